@@ -4,30 +4,32 @@ calamine shows no number formats, takes a sheet cut short for a whole one, and e
 memory. So it sees only scratch workbooks, of records that a pattern has matched, and xls_cells reads all others.
 """
 
-import io
-import math
 import re
 import struct
+import tempfile
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
+from itertools import islice
 
-from python_calamine import CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineWorkbook
 
 from chalicelib.limits import MB
 from chalicelib.readers.sheet import Row
 from chalicelib.readers.workbooks import ole
-from chalicelib.readers.workbooks.calamine_sheets import FORMAT_IDS, THREADS, first_sheet, rows_of
+from chalicelib.readers.workbooks.calamine_sheets import FORMAT_IDS, LONGEST_STRING, THREADS, rows_of, sheet_at
 from chalicelib.readers.workbooks.grid import Merges, StoredRows, place
 from chalicelib.readers.workbooks.xls_cells import Book, after_chart, stored_rows
 from chalicelib.readers.workbooks.xls_records import Kind, record, records
 from chalicelib.readers.workbooks.xls_strings import has_longer_string
 
+_Run = dict[int, list[memoryview]]
+"""Plain records by block. A block is the 256 rows whose index has the same high byte."""
+
 _RUN_BYTES = 6 * MB
-_RECTANGLE_CELLS = 4_000_000
+_BLOCK_ROWS = 256
 _STRING_BYTES = 12 * MB  # they are parsed again for each run
-_LONGEST_STRING = 500  # calamine copies a string for every cell that uses it
 _LONGEST_PACKED_RUN = 24
 
 _WHOLE, _FLOAT = (b"[%s]" % re.escape(bytes(range(flags, 256, 4))) for flags in (2, 0))
@@ -45,32 +47,42 @@ _ORDINARY = {
 def fast_rows(book: Book, start: int, merges: Merges) -> StoredRows | None:
     """The rows, or None for a sheet that calamine could not hold."""
     height, width = _claimed_size(book.stream, start)
-    if not 0 < height * width <= _RECTANGLE_CELLS or not _are_plain_strings(book.string_records):
+    if not (height and width and _are_plain_strings(book.string_records)):
         return None
+    return _rows(book, start, merges, height, width)
+
+
+def _rows(book: Book, start: int, merges: Merges, height: int, width: int) -> StoredRows:
+    """A block becomes Python objects only once the rows above it are used up, and so takes over their memory."""
     kinds = tuple(style.kind for style in book.styles)
-    others: list[bytes] = []
-    runs = _runs(book.stream, start, _plain_records(kinds, height, width), others)
-    parsed = list(_started(book, kinds, runs))
-    if any(run.exception() for run in parsed):  # which a Rust panic is, too
-        return None
-    return _in_order([run.result() for run in parsed], stored_rows(book, b"".join(others), 0, merges))
-
-
-def _in_order(runs: list[CalamineSheet], rows: dict[int, Row]) -> StoredRows:
-    """A run becomes Python objects only once the rows above it are used up, and so takes over their memory."""
-    runs = sorted((run for run in runs if run.start), key=lambda run: run.start or (), reverse=True)
-    while runs:
-        _overlay(rows, rows_of(runs.pop()))
-        unfinished = (runs[-1].start or (0, 0))[0] if runs else math.inf
-        yield from ((index, rows.pop(index)) for index in sorted(rows) if index < unfinished)
+    others: list[memoryview] = []
+    runs = _runs(book.stream, start, _plain_records(kinds, height, width), width, others)
+    with ThreadPoolExecutor(THREADS) as pool:
+        parse = partial(pool.submit, _parse, _settings(book, kinds))
+        started = deque((run, parse(run)) for run in islice(runs, THREADS))
+        later = iter(list(runs))
+        rows, following = _read_exactly(book, others, merges), 0
+        while started:
+            run, parsed = started.popleft()
+            failed = parsed.exception()  # which a Rust panic is, too
+            started.extend((run, parse(run)) for run in islice(later, 1))
+            for at, (block, spans) in enumerate(sorted(run.items())):
+                _overlay(rows, _read_exactly(book, spans, merges) if failed else rows_of(sheet_at(parsed.result(), at)))
+                end = (block + 1) * _BLOCK_ROWS
+                yield from [(index, rows.pop(index)) for index in range(following, end) if index in rows]
+                following = end
     yield from sorted(rows.items())
+
+
+def _read_exactly(book: Book, spans: list[memoryview], merges: Merges) -> dict[int, Row]:
+    return stored_rows(book, b"".join([*spans, record(Kind.EOF)]), 0, merges)
 
 
 def _are_plain_strings(string_records: list[bytes]) -> bool:
     # calamine decodes each record alone, which garbles an emoji whose halves lie in two.
     if any(b"\xd8" <= data[-1:] <= b"\xdb" for data in string_records):
         return False
-    return sum(map(len, string_records)) <= _STRING_BYTES and not has_longer_string(string_records, _LONGEST_STRING)
+    return sum(map(len, string_records)) <= _STRING_BYTES and not has_longer_string(string_records, LONGEST_STRING)
 
 
 def _claimed_size(stream: bytes, start: int) -> tuple[int, int]:
@@ -84,52 +96,65 @@ def _claimed_size(stream: bytes, start: int) -> tuple[int, int]:
     return 0, 0
 
 
-def _runs(stream: bytes, at: int, plain: re.Pattern[bytes], others: list[bytes]) -> Iterator[list[memoryview]]:
-    """Runs of plain records. The records between them, up to the end of the sheet, are added to `others`."""
-    view, kind = memoryview(stream), 0
-    while kind != Kind.EOF:
-        spans, limit = [], at + _RUN_BYTES
-        while at < limit and kind != Kind.EOF:
-            end = plain.match(stream, at, limit).end()  # type: ignore[union-attr]  # it matches nothing, too
-            spans.append(view[at:end])
-            kind, size = struct.unpack_from("<HH", stream, end)
-            if kind == Kind.BOF:
-                at = after_chart(stream, end)
+def _runs(stream: bytes, at: int, plain: re.Pattern[bytes], width: int, others: list[memoryview]) -> Iterator[_Run]:
+    """Each run lies below the one before. All other records, up to the end of the sheet, are added to `others`."""
+    run: _Run = {}
+    view, room, top = memoryview(stream), _RUN_BYTES // 3, 0  # the first run is waited for, so it is short
+    while True:
+        if found := plain.match(stream, at, at + _RUN_BYTES):
+            block, span, at = found[1][0], view[at : found.end()], found.end()
+            if room < (-_RUN_BYTES if block in run else 0):
+                yield run
+                run, room, top = {}, _RUN_BYTES, max(run) + 1
+            if block < top:
+                others.append(span)
             else:
-                at = end + 4 + size
-                others.append(stream[end:at])
-        yield spans
+                # calamine holds a block as a rectangle, however few of its cells are filled.
+                room -= len(span) + (0 if block in run else _BLOCK_ROWS * width)
+                run.setdefault(block, []).append(span)
+            continue
+        kind, size = struct.unpack_from("<HH", stream, at)
+        if kind == Kind.EOF:
+            break
+        if kind == Kind.BOF:
+            at = after_chart(stream, at)
+        else:
+            others.append(view[at : at + 4 + size])
+            at += 4 + size
+    if run:
+        yield run
 
 
-def _started(book: Book, kinds: tuple[str, ...], runs: Iterator[list[memoryview]]) -> Iterator[Future[CalamineSheet]]:
-    head = _settings(book, kinds)
-    started: deque[Future[CalamineSheet]] = deque()
-    with ThreadPoolExecutor(THREADS) as pool:
-        for run in runs:
-            started.append(pool.submit(_parse, ole.wrap([head, *run, record(Kind.EOF)])))
-            if len(started) > THREADS:
-                yield started.popleft()
-        yield from started
+def _parse(settings: bytes, run: _Run) -> CalamineWorkbook:
+    """A workbook with a sheet for each block. From a file, calamine reads it without the GIL."""
+    opening, closing = record(Kind.BOF, struct.pack("<HH12x", 0x600, 0x10)), record(Kind.EOF)
+    listing: list[bytes] = []
+    sheets: list[bytes | memoryview] = []
+    start = len(settings) + len(run) * len(_listed(0, 0)) + len(closing)
+    for block, spans in sorted(run.items()):
+        listing.append(_listed(block, start))
+        sheets += opening, *spans, closing
+        start += len(opening) + sum(map(len, spans)) + len(closing)
+    with tempfile.NamedTemporaryFile(suffix=".xls") as file:
+        file.write(ole.wrap([settings, *listing, closing, *sheets]))
+        file.flush()
+        return CalamineWorkbook.from_path(file.name)
 
 
-def _parse(content: bytes) -> CalamineSheet:
-    return first_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)))
+def _listed(block: int, start: int) -> bytes:
+    return record(Kind.BOUNDSHEET, struct.pack("<I2x", start) + b"\3\0%03d" % block)
 
 
 def _settings(book: Book, kinds: tuple[str, ...]) -> bytes:
-    """All of a workbook of one sheet that comes before its cells."""
+    """All of a workbook that comes before its list of sheets."""
     first, *more = book.string_records or [bytes(8)]
-    head = b"".join([
+    return b"".join([
         record(Kind.BOF, struct.pack("<HH12x", 0x600, 5)),
         record(Kind.DATEMODE, struct.pack("<H", book.from_1904)),
         *(record(Kind.XF, struct.pack("<2xH16x", FORMAT_IDS.get(kind, 0))) for kind in kinds),
         record(Kind.SST, first),
         *(record(Kind.CONTINUE, data) for data in more),
     ])  # fmt: skip
-    name = b"\1\0a"
-    sheet_start = len(head) + len(record(Kind.BOUNDSHEET, bytes(6) + name) + record(Kind.EOF))
-    listing = record(Kind.BOUNDSHEET, struct.pack("<I2x", sheet_start) + name)
-    return head + listing + record(Kind.EOF) + record(Kind.BOF, struct.pack("<HH12x", 0x600, 0x10))
 
 
 def _overlay(rows: dict[int, Row], more: dict[int, Row]) -> None:
@@ -143,6 +168,8 @@ def _overlay(rows: dict[int, Row], more: dict[int, Row]) -> None:
 
 @lru_cache(maxsize=8)
 def _plain_records(kinds: tuple[str, ...], height: int, width: int) -> re.Pattern[bytes]:
+    """Matches the plain records of one block, whose number is its group."""
+
     def numbers(form: int) -> bytes:
         return b"(?:%s)" % b"|".join(
             _styles(kinds, kind) + _ORDINARY[kind][form] for kind in _ORDINARY if kind in kinds
@@ -152,7 +179,7 @@ def _plain_records(kinds: tuple[str, ...], height: int, width: int) -> re.Patter
         return re.escape(struct.pack("<HH", kind, size)) + content
 
     def place_within(columns: int) -> bytes:
-        return rb".[\x00-\x%02x][\x00-\x%02x]\x00" % ((height - 1) >> 8, columns - 1)
+        return rb".\1[\x00-\x%02x]\x00" % (columns - 1)
 
     packed, where = numbers(0), place_within(width)
     runs = [
@@ -170,7 +197,7 @@ def _plain_records(kinds: tuple[str, ...], height: int, width: int) -> re.Patter
         *runs,
         *blanks,
     ]
-    return re.compile(b"(?:%s)*+" % b"|".join(choices), re.DOTALL)
+    return re.compile(rb"(?=.{5}([\x00-\x%02x]))(?:%s)++" % ((height - 1) >> 8, b"|".join(choices)), re.DOTALL)
 
 
 def _styles(kinds: tuple[str, ...], wanted: str) -> bytes:

@@ -18,7 +18,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook
 
 from chalicelib.limits import MB
 from chalicelib.readers.sheet import Row
-from chalicelib.readers.workbooks.calamine_sheets import FORMAT_IDS, first_sheet, rows_of
+from chalicelib.readers.workbooks.calamine_sheets import FORMAT_IDS, LONGEST_STRING, rows_of, sheet_at
 from chalicelib.readers.workbooks.xlsx_book import Book
 
 RUN_BYTES = 3 * MB
@@ -27,10 +27,8 @@ _SCHEMA = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 _SHEET = "xl/sheet.xml"
 _OPENING, _CLOSING = b"<worksheet><sheetData>", b"</sheetData></worksheet>"
 _ZIP_HEADER_BYTES = 30
-# calamine holds the strings once a thread, and copies one for every cell that uses it.
-_STRING_BYTES = 24 * MB
-_LONGEST_STRING = 1_000
-_PLAIN_STRINGS = rb'(?:<si><t(?:>| xml:space="preserve">)[^<]{1,%d}+</t></si>)++' % _LONGEST_STRING
+_STRING_BYTES = 24 * MB  # calamine holds them once a thread
+_PLAIN_STRINGS = rb'(?:<si><t(?:>| xml:space="preserve">)[^<]{1,%d}+</t></si>)++' % LONGEST_STRING
 
 
 class Parser:
@@ -65,7 +63,7 @@ class Parser:
         sheet = b"".join((_OPENING, rows, _CLOSING))
         if os.pwrite(self._own.file.fileno(), sheet, _ZIP_HEADER_BYTES + len(_SHEET)) < len(sheet):
             raise OSError("The scratch workbook was not written whole.")
-        return first_sheet(self._own.workbook)
+        return sheet_at(self._own.workbook, 0)
 
     def _write_workbook(self, file: IO[bytes]) -> None:
         link = f'<Relationships><Relationship Id="a" Type="{_SCHEMA}/%s" Target="%s"/></Relationships>'
@@ -98,7 +96,7 @@ def _plain_markup(strings: list[str], most: int) -> bytes | None:
     if not strings or len(strings) > most // 16:
         return None
     lengths = list(map(len, strings))
-    if sum(lengths) > most or max(lengths) > _LONGEST_STRING:
+    if sum(lengths) > most or max(lengths) > LONGEST_STRING:
         return None
     text = "\0".join(strings).encode()
     if text.count(b"\0") >= len(strings):
