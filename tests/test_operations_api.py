@@ -133,6 +133,20 @@ def test_deliveries_are_listed_filtered_and_paged(dock, admin):
     assert admin("GET", "/deliveries/nope").status_code == 404
 
 
+def test_a_misspelt_parameter_is_refused_and_not_left_out(dock, admin):
+    dock.configure("[feeds.acme]")
+    dock.load("ID\n1\n")
+    for method, path, meant in [
+        ("GET", "/deliveries?staus=failed", "status"),
+        ("POST", "/uploads?fed=acme&file=a.csv", "feed"),
+        ("POST", "/deliveries/1/undo?preveiw=true", "preview"),
+        ("GET", "/history/metadata?id=1&lnk=1", "link"),
+    ]:
+        refused = admin(method, path)
+        assert (refused.status_code, refused.json()["error"]["hint"]) == (400, f'Did you mean "{meant}"?')
+    assert admin("GET", "/record/metadata?id=1&link=false").json() == {"ID": "1"}
+
+
 def test_all_issues_and_the_original_file_download(dock, admin):
     content = csv_bytes(["ID", "Title"], ["1", "One"], *(["", f"Film {n}"] for n in range(2500)))
     receipt = dock.load(content, name="=Фильмы; 100%.csv")

@@ -48,10 +48,10 @@ class Page:
 
 
 def read_page(
-    services: Services, query: Query, lines: Lines, size: int, cursor: str | None, room: Room, deadline: Deadline
+    services: Services, query: Query, lines: Lines, size: int, cursor: str, room: Room, deadline: Deadline
 ) -> Page:
     """Up to `size` rows: fewer if they would not fit, but at least one."""
-    answer = prepare(services, query, _catalog(services, query.collection, cursor is not None, deadline))
+    answer = prepare(services, query, _catalog(services, query.collection, bool(cursor), deadline))
     fields = answer.plan.fields
     after = _place_of(cursor, query, answer) if cursor else None
     chunks = [lines.head(fields)]

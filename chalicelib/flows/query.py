@@ -13,7 +13,7 @@ from chalicelib.output.shapes import shaper
 from chalicelib.sql.compiler import compile_query
 from chalicelib.sql.plan import Plan
 from chalicelib.store import reading
-from chalicelib.store.catalogs import loaded_collections, read_catalog
+from chalicelib.store.catalogs import loaded_collections, read_catalog, was_loaded
 from chalicelib.store.database import Document, Table
 
 _BATCH_CELLS = 100_000
@@ -72,10 +72,12 @@ def catalog_of(services: Services, collection: str, deadline: Deadline = NEVER) 
 
 
 def spelled_collection(services: Services, name: str) -> str:
+    return name if was_loaded(services.database, name) else spelled_among(name, _collections(services))
+
+
+def spelled_among(name: str, collections: list[str]) -> str:
     """The collection that `name` means in SQL, where letter case does not count."""
-    if read_catalog(services.database, name):
-        return name
-    alike = [known for known in _collections(services) if fold(known) == fold(name)]
+    alike = [known for known in collections if fold(known) == fold(name)]
     return alike[0] if len(alike) == 1 else name
 
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 from chalicelib.handlers.routing import ROUTES, Call, route
-from chalicelib.store.catalogs import loaded_collections
 
 
 @route("/health", public=True)
@@ -24,5 +23,4 @@ def openapi(call: Call) -> dict[str, Any]:
 @route("/me")
 def me(call: Call) -> dict[str, Any]:
     """The key's name and rights, and the collections that it can query."""
-    served = {*loaded_collections(call.services.database), *call.services.config().collection_names}
-    return {"name": call.key.name, "admin": call.key.admin, "collections": sorted(filter(call.key.covers, served))}
+    return {"name": call.key.name, "admin": call.key.admin, "collections": call.collections()}

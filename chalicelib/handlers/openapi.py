@@ -4,7 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from chalicelib.flows.lookup import STATUSES
+from chalicelib.flows.paging import MAX_PAGE_SIZE
+from chalicelib.handlers.operations import DEFAULT_DELIVERIES, MOST_DELIVERIES
 from chalicelib.handlers.routing import Route
+from chalicelib.output.formats import FORMATS
 
 Json = dict[str, Any]
 
@@ -32,18 +36,18 @@ def _each(names: str, schema: Json) -> Json:
 
 _PARAMETERS: Json = {
     "query": {**_TEXT, "description": "A SELECT, or just a condition. Without it, every record."},
-    "format": {"enum": ["json", "jsonl", "csv", "xlsx"], "default": "json"},
+    "format": {"enum": list(FORMATS), "default": "json"},
     "unwind": {**_list(_TEXT), "description": "Paths of arrays to give one row an element."},
-    "page_size": {**_COUNT, "minimum": 1, "maximum": 10_000, "description": "The Link header then leads on."},
+    "page_size": {**_COUNT, "minimum": 1, "maximum": MAX_PAGE_SIZE, "description": "The Link header then leads on."},
     "cursor": {**_TEXT, "description": "From the X-Next-Cursor header of the page before."},
     "collection": _TEXT,
     "id": {**_TEXT, "description": "The record's ID as the partner wrote it."},
     "feed": _TEXT,
     "file": {**_TEXT, "description": "The file's name."},
-    "status": {"enum": ["waiting", "loading", "loaded", "held", "failed", "rejected", "undone"]},
+    "status": {"enum": STATUSES},
     "before": {**_TEXT, "description": "Only deliveries older than the one with this id."},
-    "limit": {**_COUNT, "minimum": 1, "maximum": 200, "default": 50},
-    "link": {**_TEXT, "description": "If given, the answer is {url} and not the file or a redirect."},
+    "limit": {**_COUNT, "minimum": 1, "maximum": MOST_DELIVERIES, "default": DEFAULT_DELIVERIES},
+    "link": {**_FLAG, "description": "Answer with {url}, and not the file or a redirect."},
     "preview": {**_FLAG, "description": "Change nothing, and answer with a preview to poll."},
 }
 
@@ -73,46 +77,40 @@ _SCHEMAS: Json = {
 
 class _Shape(NamedTuple):
     gives: Json
-    takes: str = ""
     needs: str = ""
     status: int = 200
     types: tuple[str, ...] = ("application/json",)
     redirects: bool = False
-    summary: str = ""
 
 
-_ACTION = _Shape({"anyOf": [_named("Receipt"), _named("Preview")]}, "preview", status=202)
-_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+_ACTION = _Shape({"anyOf": [_named("Receipt"), _named("Preview")]}, status=202)
 _SHAPES = {
-    "/": _Shape(_TEXT, types=("text/html",), summary="The web console."),
+    "/": _Shape(_TEXT, types=("text/html",)),
     "/health": _Shape(_object(status=_TEXT)),
     "/openapi.json": _Shape(_object()),
     "/me": _Shape(_object(name=_TEXT, admin=_FLAG, collections=_list(_TEXT))),
     "/records/{collection}": _Shape(
         _list(_object()),
-        "query format unwind page_size cursor",
-        types=("application/json", "application/x-ndjson", "text/csv", _XLSX),
+        types=tuple(one.content_type.partition(";")[0] for one in FORMATS.values()),
         redirects=True,
-        summary="The records that answer a query.",
     ),
-    "/exports": _Shape(_named("Export"), "collection query format unwind", status=202, summary="Start an export."),
-    "/exports/{id}": _Shape(_named("Export"), summary="An export's state and, once it is done, its link."),
+    "/exports": _Shape(_named("Export"), status=202),
+    "/exports/{id}": _Shape(_named("Export")),
     "/fields/{collection}": _Shape(_list(_object(name=_TEXT, path=_list(_TEXT), type=_TEXT, array=_FLAG, id_part={}))),
-    "/record/{collection}": _Shape(_object(), "id link", needs="id", redirects=True),
+    "/record/{collection}": _Shape(_object(), needs="id", redirects=True),
     "/history/{collection}": _Shape(
         _list(_object(**_each("time action field delivery feed file", _TEXT), old={}, new={}, sheet={}, row={})),
-        "id link",
         needs="id",
         redirects=True,
     ),
     "/feeds": _Shape(_list(_object(**_each("name collection state", _TEXT), **_each("last_check error", _MAYBE_TEXT)))),
-    "/deliveries": _Shape(_list(_named("Receipt")), "feed status collection before limit"),
+    "/deliveries": _Shape(_list(_named("Receipt"))),
     "/deliveries/{id}": _Shape(_named("Receipt")),
-    "/deliveries/{id}/issues": _Shape(_TEXT, "link", types=("text/csv",), redirects=True),
-    "/deliveries/{id}/file": _Shape(_named("Link"), "link", redirects=True),
+    "/deliveries/{id}/issues": _Shape(_TEXT, types=("text/csv",), redirects=True),
+    "/deliveries/{id}/file": _Shape(_named("Link"), redirects=True),
     **{f"/deliveries/{{id}}/{action}": _ACTION for action in ("undo", "approve", "reject", "retry")},
     "/previews/{id}": _Shape(_named("Preview")),
-    "/uploads": _Shape(_object(**_each("id feed file url", _TEXT)), "feed file", needs="file", status=201),
+    "/uploads": _Shape(_object(**_each("id feed file url", _TEXT)), needs="file", status=201),
     "/uploads/{id}/confirm": _ACTION,
 }
 
@@ -132,7 +130,7 @@ def describe(routes: Iterable[Route]) -> Json:
 
 def _operation(route: Route, method: str) -> Json:
     shape = _SHAPES[route.path]
-    taken = {name: _PARAMETERS[name] for name in shape.takes.split()}
+    taken = {name: _PARAMETERS[name] for name in route.takes}
     in_path = re.findall(r"{(\w+)}", route.path)
     parameters = [{"name": name, "in": "path", "required": True, "schema": _TEXT} for name in in_path]
     body = {}
@@ -146,7 +144,7 @@ def _operation(route: Route, method: str) -> Json:
         responses["303"] = {"description": "The answer is a file at Location.", "content": _as_json(_named("Link"))}
     responses["default"] = {"description": "An error.", "content": _as_json(_named("Error"))}
     return {
-        "summary": shape.summary or route.view.__doc__,
+        "summary": route.view.__doc__,
         "description": "Needs an admin key." if route.admin else "",
         "security": [] if route.public else [{"key": []}],
         "parameters": parameters,

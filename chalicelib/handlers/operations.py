@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 from chalice.app import Response
 
-from chalicelib.errors import BadRequest, NotFound
+from chalicelib.errors import NotFound
 from chalicelib.handlers.routing import Call, route
 from chalicelib.handlers.sizes import any_size, redirect
 from chalicelib.output.formats import format_named
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
-MOST_DELIVERIES = 200
+DEFAULT_DELIVERIES, MOST_DELIVERIES = 50, 200
 
 
 @route("/fields/{collection}")
@@ -30,21 +30,21 @@ def fields(call: Call, collection: str) -> list[Json]:
     return list_fields(call.services, collection, call.deadline)
 
 
-@route("/record/{collection}")
+@route("/record/{collection}", takes="id link")
 def record(call: Call, collection: str) -> Response:
     """The values that one record has."""
     from chalicelib.flows.history import read_record
 
-    found = read_record(call.services, collection, call.text("id", required=True) or "")
+    found = read_record(call.services, collection, call.text("id", required=True))
     return any_size(call, "record.json", format_named("json"), [orjson.dumps(found)])
 
 
-@route("/history/{collection}")
+@route("/history/{collection}", takes="id link")
 def history(call: Call, collection: str) -> Response:
     """The changes to one record, newest first."""
     from chalicelib.flows.history import record_history
 
-    changes = record_history(call.services, collection, call.text("id", required=True) or "", call.deadline)
+    changes = record_history(call.services, collection, call.text("id", required=True), call.deadline)
     return any_size(call, "history.json", format_named("json"), [orjson.dumps(changes)])
 
 
@@ -56,19 +56,17 @@ def feeds(call: Call) -> list[Json]:
     return [feed for feed in list_feeds(call.services) if call.key.covers(feed["collection"])]
 
 
-@route("/deliveries", admin=True)
+@route("/deliveries", takes="feed status collection before limit", admin=True)
 def deliveries(call: Call) -> Response:
     """Receipts, newest first, without their lists of issues, changes and sheets."""
     from chalicelib.flows.lookup import list_receipts
 
-    limit = str(call.parameters.get("limit", 50))
-    if not (limit.isascii() and limit.isdigit() and len(limit) < 9 and 1 <= int(limit) <= MOST_DELIVERIES):
-        raise BadRequest(f'"limit" must be a number from 1 to {MOST_DELIVERIES}.')
+    limit = call.whole_number("limit", MOST_DELIVERIES) or DEFAULT_DELIVERIES
     if collection := call.text("collection"):
         call.allow(collection)
     collections = [collection] if collection else call.key.collections
     found = list_receipts(
-        call.services, call.text("feed"), call.text("status"), collections, call.text("before"), int(limit)
+        call.services, call.text("feed"), call.text("status"), collections, call.text("before"), limit
     )
     return call.json(found)
 
@@ -81,7 +79,7 @@ def delivery(call: Call, id: str) -> Json:
     return receipt(_delivery(call, id))
 
 
-@route("/deliveries/{id}/issues", admin=True)
+@route("/deliveries/{id}/issues", takes="link", admin=True)
 def issues(call: Call, id: str) -> Response:
     """All of a delivery's issues, as CSV."""
     from chalicelib.flows.lookup import issues_csv
@@ -90,7 +88,7 @@ def issues(call: Call, id: str) -> Response:
     return any_size(call, f"delivery-{id}-issues.csv", format_named("csv"), chunks)
 
 
-@route("/deliveries/{id}/file", admin=True)
+@route("/deliveries/{id}/file", takes="link", admin=True)
 def file(call: Call, id: str) -> Response:
     """A link to the file as it arrived."""
     from chalicelib.flows.land import bytes_of
@@ -99,25 +97,25 @@ def file(call: Call, id: str) -> Response:
     return redirect(call, call.services.bucket.link(bytes_of(call.services, found).key, found.file.rpartition("/")[2]))
 
 
-@route("/deliveries/{id}/undo", ["POST"], admin=True)
+@route("/deliveries/{id}/undo", ["POST"], takes="preview", admin=True)
 def undo(call: Call, id: str) -> Response:
     """Leave the records as if this delivery had never arrived."""
     return _act(call, "undo", id)
 
 
-@route("/deliveries/{id}/approve", ["POST"], admin=True)
+@route("/deliveries/{id}/approve", ["POST"], takes="preview", admin=True)
 def approve(call: Call, id: str) -> Response:
     """Apply a held delivery, as a new arrival."""
     return _act(call, "approve", id)
 
 
-@route("/deliveries/{id}/reject", ["POST"], admin=True)
+@route("/deliveries/{id}/reject", ["POST"], takes="preview", admin=True)
 def reject(call: Call, id: str) -> Response:
     """Archive a held delivery without applying it."""
     return _act(call, "reject", id)
 
 
-@route("/deliveries/{id}/retry", ["POST"], admin=True)
+@route("/deliveries/{id}/retry", ["POST"], takes="preview", admin=True)
 def retry(call: Call, id: str) -> Response:
     """Deliver an archived file again, under today's settings."""
     return _act(call, "retry", id)
@@ -133,7 +131,7 @@ def preview(call: Call, id: str) -> Json:
     return found
 
 
-@route("/uploads", ["POST"], admin=True)
+@route("/uploads", ["POST"], takes="feed file", admin=True)
 def start_upload(call: Call) -> Response:
     """A link to PUT a file to. The file waits until it is confirmed."""
     from chalicelib.flows import uploads
@@ -141,12 +139,12 @@ def start_upload(call: Call) -> Response:
 
     feed = settings_for(call.services.config(), call.text("feed") or MANUAL, {})
     call.allow(feed.collection)
-    upload = uploads.start(call.services, feed, call.text("file", required=True) or "")
+    upload = uploads.start(call.services, feed, call.text("file", required=True))
     link = call.services.bucket.upload_link(upload.key)
     return call.json({"id": upload.id, "feed": upload.feed, "file": upload.file, "url": link}, 201)
 
 
-@route("/uploads/{id}/confirm", ["POST"], admin=True)
+@route("/uploads/{id}/confirm", ["POST"], takes="preview", admin=True)
 def confirm_upload(call: Call, id: str) -> Response:
     """Deliver an uploaded file."""
     from chalicelib.flows import uploads
@@ -154,7 +152,7 @@ def confirm_upload(call: Call, id: str) -> Response:
     from chalicelib.flows.receipts import receipt
 
     upload = _upload(call, id)
-    if _wants_preview(call):
+    if call.flag("preview"):
         uploads.bytes_of(call.services, upload)
         return call.json(request_preview(call.services, "upload", upload.id, upload.collection), 202)
     return call.json(receipt(uploads.confirm(call.services, upload)), 202)
@@ -168,21 +166,11 @@ def _act(call: Call, action: str, delivery_id: str) -> Response:
 
     found = _delivery(call, delivery_id)
     call.allow(actions.check(call.services, action, found))
-    if _wants_preview(call):
+    if call.flag("preview"):
         return call.json(request_preview(call.services, action, found.id, found.collection), 202)
     queued = actions.start(call.services, action, found)
     wake(call.services)
     return call.json(receipt(queued), 202)
-
-
-def _wants_preview(call: Call) -> bool:
-    # A misspelt request for a preview must not become the real thing.
-    if unknown := call.parameters.keys() - {"preview"}:
-        raise BadRequest(f'"{min(unknown)}" is not a parameter of this route.', 'Its only one is "preview".')
-    value = str(call.parameters.get("preview", False)).lower()
-    if value not in ("true", "false", "1", "0"):
-        raise BadRequest('"preview" must be true or false.')
-    return value in ("true", "1")
 
 
 def _delivery(call: Call, delivery_id: str) -> "Delivery":

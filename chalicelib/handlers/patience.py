@@ -10,9 +10,8 @@ from collections.abc import Callable
 
 from chalice.app import Request, Response
 
-from chalicelib import wiring
 from chalicelib.errors import Unavailable
-from chalicelib.handlers.routing import Call
+from chalicelib.handlers.routing import deadline_of
 
 _GRACE_SECONDS = 1.5
 """How long after a request's own deadline, which a query that is merely slow keeps by itself."""
@@ -24,7 +23,7 @@ def in_time(request: Request, respond: Callable[[Request], Response]) -> Respons
     """Chalice middleware. Only the main thread gets signals, and that is where Lambda runs its handler."""
     if threading.current_thread() is not threading.main_thread():
         return respond(request)
-    seconds = Call(request, wiring.services).deadline.left
+    seconds = deadline_of(request).left
     before = signal.signal(signal.SIGALRM, _give_up)
     signal.setitimer(signal.ITIMER_REAL, max(seconds, 0) + _GRACE_SECONDS, _AGAIN_SECONDS)
     try:

@@ -5,10 +5,10 @@ from urllib.parse import quote, urlencode
 
 from chalice.app import Response
 
-from chalicelib.errors import BadRequest, did_you_mean
+from chalicelib.errors import BadRequest
 from chalicelib.flows.export import describe_export, filename, find_export, request_export
 from chalicelib.flows.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, read_page
-from chalicelib.flows.query import Query, catalog_of, prepare
+from chalicelib.flows.query import Query, catalog_of, prepare, spelled_among
 from chalicelib.handlers.routing import Call, route
 from chalicelib.handlers.sizes import any_size, room_for
 from chalicelib.names import DEFAULT_COLLECTION
@@ -16,16 +16,15 @@ from chalicelib.output.formats import Format, format_named
 from chalicelib.sql.compiler import named_collection
 
 _LONGEST_LINK = 7000
-_ASKING = ("query", "format", "unwind")
 
 
-@route("/records/{collection}", ["GET", "POST"])
+@route("/records/{collection}", ["GET", "POST"], takes="query format unwind page_size cursor")
 def records(call: Call, collection: str) -> Response:
-    _check_names(call, (*_ASKING, "page_size", "cursor"))
+    """The records that answer a query."""
     query, format = _query(call, collection), _format(call)
     name = filename(collection, format)
-    size, cursor = _page_size(call), call.text("cursor")
-    if size is None and cursor is None:
+    size, cursor = call.whole_number("page_size", MAX_PAGE_SIZE), call.text("cursor")
+    if not (size or cursor):
         answer = prepare(call.services, query, catalog_of(call.services, collection, call.deadline))
         batches = answer.batches(format.reading_time(call.deadline))
         return any_size(call, name, format, format.write(answer.plan.fields, batches))
@@ -42,10 +41,10 @@ def records(call: Call, collection: str) -> Response:
     return any_size(call, name, format, page.chunks, **onward)
 
 
-@route("/exports", ["POST"])
+@route("/exports", ["POST"], takes="collection query format unwind")
 def start_export(call: Call) -> Response:
-    _check_names(call, (*_ASKING, "collection"))
-    collection = call.text("collection") or named_collection(call.text("query") or "") or DEFAULT_COLLECTION
+    """Start an export."""
+    collection = call.text("collection") or _source(call)
     call.require(collection)
     export = request_export(call.services, _query(call, collection), _format(call))
     location = f"{_root(call)}/exports/{export['_id']}"
@@ -54,17 +53,15 @@ def start_export(call: Call) -> Response:
 
 @route("/exports/{id}")
 def export(call: Call, id: str) -> dict[str, Any]:
+    """An export's state and, once it is done, its link."""
     found = find_export(call.services, id)
     call.require(found["collection"])
     return describe_export(call.services, found)
 
 
-def _check_names(call: Call, known: tuple[str, ...]) -> None:
-    """A misspelt `query` would otherwise be answered with everything."""
-    for name in call.parameters:
-        if name not in known:
-            hint = did_you_mean(name, known) or f"The parameters are {', '.join(known)}."
-            raise BadRequest(f'There is no parameter "{name[:100]}".', hint)
+def _source(call: Call) -> str:
+    name = named_collection(call.text("query"))
+    return spelled_among(name, call.collections()) if name else DEFAULT_COLLECTION
 
 
 def _query(call: Call, collection: str) -> Query:
@@ -72,20 +69,11 @@ def _query(call: Call, collection: str) -> Query:
     paths = given if isinstance(given, list) else [given]
     if not all(isinstance(path, str) for path in paths):
         raise BadRequest('Give "unwind" as a path or a list of paths.')
-    return Query(collection, call.text("query") or "", tuple(filter(None, paths)))
+    return Query(collection, call.text("query"), tuple(filter(None, paths)))
 
 
 def _format(call: Call) -> Format:
     return format_named(call.text("format") or "json")
-
-
-def _page_size(call: Call) -> int | None:
-    given = call.parameters.get("page_size")
-    if given is None or given == "":
-        return None
-    if not (str(given).isdecimal() and len(str(given)) < 10 and 1 <= int(given) <= MAX_PAGE_SIZE):
-        raise BadRequest(f'"page_size" must be a whole number from 1 to {MAX_PAGE_SIZE:,}.')
-    return int(given)
 
 
 def _link(call: Call, collection: str, cursor: str) -> str:

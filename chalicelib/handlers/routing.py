@@ -12,10 +12,10 @@ from urllib.parse import unquote
 import orjson
 from chalice.app import Request, Response
 
-from chalicelib.errors import BadQuery, BadRequest, FeeddockError, Forbidden, NotFound, Unauthorized
+from chalicelib.errors import BadQuery, BadRequest, FeeddockError, Forbidden, NotFound, Unauthorized, did_you_mean
 from chalicelib.flows.services import Services
 from chalicelib.model import Deadline
-from chalicelib.store.catalogs import was_loaded
+from chalicelib.store.catalogs import loaded_collections, was_loaded
 from chalicelib.store.database import database_errors
 from chalicelib.store.keys import Key, find_key
 
@@ -33,29 +33,35 @@ class Route:
     view: Callable[..., Any]
     admin: bool
     public: bool
+    takes: Sequence[str]
+    """The names of its parameters, apart from those in the path."""
 
 
 ROUTES: list[Route] = []
 
 
 def route(
-    path: str, methods: Sequence[str] = ("GET",), *, admin: bool = False, public: bool = False
+    path: str, methods: Sequence[str] = ("GET",), *, takes: str = "", admin: bool = False, public: bool = False
 ) -> Callable[[_View], _View]:
     """Register a view, which takes a Call and the path's parameters, and gives a Response or what goes in JSON."""
 
     def register(view: _View) -> _View:
-        ROUTES.append(Route(path, methods, view, admin, public))
+        ROUTES.append(Route(path, methods, view, admin, public, takes.split()))
         return view
 
     return register
 
 
+def deadline_of(request: Request) -> Deadline:
+    lambda_end = Deadline.of(request.lambda_context, _MARGIN_SECONDS)
+    return Deadline.after(min(lambda_end.left, GATEWAY_SECONDS - _MARGIN_SECONDS))
+
+
 class Call:
     def __init__(self, request: Request, connect: Callable[[], Services]) -> None:
         self.request = request
+        self.deadline = deadline_of(request)
         self._connect = connect
-        lambda_end = Deadline.of(request.lambda_context, _MARGIN_SECONDS)
-        self.deadline = Deadline(min(lambda_end.at, Deadline.after(GATEWAY_SECONDS - _MARGIN_SECONDS).at))
 
     @cached_property
     def services(self) -> Services:
@@ -88,11 +94,38 @@ class Call:
             raise BadRequest("The body must be a JSON object.")
         return found | body
 
-    def text(self, name: str, required: bool = False) -> str | None:
+    def refuse_unknown(self, known: Sequence[str]) -> None:
+        """Left out for being misspelt, `query` would give everything, and `preview` the real thing."""
+        for name in self.parameters:
+            if name not in known:
+                hint = did_you_mean(name[:100], known) or f"This route takes {', '.join(known)}."
+                raise BadRequest(f'There is no parameter "{name[:100]}".', hint)
+
+    def text(self, name: str, required: bool = False) -> str:
+        """Empty if it is not given."""
         value = self.parameters.get(name)
         if not isinstance(value, str | None) or (required and not value):
             raise BadRequest(f'Give "{name}" once, as text.')
-        return value or None
+        return value or ""
+
+    def whole_number(self, name: str, most: int) -> int | None:
+        given = self.parameters.get(name)
+        if given is None or given == "":
+            return None
+        if not (str(given).isdecimal() and len(str(given)) < 10 and 1 <= int(given) <= most):
+            raise BadRequest(f'"{name}" must be a whole number from 1 to {most:,}.')
+        return int(given)
+
+    def flag(self, name: str) -> bool:
+        value = str(self.parameters.get(name, False)).lower()
+        if value not in ("true", "false", "1", "0"):
+            raise BadRequest(f'"{name}" must be true or false.')
+        return value in ("true", "1")
+
+    def collections(self) -> list[str]:
+        """Those that the API serves and the key may read."""
+        served = {*loaded_collections(self.services.database), *self.services.config().collection_names}
+        return sorted(filter(self.key.covers, served))
 
     def allow(self, collection: str) -> None:
         if not self.key.covers(collection):
@@ -151,16 +184,16 @@ def answer(found: Route, request: Request, connect: Callable[[], Services]) -> R
     except FeeddockError as error:
         if error.status >= 500:
             _log(request, request_id, error.message)
-        response = call.json(error_body(error), error.status)
+        response = call.json(_error_body(error), error.status)
     except Exception:
         _log(request, request_id, "Unexpected error", exc_info=True)
         failure = FeeddockError("feeddock failed unexpectedly.", f"Its log has the details, under {request_id}.")
-        response = call.json(error_body(failure), 500)
+        response = call.json(_error_body(failure), 500)
     common = {"X-Request-Id": request_id, "Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
     return _Reply(response.body, {**common, **response.headers}, response.status_code)
 
 
-def error_body(error: FeeddockError) -> dict[str, Any]:
+def _error_body(error: FeeddockError) -> dict[str, Any]:
     place = {"position": error.position} if isinstance(error, BadQuery) else {}
     return {"error": {"code": error.code, "message": error.message, "hint": error.hint, **place}}
 
@@ -168,10 +201,14 @@ def error_body(error: FeeddockError) -> dict[str, Any]:
 def _run(found: Route, call: Call) -> Any:
     # API Gateway passes path parameters on as they were sent.
     arguments = {name: unquote(value) for name, value in (call.request.uri_params or {}).items()}
-    if not found.public and not call.key.admin and found.admin:
-        raise Forbidden("This route needs an admin key.", "`feeddock keys add NAME --admin` makes one.")
+    if not found.public:
+        key = call.key
+        if found.admin and not key.admin:
+            raise Forbidden("This route needs an admin key.", "`feeddock keys add NAME --admin` makes one.")
     if "collection" in arguments:
         call.require(arguments["collection"])
+    if found.takes:
+        call.refuse_unknown(found.takes)
     return found.view(call, **arguments)
 
 

@@ -28,7 +28,7 @@ def any_size(call: Call, name: str, format: Format, chunks: Iterable[bytes], **h
     for chunk in rest:
         kept.append(chunk)
         used += room.cost(chunk)
-        if used > room.size + len(kept) or call.text("link"):
+        if used > room.size + len(kept) or call.flag("link"):
             return redirect(call, store_answer(call.services, name, format, chain(kept, rest)), **headers)
     headers["Content-Type"] = format.content_type
     if format.name in ("csv", "xlsx"):
@@ -38,7 +38,7 @@ def any_size(call: Call, name: str, format: Format, chunks: Iterable[bytes], **h
 
 def redirect(call: Call, url: str, **headers: Any) -> Response:
     """A page cannot read where a redirect leads, so with `link` the address is the answer."""
-    return call.json({"url": url}) if call.text("link") else call.json({"url": url}, 303, Location=url, **headers)
+    return call.json({"url": url}) if call.flag("link") else call.json({"url": url}, 303, Location=url, **headers)
 
 
 def _as_base64(chunk: bytes) -> int:

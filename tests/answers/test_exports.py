@@ -49,6 +49,12 @@ def test_an_export_over_http_is_only_for_keys_that_may_read_it(dock, api):
     assert api.post("/exports", json={"query": "SELECT * FROM films"}).status_code == 403
 
 
+def test_letter_case_does_not_count_in_an_export_s_from(dock, api):
+    dock.load(TITLES, "--collection", "films")
+    done = finished(api, api.post("/exports", json={"query": "SELECT ID FROM Films"}))
+    assert (done["collection"], done["rows"]) == ("films", 50)
+
+
 def test_an_export_that_fails_says_why_and_has_no_link(api, cars):
     cars.insert_one({"make": "Saab"})
     failed = finished(api, api.post("/exports", json={"collection": "cars", "query": "mkae = 1"}))
