@@ -171,10 +171,14 @@ def _wired(settings: Settings) -> Callable[[], Services]:
     return _Fresh(lambda: Services(database(), bucket, config, notify), FRESH_SECONDS)
 
 
-def _notify(topic: str | None, subject: str, text: str) -> None:
-    logging.getLogger("feeddock.alerts").warning("Alert: %s. %s", subject, text)
+def publish_alert(topic: str | None, subject: str, text: str) -> None:
     if topic:
         # SNS takes a subject of one line and under 100 characters.
         line = " ".join(subject.encode("ascii", "replace").decode().split())[:99]
         with aws_errors("the alert topic"):
             client("sns").publish(TopicArn=topic, Subject=line, Message=f"{subject}\n\n{text}"[:60_000])
+
+
+def _notify(topic: str | None, subject: str, text: str) -> None:
+    logging.getLogger("feeddock.alerts").warning("Alert: %s. %s", subject, text)
+    publish_alert(topic, subject, text)

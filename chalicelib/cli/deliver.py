@@ -1,11 +1,13 @@
 """`feeddock load` and `feeddock pull`."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
 import click
 
+from chalicelib import wiring
 from chalicelib.cli.receipts import report
 from chalicelib.cli.terminal import json_option, say, services
 from chalicelib.config import make_feed
@@ -61,7 +63,6 @@ def load(
 def pull(names: tuple[str, ...], as_json: bool) -> None:
     """Fetch new files now, then load all that waits."""
     from chalicelib.flows.pull import pull as fetch
-    from chalicelib.flows.sweep import tend
 
     dock = services()
     adopt(dock)
@@ -77,18 +78,35 @@ def pull(names: tuple[str, ...], as_json: bool) -> None:
     loader.result()
     landed: list[Delivery] = [delivery for feed in pulled for delivery in feed.deliveries]
     every = sorted({one.number: one for one in [*waiting, *landed]}.values(), key=lambda one: one.turn)
-    fine = report([receipt(delivery) for delivery in see_through(dock, every)], as_json)
+    finished = see_through(dock, every)
+    fine = report([receipt(delivery) for delivery in finished], as_json)
     for feed in pulled:
         if feed.unsettled:
             say(f"{feed.feed}: still being uploaded: {', '.join(feed.unsettled)}", err=True, fg="yellow")
         if feed.error:
             say(f"{feed.feed}: {feed.error}", err=True, fg="red")
-    errors = any(feed.error for feed in pulled)
+    errors = {feed.feed: feed.error for feed in pulled if feed.error}
     if not (every or errors):
         say("No new files.", err=True)
-    tend(dock)
+    _tend(dock, finished, errors)
     if errors or not fine:
         raise click.exceptions.Exit(1)
+
+
+def _tend(dock: Services, reported: list[Delivery], errors: dict[str, str]) -> None:
+    """The topic hears every alert; the terminal only those that a receipt or a feed's error has not just told."""
+    from chalicelib.flows.alerts import about_delivery, about_failing_feed
+    from chalicelib.flows.sweep import tend
+
+    shown = {*map(about_delivery, reported), *(about_failing_feed(name, error) for name, error in errors.items())}
+    topic = wiring.Settings.from_environment().alert_topic
+
+    def notify(subject: str, text: str) -> None:
+        if (subject, text) not in shown:
+            say(f"Alert: {subject}. {text}", err=True, fg="yellow")
+        wiring.publish_alert(topic, subject, text)
+
+    tend(replace(dock, notify=notify))
 
 
 def _load_while_fetching(dock: Services, arrived: Event, fetched: Event) -> None:

@@ -1,8 +1,8 @@
 """`feeddock demo`: a tour in which every command shown is really run, in a temporary folder."""
 
 import os
-import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -43,6 +43,8 @@ def demo() -> None:
         _over_http(shell, settings)
         _register(shell, partners)
     _heading("The demo has stopped its servers and removed its files. Now try a file of your own:")
+    if not shutil.which("feeddock") and (activate := Path(sys.prefix, "bin", "activate")).exists():
+        say(f"  . {shlex.quote(os.path.relpath(activate))}")
     say('  feeddock load titles.xlsx --id ID\n  feeddock query "SELECT * LIMIT 10"\n  feeddock serve')
 
 
@@ -64,8 +66,7 @@ class _Shell:
             stderr=subprocess.PIPE if into else subprocess.STDOUT,
             encoding="utf-8",
         )
-        # An alert repeats its receipt, for someone who is not watching.
-        _output(re.sub(r"(?m)^Alert: .*\n", "", done.stderr if into else done.stdout))
+        _output(done.stderr if into else done.stdout)
         if done.returncode:
             raise FeeddockError(f"The demo stopped, because `{line}` failed.")
         return done.stdout.strip()

@@ -29,7 +29,7 @@ def raise_alerts(services: Services) -> None:
         if lease is None:
             return
         for delivery in reversed(deliveries.select(database, {"untold": True})):
-            if alert := _about_delivery(delivery):
+            if alert := about_delivery(delivery):
                 services.notify(*alert)
             deliveries.clear_flag(database, delivery, "untold")
         incidents = own(database, "incidents")
@@ -42,7 +42,11 @@ def raise_alerts(services: Services) -> None:
             incidents.delete_many({"_id": {"$in": over}})
 
 
-def _about_delivery(delivery: Delivery) -> Alert | None:
+def about_failing_feed(name: str, error: str) -> Alert:
+    return Alert(f"Feed cannot be fetched. {name}", f"{error} Try `feeddock check {name}`.")
+
+
+def about_delivery(delivery: Delivery) -> Alert | None:
     about, outcome = f"{delivery.feed}: {delivery.file}", delivery.outcome
     look = f"See `feeddock deliveries {delivery.id}`."
     if delivery.status == "failed":
@@ -66,8 +70,7 @@ def _conditions(services: Services) -> Iterator[tuple[str, Alert]]:
     for name, feed in feeds.items():
         state = states.get(name) if feed.url else None
         if state and state.error:
-            text = f"{state.error} Try `feeddock check {name}`."
-            yield f"failing {name} {state.failing_since}", Alert(f"Feed cannot be fetched. {name}", text)
+            yield f"failing {name} {state.failing_since}", about_failing_feed(name, state.error)
         if state and (expires := state.certificate_expires) and expires - now() < CERTIFICATE_NOTICE:
             text = f"Its client certificate is valid until {moment(expires)}. Get a new one from the partner."
             yield f"certificate {name} {expires}", Alert(f"Certificate expires soon. {name}", text)
