@@ -9,6 +9,7 @@ import stat
 import subprocess
 import sys
 import time
+import uuid
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -18,6 +19,7 @@ import requests
 
 from chalicelib.cli.main import feeddock
 from chalicelib.local import mongod
+from tests.support.servers import DAY, ftp_partner
 
 ROOT = Path(__file__).parent.parent
 
@@ -90,6 +92,35 @@ def test_a_partners_text_cannot_steer_the_terminal(dock):
     for command in (["load", path], ["deliveries"], ["deliveries", 1], ["history", 1], ["fields"]):
         output = dock.run(*command).output
         assert "\\x1b" in output and "\x1b" not in output
+
+
+def test_pull_tells_each_failure_once_and_the_topic_still_hears_of_it(dock, aws):
+    name = uuid.uuid4().hex
+    topic, queue = aws("sns").create_topic(Name=name)["TopicArn"], aws("sqs").create_queue(QueueName=name)["QueueUrl"]
+    arn = aws("sqs").get_queue_attributes(QueueUrl=queue, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
+    aws("sns").subscribe(TopicArn=topic, Protocol="sqs", Endpoint=arn)
+    dock.load("Name\nOne\n", name="earlier.csv")
+    with ftp_partner(dock.folder / "acme") as acme:
+        acme.put("bad.csv", "Title\nOne\n", age=DAY)
+        acme.put("ragged.csv", "ID,Title\n1,One\n,Two\n", age=DAY)
+        dock.configure(acme.feed("acme") + acme.feed("locked", password="env:UNSET_PASSWORD"))
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        shown = dock.spawn("pull", extra={"FEEDDOCK_ALERT_TOPIC": topic}, **output).communicate()[0]
+    assert [shown.count(words) for words in ("Row 1 has Title", "rejected", "UNSET_PASSWORD")] == [1, 1, 1]
+    assert re.findall(r"(?m)^Alert: (.*?\.csv|.*)", shown) == ["File failed. manual: earlier.csv"]
+    assert len(aws("sqs").receive_message(QueueUrl=queue, MaxNumberOfMessages=10)["Messages"]) == 4
+
+
+def test_an_alert_cannot_steer_the_terminal(dock):
+    dock.load("Name\nOne\n", name="\x9b2Jtitles.csv")
+    shown = dock.spawn("pull", stderr=subprocess.PIPE, text=True).communicate()[1]
+    assert "Alert: File failed. manual: \\x9b2Jtitles.csv" in shown and "\x9b" not in shown
+
+
+def test_a_filter_that_finds_nothing_does_not_deny_all_deliveries(dock):
+    assert dock.run("deliveries").stderr == "No deliveries yet.\n"
+    dock.load("ID\n1\n")
+    assert dock.run("deliveries", "--status", "failed").stderr == "No delivery matches.\n"
 
 
 def test_a_terminal_shows_a_progress_bar(dock):

@@ -33,7 +33,8 @@ def deliveries(
     if delivery_id is None:
         limit = limit or (0 if as_json else 50)
         found = list_receipts(dock, feed, status, limit=limit, whole=as_json)
-        _show(found, as_json, ("id", "received", "feed", "file", "status", *COUNTS), "No deliveries yet.")
+        nothing = "No delivery matches." if feed or status else "No deliveries yet."
+        _show(found, as_json, ("id", "received", "feed", "file", "status", *COUNTS), nothing)
         if found and len(found) == limit:
             say(f"These are the newest {limit}; --limit shows more.", err=True)
         return
