@@ -2,14 +2,13 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import timedelta
 from itertools import chain
 
 from chalicelib.catalog import Catalog, pack, unpack
 from chalicelib.errors import FeeddockError, NotFound, TooSlow, Unavailable
-from chalicelib.flows.paging import take_places
 from chalicelib.flows.query import Answer, Query, catalog_of, prepare
 from chalicelib.flows.services import Services
 from chalicelib.model import Deadline, Record
@@ -170,7 +169,7 @@ class _Part:
     def __init__(self, answer: Answer, export: Document, deadline: Deadline, limit: Deadline) -> None:
         self._answer, self._deadline, self._limit = answer, deadline, limit
         self.rows: int = export["rows"]
-        self.keys: list[object] = export.get("keys", [])
+        self.keys: Sequence[object] = export.get("keys", [])
         self.complete = False
 
     def chunks(self, format: Format) -> Iterator[bytes]:
@@ -188,7 +187,7 @@ class _Part:
         try:
             with closing(self._answer.batches(self._limit, pipeline)) as batches:
                 for rows in batches:
-                    self.rows, self.keys = self.rows + len(rows), take_places(rows)[-1]
+                    self.rows, self.keys = self.rows + len(rows), self._answer.plan.take_keys(rows)[-1]
                     yield rows
                     if divisible and self._deadline.passed:
                         return

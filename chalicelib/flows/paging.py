@@ -17,7 +17,7 @@ from chalicelib.flows.query import Answer, Query, catalog_of, prepare
 from chalicelib.flows.services import Services
 from chalicelib.model import Deadline, Record
 from chalicelib.output.formats import Lines
-from chalicelib.sql.plan import PLACE, Place
+from chalicelib.sql.plan import Place
 from chalicelib.store.database import Document
 from chalicelib.store.exports import keep_cursor, kept_cursor
 from chalicelib.values import kind_of
@@ -59,7 +59,7 @@ def read_page(
     count, more = 0, False
     with closing(answer.batches(deadline, answer.plan.resumable(after, size + 1))) as batches:
         for rows in batches:
-            keys = take_places(rows)
+            keys = answer.plan.take_keys(rows)
             taken, chunk = _fitting(rows[: size - count], lambda some: lines.rows(fields, some), room, free, not count)
             if taken:
                 chunks += [lines.between * bool(count), chunk]
@@ -69,10 +69,6 @@ def read_page(
             if more := taken < len(rows):
                 break
     return Page([*chunks, lines.tail], _cursor_of(after, query, answer) if more and after else None)
-
-
-def take_places(rows: list[Record]) -> list[list[object]]:
-    return [row.pop(PLACE) for row in rows]
 
 
 def _cursor_of(place: Place, query: Query, answer: Answer) -> str:

@@ -1,14 +1,13 @@
 """A compiled query, as a pipeline for the whole answer or for the part that follows a known row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from chalicelib.catalog import Fields
+from chalicelib.model import Record
 from chalicelib.sql.matches import NOTHING, Filter, combined
 from chalicelib.sql.mql import SCRATCH, Stage, constant
-
-PLACE = f"{SCRATCH}place"
-"""Where each row of a resumable pipeline carries the values of its sort keys."""
 
 
 class SortKey(NamedTuple):
@@ -23,7 +22,7 @@ class Place(NamedTuple):
     """How far an answer has come: its rows so far, and the sort keys of the last."""
 
     rows: int
-    keys: list[Any]
+    keys: Sequence[Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +43,7 @@ class Plan:
         return [*self.stages, *ordering, *_window(self.offset, self.limit), *self.finish]
 
     def resumable(self, after: Place | None, most: int | None = None) -> list[Stage]:
-        """Up to `most` rows that follow `after`, each with its PLACE."""
+        """Up to `most` rows that follow `after`, each with its sort keys for `take_keys`."""
         left = None if self.limit is None else max(self.limit - (after.rows if after else 0), 0)
         limit = min((count for count in (left, most) if count is not None), default=None)
         following = [{"$match": _following(self.keys, after.keys)}] if after else []
@@ -54,10 +53,27 @@ class Plan:
             # Sorted before they are unwound, records come straight from the index.
             start = [{"$match": _compared(self.keys[0], "$gte", after.keys[0])}] if after else []
             ordered = [*start, _sort(self.keys[:1]), *self.stages, *following]
+        return [*ordered, *_window(0 if after else self.offset, limit), *self._finish_with_keys()]
+
+    def take_keys(self, rows: list[Record]) -> list[tuple[Any, ...]]:
+        """Remove the sort keys from the rows of a resumable pipeline, and give those of each row."""
+        return list(zip(*([row.pop(name, None) for row in rows] for name in self._carriers), strict=True))
+
+    @property
+    def _carriers(self) -> list[str]:
+        """Where a row carries each sort key. Unless `_id` is a column, it stays put, which spares MongoDB a copy."""
+        return [
+            "_id" if key.path == "_id" and "_id" not in self.fields else f"{SCRATCH}k{turn}"
+            for turn, key in enumerate(self.keys)
+        ]
+
+    def _finish_with_keys(self) -> list[Stage]:
         *others, last = self.finish
-        place = {"$set": {PLACE: [f"${key.path}" for key in self.keys]}}
-        kept = {"$project": {**last["$project"], PLACE: 1}} if any(last["$project"].values()) else last
-        return [*ordered, *_window(0 if after else self.offset, limit), place, *others, kept]
+        carriers = self._carriers
+        copies = {name: f"${key.path}" for name, key in zip(carriers, self.keys, strict=True) if name != "_id"}
+        columns = {name: column for name, column in last["$project"].items() if name not in carriers}
+        columns |= dict.fromkeys(carriers, 1) if any(columns.values()) else {SCRATCH: 0}
+        return [*([{"$set": copies}] if copies else []), *others, {"$project": columns}]
 
 
 def _sort(keys: list[SortKey]) -> Stage:
@@ -71,7 +87,7 @@ def _window(offset: int, limit: int | None) -> list[Stage]:
     return stages
 
 
-def _following(keys: list[SortKey], values: list[Any]) -> Filter:
+def _following(keys: list[SortKey], values: Sequence[Any]) -> Filter:
     """The rows that tie on the first keys and come later on the next. Each way is one range of an index."""
     ways: list[Filter] = []
     ties: list[Filter] = []

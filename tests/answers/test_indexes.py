@@ -5,7 +5,7 @@ import re
 
 from chalicelib.flows.indexes import ensure_indexes
 from chalicelib.flows.query import Query, catalog_of, prepare
-from chalicelib.sql.plan import PLACE, Place
+from chalicelib.sql.plan import Place
 
 INDEXES = '[collections.metadata]\nindexes = ["title", "Out", "Rank", ["Studio", "Year"], "Late"]'
 
@@ -70,7 +70,7 @@ def test_any_page_reads_little_more_than_its_own_rows(dock):
         for row in (rows[20], rows[len(rows) * 2 // 5], rows[-50]):
             command = {
                 "aggregate": "metadata",
-                "pipeline": answer.plan.resumable(Place(1, row[PLACE]), 10),
+                "pipeline": answer.plan.resumable(Place(1, *answer.plan.take_keys([row])), 10),
                 "cursor": {},
             }
             told = str(database.command("explain", command, verbosity="executionStats"))

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from chalicelib.sql.plan import PLACE, Place
+from chalicelib.sql.plan import Place
 
 FILMS = [
     {"ID": "a", "Title": "Alien", "Year": 1979, "Out": datetime(1979, 5, 25), "HDR": True, "Price": "9.50"},
@@ -210,6 +210,6 @@ def test_an_answer_can_be_resumed_after_any_row(request, table, sql, unwind):
     rows, after = [], None
     while found := [row for batch in answer.batches(pipeline=answer.plan.resumable(after, 1)) for row in batch]:
         rows += found
-        after = Place(len(rows), found[0].pop(PLACE))
+        after = Place(len(rows), *answer.plan.take_keys(found))
         assert len(rows) < 50
     assert rows == [row for batch in answer.batches() for row in batch] != []
