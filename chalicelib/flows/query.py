@@ -9,7 +9,7 @@ from chalicelib.errors import NotFound, did_you_mean
 from chalicelib.flows.services import Services
 from chalicelib.model import NEVER, Deadline, Record
 from chalicelib.names import DEFAULT_COLLECTION, fold
-from chalicelib.output.shapes import shaper
+from chalicelib.output.shapes import Shaper, shaper
 from chalicelib.sql.compiler import compile_query
 from chalicelib.sql.plan import Plan
 from chalicelib.store import reading
@@ -17,6 +17,8 @@ from chalicelib.store.catalogs import loaded_collections, read_catalog, was_load
 from chalicelib.store.database import Document, Table
 
 _BATCH_CELLS = 100_000
+
+_kept: dict[str, tuple[Catalog, Table, Shaper]] = {}
 
 
 @dataclass(frozen=True)
@@ -33,16 +35,16 @@ class Answer:
     catalog: Catalog
     plan: Plan
     table: Table
+    shape: Shaper
 
     def batches(
         self, deadline: Deadline = NEVER, pipeline: list[Document] | None = None
     ) -> Generator[list[Record], None, None]:
         """The shaped rows of the whole answer, or of one of the plan's resumable pipelines."""
-        shape = shaper(self.plan.fields, self.catalog.managed)
         most = _BATCH_CELLS // (len(self.plan.fields) + 1)
         with closing(reading.batches(self.table, pipeline or self.plan.pipeline(), deadline, most)) as found:
             for rows in found:
-                shape(rows)
+                self.shape(rows)
                 yield rows
 
     def explain(self) -> Document:
@@ -52,7 +54,18 @@ class Answer:
 
 def prepare(services: Services, query: Query, catalog: Catalog) -> Answer:
     plan = compile_query(query.sql, catalog, query.unwind)
-    return Answer(catalog, plan, reading.records(services.database, catalog.collection, catalog.managed))
+    table, shape_records = _shared(services, catalog)
+    shape = shape_records if plan.fields is catalog.fields else shaper(plan.fields, catalog.managed)
+    return Answer(catalog, plan, table, shape)
+
+
+def _shared(services: Services, catalog: Catalog) -> tuple[Table, Shaper]:
+    """The table and the shaper of whole records, kept until the catalog changes."""
+    known = _kept.get(catalog.collection)
+    if known is None or known[0] is not catalog:
+        table = reading.records(services.database, catalog.collection, catalog.managed)
+        known = _kept[catalog.collection] = (catalog, table, shaper(catalog.fields, catalog.managed))
+    return known[1:]
 
 
 def catalog_of(services: Services, collection: str, deadline: Deadline = NEVER) -> Catalog:

@@ -27,12 +27,19 @@ class Api(Chalice):
     def __call__(self, event: Any, context: Any) -> dict[str, Any]:
         # With binary types set, Chalice refuses a request that has no Accept header, such as urllib's.
         event = {**event, "headers": {"accept": "*/*", **(event.get("headers") or {})}}
-        _request.set(Request(event, context))
         return super().__call__(event, context)
+
+    @property
+    def current_request(self) -> Request:
+        return _request.get()
+
+    @current_request.setter
+    def current_request(self, request: Request) -> None:
+        _request.set(request)
 
     def _view(self, found: Route) -> Callable[..., Response]:
         def view(**_: str) -> Response:
-            return answer(found, _request.get(), lambda: wiring.services(self._settings))
+            return answer(found, self.current_request, lambda: wiring.services(self._settings))
 
         view.__name__, view.__doc__ = found.view.__name__, None
         return view

@@ -12,11 +12,12 @@ from chalicelib.model import Record
 from chalicelib.values import as_text, date_text, kind_of
 
 Shape = Callable[[Any], Any]
+Shaper = Callable[[list[Record]], None]
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
 
-def shaper(fields: Fields, managed: bool) -> Callable[[list[Record]], None]:
+def shaper(fields: Fields, managed: bool) -> Shaper:
     """A function that shapes rows in place. Their top-level keys stay. Most fields need nothing, and cost nothing."""
     shapes = _shapes(fields, managed)
 

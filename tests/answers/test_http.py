@@ -22,6 +22,13 @@ def test_a_query_by_get_and_by_post(dock, api):
     assert api.get("/records/metadata", params={"format": "xlsx"}).content.startswith(b"PK")
 
 
+def test_the_next_answer_has_a_new_field_and_a_changed_type(dock, api):
+    dock.load("ID,Title\n1,1917\n")
+    assert api.get("/records/metadata?query=ID = 1").json() == [{"ID": "1", "Title": 1917}]
+    dock.load("ID,Title,Year\n2,Alien,1979\n3,Heat,1995\n")
+    assert api.get("/records/metadata?query=ID = 1").json() == [{"ID": "1", "Title": "1917", "Year": None}]
+
+
 def test_bad_requests_say_why(dock, api):
     dock.load("ID,Year\n1,1999\n2,2000\n")
     cursor = api.get("/records/metadata?page_size=1").headers["X-Next-Cursor"]

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from chalicelib.catalog import walk
-from chalicelib.flows.query import Answer
+from chalicelib.flows.query import Query, prepare
+from chalicelib.flows.services import Services
 from chalicelib.output.formats import FORMATS
-from chalicelib.sql.compiler import compile_query
 from chalicelib.store.database import connect
 from chalicelib.store.scan import scan_catalog
 
@@ -27,7 +27,8 @@ class Stored:
         self.catalog = replace(scan_catalog(database, name), fields=fields, managed=True)
 
     def answer(self, sql, *unwind):
-        return Answer(self.catalog, compile_query(sql, self.catalog, unwind), self.table)
+        services = Services(self.table.database, bucket=None, config=None, notify=None)
+        return prepare(services, Query(self.table.name, sql, unwind), self.catalog)
 
     def query(self, sql="", *unwind):
         answer = self.answer(sql, *unwind)
