@@ -15,6 +15,7 @@ class Groups(Scope):
         super().__init__()
         self._rows = rows
         self._accumulators: dict[str, Mql] = {}
+        self._names: dict[str, str] = {}
         self._keys: dict[str, Mql] = {}
         self._known: dict[Node, Value] = {}
         self._identity = identity
@@ -58,8 +59,7 @@ class Groups(Scope):
 
     def _accumulate(self, operator: str, argument: Mql) -> str:
         accumulator = {operator: argument}
-        name = next((name for name, known in self._accumulators.items() if known == accumulator), None)
-        name = name or f"a{len(self._accumulators)}"
+        name = self._names.setdefault(repr(accumulator), f"a{len(self._names)}")
         self._accumulators[name] = accumulator
         return f"${name}"
 

@@ -33,8 +33,8 @@ class Node:
     value: Any = None
     args: tuple["Node", ...] = ()
     position: int = field(default=1, compare=False)
-    text: str = field(default="", compare=False)
-    """How a literal or a name was written."""
+    text: str = ""
+    """How a literal or a name was written. It tells `0123` from `123`, and `TRUE` from `1`."""
     height: int = field(default=1, compare=False)
     size: int = field(default=1, compare=False)
 

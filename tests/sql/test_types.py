@@ -1,6 +1,7 @@
 """Mixed types, dates, arrays and XML: what SQLite cannot be asked."""
 
 import itertools
+import json
 from datetime import datetime
 
 import pytest
@@ -213,3 +214,9 @@ def test_an_answer_can_be_resumed_after_any_row(request, table, sql, unwind):
         after = Place(len(rows), *answer.plan.take_keys(found))
         assert len(rows) < 50
     assert rows == [row for batch in answer.batches() for row in batch] != []
+
+
+def test_aggregates_that_differ_only_in_a_literal_s_spelling_or_type_stay_apart(store):
+    codes = store("codes", [{"UPC": "0123"}, {"UPC": "123"}, {"UPC": "123"}])
+    assert codes.rows("SELECT SUM(UPC = 0123), SUM(UPC = 123)") == [[1, 2]]
+    assert json.dumps(codes.rows("SELECT MAX(1), MAX(TRUE)")) == "[[1, true]]"
