@@ -5,11 +5,13 @@ import io
 import json
 import time
 import urllib.request
+from datetime import timedelta
 
 import pytest
 import requests
 
 from chalicelib.handlers.api import Api
+from chalicelib.store.keys import add_key
 from tests.support.dock import csv_bytes
 
 PUBLIC = {"/", "/health", "/openapi.json"}
@@ -99,6 +101,11 @@ def test_keys_are_stored_hashed_and_can_be_revoked(dock, served):
     refused = caller(served, key)("GET", "/me")
     assert (refused.status_code, set(refused.json()["error"])) == (401, {"code", "message", "hint"})
     assert refused.headers["X-Request-Id"]
+
+
+def test_a_key_ends_on_time_though_mongodb_removes_it_later(dock, served):
+    keys = [add_key(dock.services.database, f"k{hours}", lasts=timedelta(hours=hours)) for hours in (1, -1)]
+    assert [caller(served, key)("GET", "/me").status_code for key in keys] == [200, 401]
 
 
 def test_a_request_with_no_accept_header_is_answered(served):

@@ -64,7 +64,8 @@ def find_key(database: Database, secret: str) -> Key | None:
     if source is database and time.monotonic() < until:
         return key
     found = own(database, "keys").find_one({"_id": digest})
-    if found is None:
+    # MongoDB removes what has expired only once a minute.
+    if found is None or found.get("expires", datetime.max) <= now():
         return None
     key = _key(found)
     _trusted[digest] = (database, time.monotonic() + TRUST_SECONDS, key)
