@@ -1,6 +1,5 @@
 """The feeds file: its keys, their defaults, and the checks that it must pass."""
 
-import codecs
 import os
 import re
 from pathlib import Path
@@ -172,7 +171,7 @@ def _listed(value: Any) -> Any:
 
 
 def _duration(value: Any, where: str) -> float:
-    if value in (0, "0"):
+    if value in (0, "0") and value is not False:
         return 0
     found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", str(value).strip().lower())
     if not found:
@@ -212,6 +211,6 @@ def _check_reading(feed: Feed, where: str) -> None:
             hint = 'Use "text", "number", "boolean", "date", or a date with its format such as "date:%d/%m/%Y".'
             raise BadConfig(f'{where} types gives "{column}" the unknown type "{kind}".', hint)
     try:
-        codecs.lookup(feed.encoding or "utf-8")
-    except LookupError:
+        "a".encode(feed.encoding or "utf-8")
+    except (LookupError, ValueError):
         raise BadConfig(f'{where} encoding "{feed.encoding}" is unknown.', 'Try "windows-1252".') from None
