@@ -6,17 +6,17 @@ from contextlib import suppress
 
 from chalicelib.errors import Unavailable
 from chalicelib.store.aws import aws_errors, client
+from chalicelib.store.reading import EXPORT_HINT
 
 RATE, BURST = 50, 100
 """Requests a second, and at once. Each holds connections to MongoDB, of which small Atlas tiers allow 500."""
 
 _TRIES = 6
-_EXPORT = "Send the same query to POST /exports, which runs in the background, or page it with page_size."
 _ERRORS = {
     # This is what the gateway says of a route or method that it does not know.
     "MISSING_AUTHENTICATION_TOKEN": (404, "not_found", "There is no such route.", "/openapi.json lists them."),
     "THROTTLED": (429, "too_many_requests", "There are too many requests.", "Wait a second, and try again."),
-    "INTEGRATION_TIMEOUT": (504, "too_slow", "The answer took longer than one request may.", _EXPORT),
+    "INTEGRATION_TIMEOUT": (504, "too_slow", "The answer took longer than one request may.", EXPORT_HINT),
     "DEFAULT_4XX": (None, "bad_request", "API Gateway refused the request.", "Percent-encode the query, or POST it."),
     "DEFAULT_5XX": (None, "unavailable", "feeddock did not answer.", "Try again."),
 }

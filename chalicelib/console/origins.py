@@ -1,18 +1,16 @@
 """Where a bucket's upload links lead. It is worked out here because importing boto3 would slow the page down."""
 
-from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 
-def bucket_origins(bucket: str | None, environment: Mapping[str, str]) -> list[str]:
+def bucket_origins(bucket: str | None, endpoint: str | None, region: str | None) -> list[str]:
     """Sources for a content security policy. A folder needs none: its links lead to the page's own server."""
     if not (bucket and bucket.startswith("s3://")):
         return []
     name = bucket.removeprefix("s3://").rstrip("/")
-    if endpoint := environment.get("AWS_ENDPOINT_URL_S3") or environment.get("AWS_ENDPOINT_URL"):
+    if endpoint:
         url = urlsplit(endpoint)
         return [f"{url.scheme}://{url.netloc}"]
-    region = environment.get("AWS_DEFAULT_REGION")
     if region is None:
         # Lambda always sets it. On a laptop it may be in a profile, which only boto3 reads.
         return ["https://*.amazonaws.com"]

@@ -6,6 +6,7 @@ from chalice.app import Response
 
 from chalicelib import wiring
 from chalicelib.handlers.routing import Call, route
+from chalicelib.store.aws import own_endpoint
 
 
 @route("/", public=True)
@@ -14,7 +15,8 @@ def console(call: Call) -> Response:
     from chalicelib.console.origins import bucket_origins
     from chalicelib.console.page import page
 
-    origins = bucket_origins(wiring.Settings.from_environment().bucket, os.environ)
+    bucket = wiring.Settings.from_environment().bucket
+    origins = bucket_origins(bucket, own_endpoint("S3"), os.environ.get("AWS_DEFAULT_REGION"))
     headers = {
         "Content-Type": "text/html; charset=utf-8",
         "Content-Security-Policy": page().policy(origins),

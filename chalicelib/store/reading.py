@@ -15,6 +15,8 @@ from chalicelib.errors import BadQuery, TooSlow
 from chalicelib.model import Deadline
 from chalicelib.store.database import Database, Document, Table
 
+EXPORT_HINT = "Send the same query to POST /exports, which runs in the background, or page it with page_size."
+
 _FIRST_ROWS, _MOST_ROWS, _FETCHED_ROWS = 16, 500, 5000
 _BATCH_BYTES = 1024 * 1024
 
@@ -76,8 +78,7 @@ def _holding(value: Any, key: str) -> Iterator[Document]:
 
 
 def _too_slow() -> TooSlow:
-    hint = "Send the same query to POST /exports, which runs in the background, or page it with page_size."
-    return TooSlow("The answer cannot be finished in the time that one request has.", hint)
+    return TooSlow("The answer cannot be finished in the time that one request has.", EXPORT_HINT)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ def test_the_policy_allows_the_links_that_boto3_signs(monkeypatch, region, bucke
     monkeypatch.setenv("AWS_DEFAULT_REGION", region)
     monkeypatch.setattr("chalicelib.store.s3.client", client.__wrapped__)
     link = urlsplit(S3Bucket(bucket).upload_link("key"))
-    allowed = [source.rstrip("/") for source in bucket_origins(f"s3://{bucket}", {"AWS_DEFAULT_REGION": region})]
+    allowed = [source.rstrip("/") for source in bucket_origins(f"s3://{bucket}", None, region)]
     assert f"https://{link.netloc}{link.path.removesuffix('/key')}" in allowed
 
 
