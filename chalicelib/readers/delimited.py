@@ -115,22 +115,17 @@ def _unclosed(number: int) -> BadFile:
     return BadFile(f"a quote that opens in row {number} is not closed where its value ends.", hint)
 
 
-def shape_findings(
-    rows: list[Row], grid: dict[int, Cells], header: Line, delimiter: str, told: set[str]
-) -> dict[int, Finding]:
-    """Rows whose values may not be under their own names. `told` remembers what is said only once."""
+def shape_findings(rows: list[Row], grid: dict[int, Cells], header: Line, delimiter: str) -> dict[int, Finding]:
+    """Rows whose values may not be under their own names."""
     found: dict[int, Finding] = {}
     for place, cells in grid.items():
         for at, row in enumerate(rows) if "\n" in cells.text else ():
             if place < len(row) and _holds_rows(row[place], header.width, delimiter):
-                found[at] = (
-                    "note",
-                    "A value spans lines that look like rows. A stray quote may have joined them.",
-                )
+                found[at] = "note", "A value spans lines that look like rows. A stray quote may have joined them."
     widths = Counter(map(len, filter(any, rows)) if set(map(len, rows)) != {header.width} else ())
     if widths.keys() - {header.width}:
         for at, row in enumerate(rows):
-            if finding := _width_finding(row, header, widths, delimiter, told):
+            if finding := _width_finding(row, header, widths, delimiter):
                 found[at] = finding
     return found
 
@@ -140,13 +135,12 @@ def _holds_rows(cell: str, width: int, delimiter: str) -> bool:
     return 0 < cell.count("\n") * (width - 1) == cell.count(delimiter) - cell.count(f"{delimiter} ")
 
 
-def _width_finding(row: Row, header: Line, widths: Counter[int], delimiter: str, told: set[str]) -> Finding | None:
+def _width_finding(row: Row, header: Line, widths: Counter[int], delimiter: str) -> Finding | None:
     counts = f"has {len(row)} cells where the header has {header.width}"
     if "".join(row[header.width :]).strip():
         return "reject", f"The row is not loaded: it {counts}. A value that holds {delimiter!r} must be in quotes."
     if len(row) > header.width and widths[len(row)] <= widths[header.width]:
         return "note", f"The row {counts}. If a value holds {delimiter!r}, those after it have moved."
-    if len(row) <= max(header.names) and "".join(row).strip() and "short" not in told:
-        told.add("short")
-        return "note", f"The row {counts}. The cells that it lacks, and that later rows lack, are taken as blank."
+    if len(row) <= max(header.names) and "".join(row).strip():
+        return "note once", f"The row {counts}. The cells that it lacks, and that later rows lack, are taken as blank."
     return None

@@ -12,7 +12,7 @@ from chalicelib.readers.header import Line, is_wording
 from chalicelib.readers.naming import Settings
 from chalicelib.readers.sheet import Row
 
-Action = Literal["drop", "reject", "note", "header"]
+Action = Literal["drop", "reject", "note", "note once", "header"]
 Finding = tuple[Action, str]
 
 _SAMPLE = 20

@@ -98,6 +98,8 @@ def _judge_text(case: Case) -> Verdict:
     verdict = Verdict("text", {"number": as_text})
     if case.survey.forms["unit"] * 2 > case.survey.forms.total():
         hint = f'Set {case.setting("number")} to drop a currency sign, or "text" to keep it.'
+        if "%" in case.survey.first("unit")[1]:
+            hint = f"Ask for it without the sign, or set {case.setting('text')} to keep it so."
         verdict.doubts.append((("unit",), f"is a number with a unit, so the column is kept as text. {hint}"))
     verdict.coded = _is_dotted(case.survey)
     return verdict

@@ -182,6 +182,12 @@ def test_quotes():
     assert "stray quote" in read(HEADER + '1,"Heat,1995\n2,Single 12",2009\n').said
 
 
+@pytest.mark.parametrize("above", ["//REQ x", "Total", ",x"])
+def test_a_short_row_is_mentioned_also_below_one_that_is_no_record(above):
+    found = read(f"ID,a,b\n{above}\n1,x,y\n2,z\n3,z\n")
+    assert [issue.row for issue in found.issues if "taken as blank" in issue.message] == [4]
+
+
 def test_short_rows_are_mentioned_once():
     found = read(HEADER + "1,Heat\n2\n")
     assert (found.column("Title"), [issue.row for issue in found.issues]) == (["Heat", None], [2])

@@ -75,6 +75,7 @@ def test_identifiers_and_words_stay_as_they_are(cells):
         (["1.234", "12"], "decimal ="),
         (["1.5", "2,5"], "decimal ="),
         (["$9.99", "12%"], "unit"),
+        (["12%"], "without the sign"),
         (["1.23457E+12"], "rounded"),
         (["03/04/2025", "05/06/2025"], '"date:%d/%m/%Y"'),
         (["31/01/24"], '"date:%d/%m/%y"'),
