@@ -1,11 +1,11 @@
 """What tables and nested records have in common, so that one piece of code makes parts of both."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import compress, repeat
-from operator import delitem, eq, ne, setitem
-from typing import Protocol, TypeVar
+from operator import delitem, eq, getitem, ne, setitem
+from typing import Any, Protocol, TypeVar
 
 from chalicelib import limits
 from chalicelib.catalog import Fields
@@ -14,6 +14,28 @@ from chalicelib.model import Record, SheetReport
 from chalicelib.readers.cells import Cells
 from chalicelib.readers.columns import Column
 from chalicelib.readers.tally import Ledger, Tally
+
+_MEMORY_PER_BYTE = 5
+
+
+@dataclass(slots=True)
+class Spots:
+    """Where the single values of one path are: in which record, and under which key or index of what."""
+
+    owners: list[int] = field(default_factory=list)
+    holders: list[Any] = field(default_factory=list)
+    slots: list[Any] = field(default_factory=list)
+
+    def add(self, owner: int, holder: Any, slot: str | int) -> None:
+        self.owners.append(owner)
+        self.holders.append(holder)
+        self.slots.append(slot)
+
+    def values(self) -> list[Any]:
+        return list(map(getitem, self.holders, self.slots))
+
+    def put(self, values: list[Any]) -> None:
+        deque(map(setitem, self.holders, self.slots, values), 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,17 +47,30 @@ class Chunk:
     ids: list[str]
     size: int
     columns: dict[Column, Cells]
-    records: Callable[[], list[Record]]
-    """To be called once the columns are settled."""
-    weight: int = 0
-    """The bytes of memory that it holds beside its cells."""
+    nested: list[Record] | None = None
+    """The records themselves, where they are more than their columns."""
+    spots: Sequence[Spots] = ()
+    """For each column, where in `nested` its values belong."""
+
+    def records(self) -> list[Record]:
+        """To be called once the columns are settled."""
+        if self.nested is None:
+            return _records_of(self.columns, len(self.ids))
+        for (column, cells), spots in zip(self.columns.items(), self.spots, strict=True):
+            spots.put(column.convert(cells))
+        return self.nested
+
+    def pack(self) -> int:
+        """Make it small, and give the bytes of memory that it then holds."""
+        nested = 0 if self.nested is None else self.size * _MEMORY_PER_BYTE
+        return nested + 100 * len(self.ids) + sum(map(Cells.pack, self.columns.values()))
 
 
 class Content(Protocol):
     """The records of one file."""
 
     room: int
-    """How many bytes of chunks are worth keeping in memory, to save reading the file twice."""
+    """How many bytes of chunks are kept in memory; the rest wait on disk."""
     typed_by_hand: bool
     """False for XML, whose names and values are a program's and are taken as they are."""
     fields: Fields
@@ -55,7 +90,7 @@ class FirstPass:
     ledger: Ledger
     size: int
     chunks: Callable[[], Iterator[Chunk]]
-    """Gives the chunks again, from memory if they fitted there."""
+    """Gives the chunks again."""
 
 
 _Item = TypeVar("_Item")
@@ -75,7 +110,7 @@ def runs(items: Iterable[_Item], size_of: Callable[[_Item], int], most: int) -> 
         yield run
 
 
-def records_of(columns: dict[Column, Cells], count: int) -> list[Record]:
+def _records_of(columns: dict[Column, Cells], count: int) -> list[Record]:
     """Filling copies of one dict a column at a time is twice as fast as building each from its row."""
     dense = dict.fromkeys(column.key for column, cells in columns.items() if cells.blanks * 2 < count)
     records: list[Record] = list(map(dict.copy, repeat(dense, count)))

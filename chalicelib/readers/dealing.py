@@ -45,4 +45,4 @@ def _chunks(spool: Spool[_Row]) -> Iterator[Chunk]:
     for sheet, rows in groupby(spool, itemgetter(0)):
         for run in runs(rows, itemgetter(4), limits.BATCH_BYTES):
             _, ids, numbers, records, sizes = zip(*run, strict=True)
-            yield Chunk(sheet, list(numbers), list(ids), sum(sizes), {}, list(records).copy)
+            yield Chunk(sheet, list(numbers), list(ids), sum(sizes), {}, list(records))

@@ -2,10 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from functools import cache, partial
 from itertools import chain, compress, repeat
-from operator import getitem, itemgetter
+from operator import itemgetter
 from typing import Any
 
 from chalicelib import limits
@@ -14,7 +12,7 @@ from chalicelib.config import Feed
 from chalicelib.errors import BadFile
 from chalicelib.model import Issue, Record, SheetReport
 from chalicelib.readers.cells import Cells
-from chalicelib.readers.chunks import Chunk, records_of, runs
+from chalicelib.readers.chunks import Chunk, Spots, runs
 from chalicelib.readers.columns import Column
 from chalicelib.readers.header import id_hint
 from chalicelib.readers.identity import Faults, id_texts, join_ids
@@ -26,29 +24,7 @@ Found = tuple[int, Record, int]
 """A record as it was parsed, between its number and the bytes that it took in the file."""
 
 _RUN_BYTES = 384 * 1024  # few enough records to stay in the processor's cache
-_MEMORY_PER_BYTE = 5
 _MOST_SPARSE = 4
-
-
-@dataclass(slots=True)
-class _Spots:
-    """Where the single values of one path are: in which record, and under which key or index of what."""
-
-    owners: list[int] = field(default_factory=list)
-    holders: list[Any] = field(default_factory=list)
-    slots: list[Any] = field(default_factory=list)
-
-    def add(self, owner: int, holder: Any, slot: str | int) -> None:
-        self.owners.append(owner)
-        self.holders.append(holder)
-        self.slots.append(slot)
-
-    def values(self) -> list[Any]:
-        return list(map(getitem, self.holders, self.slots))
-
-    def put(self, values: list[Any]) -> None:
-        for holder, slot, value in zip(self.holders, self.slots, values, strict=True):
-            holder[slot] = value
 
 
 class Documents:
@@ -134,7 +110,7 @@ class Documents:
         return join_ids(self._settings.id_names, parts, faults)
 
     def _flat_chunk(self, rows: list[int], records: list[Record], ids: list[str], size: int) -> Chunk | None:
-        """JSON with no nesting is a table. As columns it is typed faster, and small enough to be parsed only once."""
+        """JSON with no nesting is a table. As columns it is typed faster, and is several times smaller."""
         # Not all the file's keys so far, which a second pass would know more of: both must give the same chunks.
         keys = dict.fromkeys(chain.from_iterable(records)) if self.typed_by_hand else {}
         if not keys or len(keys) * len(records) > _MOST_SPARSE * sum(map(len, records)):
@@ -147,11 +123,11 @@ class Documents:
             if (cells := Cells(some, rows)).blanks < len(rows):
                 column = self._column(self._top.children[key], False)
                 columns[column] = cells if column.is_id else column.prepare(cells.marked(self._settings.clear))
-        return Chunk(None, rows, ids, size, columns, partial(records_of, columns, len(ids)))
+        return Chunk(None, rows, ids, size, columns)
 
     def _chunk(self, rows: list[int], records: list[Record], ids: list[str], size: int) -> Chunk:
         columns: dict[Column, Cells] = {}
-        places: dict[Column, _Spots] = {}
+        places: dict[Column, Spots] = {}
         for shape, in_array, spots in self._typed_spots(records):
             column = self._column(shape, in_array)
             cells = Cells(spots.values(), [rows[owner] for owner in spots.owners])
@@ -160,10 +136,9 @@ class Documents:
                 cells = column.prepare(cells.marked(self._settings.clear) if top_level else cells)
             columns[column], places[column] = cells, spots
             self._blanks[column] += cells.blanks
-        finish = cache(partial(_converted, records, columns, places))
-        return Chunk(None, rows, ids, size, columns, finish, size * _MEMORY_PER_BYTE)
+        return Chunk(None, rows, ids, size, columns, records, list(places.values()))
 
-    def _typed_spots(self, records: list[Record]) -> Iterator[tuple[Shape, bool, _Spots]]:
+    def _typed_spots(self, records: list[Record]) -> Iterator[tuple[Shape, bool, Spots]]:
         named = [self._shape(name) for name in (*self._settings.id_names, *self._settings.types)]
         for shape in dict.fromkeys(named):
             yield from self._spots(shape, records)
@@ -172,10 +147,10 @@ class Documents:
                 if (shape := self._top.children[key]) not in named:
                     yield shape, False, spots
 
-    def _spots(self, shape: Shape | None, records: list[Record]) -> Iterator[tuple[Shape, bool, _Spots]]:
+    def _spots(self, shape: Shape | None, records: list[Record]) -> Iterator[tuple[Shape, bool, Spots]]:
         """The values at a path, alone and in arrays. An element with attributes stands for its text."""
         for one in filter(None, (shape, shape and shape.children.get(TEXT_KEY))):
-            found = {False: _Spots(), True: _Spots()}
+            found = {False: Spots(), True: Spots()}
             for owner, record in enumerate(records):
                 _locate(record, one.keys[0], one.keys[1:], owner, found)
             yield from ((one, in_array, spots) for in_array, spots in found.items() if spots.owners)
@@ -196,7 +171,7 @@ def _kind(one: Field) -> str:
     return "array" if "array" in one.kinds else one.type
 
 
-def _locate(holder: Any, slot: str | int, below: tuple[str, ...], owner: int, found: dict[bool, _Spots]) -> None:
+def _locate(holder: Any, slot: str | int, below: tuple[str, ...], owner: int, found: dict[bool, Spots]) -> None:
     value = holder.get(slot) if type(holder) is dict else holder[slot]
     if type(value) is list:
         for at in range(len(value)):
@@ -208,16 +183,10 @@ def _locate(holder: Any, slot: str | int, below: tuple[str, ...], owner: int, fo
         found[type(holder) is list].add(owner, holder, slot)
 
 
-def _top_spots(records: list[Record]) -> dict[str, _Spots]:
+def _top_spots(records: list[Record]) -> dict[str, Spots]:
     owners: dict[str, list[int]] = {}
     for owner, record in enumerate(records):
         for key, value in record.items():
             if type(value) is not dict and type(value) is not list:
                 owners.setdefault(key, []).append(owner)
-    return {key: _Spots(some, [records[at] for at in some], [key] * len(some)) for key, some in owners.items()}
-
-
-def _converted(records: list[Record], columns: dict[Column, Cells], places: dict[Column, _Spots]) -> list[Record]:
-    for column, cells in columns.items():
-        places[column].put(column.convert(cells))
-    return records
+    return {key: Spots(some, [records[at] for at in some], [key] * len(some)) for key, some in owners.items()}

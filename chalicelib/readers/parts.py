@@ -9,10 +9,11 @@ from chalicelib.catalog import Fields
 from chalicelib.config import Feed
 from chalicelib.model import Part
 from chalicelib.readers.cells import Cells
-from chalicelib.readers.chunks import Chunk, Content, FirstPass
+from chalicelib.readers.chunks import Content, FirstPass
 from chalicelib.readers.columns import Column
 from chalicelib.readers.folding import Folding
 from chalicelib.readers.naming import resemblances, too_many_fields
+from chalicelib.readers.shelf import Shelf
 from chalicelib.readers.tally import Ledger, Tally
 from chalicelib.recency import recency_path
 
@@ -43,21 +44,15 @@ def make_part(content: Content, member: str | None, feed: Feed, known: Fields, r
 def _first_pass(content: Content, tally: Tally) -> FirstPass:
     ledger = Ledger()
     columns: dict[Column, None] = {}
-    kept: list[Chunk] = []
-    size = weight = 0
+    shelf, size = Shelf(content.room), 0
     for chunk in content.chunks(tally):
         ledger.add(chunk.ids)
         size += chunk.size
-        weight += chunk.weight + 100 * len(chunk.ids)
         for column, cells in chunk.columns.items():
             columns[column] = None
             column.survey(cells, tally)
-            weight += cells.pack()
-        kept.append(chunk)
-        if weight > content.room:
-            kept.clear()
-    fitted = weight <= content.room
-    return FirstPass(list(columns), ledger, size, lambda: iter(kept) if fitted else content.chunks(Tally()))
+        shelf.add(chunk)
+    return FirstPass(list(columns), ledger, size, lambda: content.chunks(Tally()) if shelf.overflowed else iter(shelf))
 
 
 def _settle(first: FirstPass, feed: Feed, tally: Tally) -> None:

@@ -1,13 +1,12 @@
 """The rows under one header, as chunks."""
 
 from collections.abc import Generator, Sequence
-from functools import partial
 from itertools import compress, zip_longest
 
 from chalicelib import limits
 from chalicelib.model import Issue
 from chalicelib.readers.cells import Cells
-from chalicelib.readers.chunks import Chunk, records_of, too_large
+from chalicelib.readers.chunks import Chunk, too_large
 from chalicelib.readers.delimited import Delimited, shape_findings
 from chalicelib.readers.header import Line
 from chalicelib.readers.identity import Faults, id_texts, join_ids
@@ -26,7 +25,7 @@ class Table:
         self._layout, self._tally = layout, tally
         self._sheet = layout.sheet.name
         self._screen = Screen(layout.header, above, layout.settings)
-        self._told: set[str] = set()
+        self._noted = False
         self.read = 0
 
     def chunks(self, start: int, rows: list[Row]) -> Generator[Chunk, None, int | None]:
@@ -50,8 +49,8 @@ class Table:
         findings = self._screen.findings(start, rows, grid, ids)
         header = next((at for at, (action, _) in findings.items() if action == "header"), None)
         if isinstance(self._layout.sheet, Delimited):
-            shapes = shape_findings(rows[:header], grid, self._layout.header, self._layout.sheet.delimiter, self._told)
-            findings = shapes | {at: one for at, one in findings.items() if one[0] != "note" or at not in shapes}
+            shapes = shape_findings(rows[:header], grid, self._layout.header, self._layout.sheet.delimiter)
+            findings |= {at: one for at, one in shapes.items() if _outranks(one, findings.get(at))}
         numbers = list(range(start, start + len(rows)))
         if dropped := self._report(start, findings, faults, header):
             keep = [at not in dropped for at in range(len(rows) if header is None else header)]
@@ -97,11 +96,13 @@ class Table:
             action, message = findings.get(at, ("note", ""))
             if action == "reject":
                 self._reject(Issue(message, self._sheet, start + at))
-            elif action == "note" and at in faults:
+            elif action.startswith("note") and at in faults:
                 column, message = faults[at]
                 self._reject(Issue(message, self._sheet, start + at, column))
-            elif action == "note":
-                self._tally.issues.append(Issue(message, self._sheet, start + at))
+            elif action.startswith("note"):
+                if action == "note" or not self._noted:
+                    self._tally.issues.append(Issue(message, self._sheet, start + at))
+                self._noted |= action == "note once"
                 continue
             dropped.add(at)
         return dropped
@@ -116,4 +117,8 @@ class Table:
             if cells.blanks < len(ids):
                 column = self._layout.column(at, self._tally)
                 columns[column] = cells if column.is_id else column.prepare(cells)
-        return Chunk(self._sheet, numbers, ids, self._size(grid), columns, partial(records_of, columns, len(ids)))
+        return Chunk(self._sheet, numbers, ids, self._size(grid), columns)
+
+
+def _outranks(shape: Finding, other: Finding | None) -> bool:
+    return other is None or (other[0] == "note" and shape[0] != "note once")

@@ -27,7 +27,7 @@ class Tables:
 
     def __init__(self, sheets: list[Sheet], feed: Feed, known: Fields) -> None:
         self.fields: Fields = {}
-        # A text file is cheap to read again, and must load in flat memory. A workbook is neither.
+        # A text file must load in flat memory. A workbook need not, and its dates are slow to write to disk.
         self.room = (48 if sheets and isinstance(sheets[0], Delimited) else 256) * limits.MB
         self._sheets, self._feed = sheets, feed
         self._settings, self._spellings = Settings(feed), Spellings(known)

@@ -10,7 +10,7 @@ import pytest
 
 from chalicelib import limits
 from chalicelib.errors import BadFile
-from chalicelib.readers import ahead, dealing, folding, parts, tally
+from chalicelib.readers import ahead, dealing, folding, parts, shelf, tally
 from tests.readers.files import as_csv, as_jsonl, as_xlsx, as_zip, read, read_parts
 from tests.support import register
 
@@ -63,13 +63,19 @@ def test_parsing_ahead_changes_nothing(monkeypatch):
     assert outcome() == alone
 
 
-@pytest.mark.parametrize("write", [as_csv, as_jsonl])
-def test_a_file_too_large_to_hold_gives_the_same_records(write, monkeypatch):
+def as_nested_jsonl(rows):
+    return as_jsonl([[*rows[0], "Cast"], *([*row, [{"Name": row[1]}]] for row in rows[1:])])
+
+
+@pytest.mark.parametrize("disk", [2**40, 30_000, 0], ids=["on disk", "disk fills up", "no disk"])
+@pytest.mark.parametrize("write", [as_csv, as_xlsx, as_jsonl, as_nested_jsonl])
+def test_a_file_too_large_to_hold_gives_the_same_records(write, disk, monkeypatch):
     rows = [["ID", "N", "Day"], *([at % 2100, f"{at}.50", "" if at % 3 else "31/01/2024"] for at in range(5000))]
     held = read(write(rows))
+    monkeypatch.setattr(limits, "BATCH_RECORDS", 200)
     monkeypatch.setattr(dealing, "_SHARE_BYTES", 100_000)
-    first_pass = parts._first_pass
-    monkeypatch.setattr(parts, "_first_pass", lambda one, *rest: setattr(one, "room", 0) or first_pass(one, *rest))
+    monkeypatch.setattr(shelf.Shelf, "_disk_room", disk)
+    monkeypatch.setattr(parts, "Shelf", lambda room: shelf.Shelf(100_000))
     monkeypatch.setattr(tally, "_LOOSE_IDS", 100)
     monkeypatch.setattr(folding, "_WAITING_BYTES", limits.MB)
     streamed = read(write(rows))

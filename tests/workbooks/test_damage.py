@@ -6,12 +6,14 @@ import struct
 import subprocess
 import sys
 from datetime import date
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
 
 from chalicelib.errors import BadFile
 from chalicelib.readers.workbooks import limits, ole, xls_calamine, xlsx
+from chalicelib.readers.workbooks.xls_records import Kind, record, records
 from tests.workbooks import books
 from tests.workbooks.books import Shown, read, sheets_of, trimmed
 
@@ -216,6 +218,24 @@ def test_a_large_sheet_goes_through_calamine_in_runs(use_path, monkeypatch):
     monkeypatch.setattr(xlsx, "read_rows", lambda parent, *_: {} if not len(parent) else pytest.fail("not plain"))
     for write in books.xls, books.xlsx, books.inline_xlsx:
         assert read(write(rows)) == expected
+
+
+@pytest.mark.parametrize("trouble", ["shuffled", "calamine fails"])
+def test_a_large_xls_sheet_is_whole_whatever_befalls_its_runs(use_path, monkeypatch, trouble):
+    rows = [[f"Film {n}", n, n + 0.5] for n in range(3000)]
+    stream = ole.workbook_stream(books.xls(rows))
+    use_path("fast")
+    monkeypatch.setattr(xls_calamine, "_RUN_BYTES", 30_000)
+    if trouble == "shuffled":
+        start = stream.index(struct.pack("<4H", Kind.LABELSST, 10, 0, 0))
+        cells = list(takewhile(lambda found: found[0] != 0x23E, records(stream, start)))  # up to the window's settings
+        end = cells[-1][2]
+        random.Random(1).shuffle(cells)
+        stream = stream[:start] + b"".join(record(kind, data) for kind, data, _ in cells) + stream[end:]
+    else:
+        parse = xls_calamine._parse
+        monkeypatch.setattr(xls_calamine, "_parse", lambda settings, run: 1 / 0 if 4 in run else parse(settings, run))
+    assert read(ole.wrap([stream])) == rows
 
 
 def test_an_archive_with_a_password_says_so():

@@ -58,14 +58,14 @@ def _rows(book: Book, start: int, merges: Merges, height: int, width: int) -> St
     others: list[memoryview] = []
     runs = _runs(book.stream, start, _plain_records(kinds, height, width), width, others)
     with ThreadPoolExecutor(THREADS) as pool:
-        parse = partial(pool.submit, _parse, _settings(book, kinds))
-        started = deque((run, parse(run)) for run in islice(runs, THREADS))
+        parse = partial(_parse, _settings(book, kinds))
+        started = deque((run, pool.submit(parse, run)) for run in islice(runs, THREADS))
         later = iter(list(runs))
         rows, following = _read_exactly(book, others, merges), 0
         while started:
             run, parsed = started.popleft()
             failed = parsed.exception()  # which a Rust panic is, too
-            started.extend((run, parse(run)) for run in islice(later, 1))
+            started.extend((run, pool.submit(parse, run)) for run in islice(later, 1))
             for at, (block, spans) in enumerate(sorted(run.items())):
                 _overlay(rows, _read_exactly(book, spans, merges) if failed else rows_of(sheet_at(parsed.result(), at)))
                 end = (block + 1) * _BLOCK_ROWS
