@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 
+import msgspec
+
 from chalicelib.config import Feed
 from chalicelib.errors import Conflict
 from chalicelib.flows.dry_run import preview_file
-from chalicelib.flows.land import bytes_of, land, settings_for
+from chalicelib.flows.land import MANUAL, bytes_of, land, settings_for
 from chalicelib.flows.receipts import receipt
 from chalicelib.flows.services import Services
 from chalicelib.flows.undo import check_undoable, preview_undo
@@ -78,7 +80,14 @@ def preview(services: Services, action: str, delivery: Delivery) -> Document:
 
 
 def _today(services: Services, delivery: Delivery, **fixed: object) -> Feed:
-    return settings_for(services.config(), delivery.feed, {**delivery.options, **fixed})
+    config = services.config()
+    feed = settings_for(config, delivery.feed, delivery.options)
+    if delivery.feed not in (*config.feeds, MANUAL):
+        then = msgspec.convert(delivery.settings, Feed) if delivery.settings else feed
+        if then != feed or feed.collection != delivery.collection:
+            message = f"Delivery {delivery.id} came through the feed {delivery.feed}, but no feeds are set up here."
+            raise Conflict(message, "Run this beside the feeds file, or set FEEDDOCK_CONFIG.")
+    return msgspec.structs.replace(feed, **fixed)
 
 
 def _count_sent_since(database: Database, collection: str, turn: int, values: dict[str, set[str]]) -> int:

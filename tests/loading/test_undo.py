@@ -143,6 +143,21 @@ def test_retry_delivers_the_archived_file_under_todays_settings(dock):
     assert dock.query() == [{"Asset": "1", "Title": "One"}]
 
 
+@pytest.mark.parametrize("setting", ['collection = "films"', 'types = { Year = "text" }'])
+def test_retry_without_the_feeds_file_is_refused(dock, setting):
+    dock.configure(f"[feeds.acme]\n{setting}")
+    receipt = dock.load("ID,Year\n1,1995\n", "--feed", "acme")
+    dock.configure("")
+    result = dock.run("retry", receipt["id"])
+    assert (result.exit_code, "no feeds are set up" in result.stderr) == (1, True)
+    assert len(dock.json("deliveries")) == 1
+
+
+def test_retry_needs_no_feeds_file_where_the_load_had_none(dock):
+    receipt = dock.load("Asset,Year\n1,1995\n", "--feed", "acme", "--id", "Asset", "--collection", "films")
+    assert dock.json("retry", receipt["id"])["unchanged"] == 1
+
+
 def test_an_old_value_that_a_unique_index_refuses_stops_neither_the_rest_nor_the_queue(dock):
     dock.services.database.metadata.create_index("Title", unique=True)
     for rows in ("1,One\n2,Two", "1,Uno\n2,Dos", "3,One"):
