@@ -1,6 +1,7 @@
 """What readers hand to the loader, and the small things that every layer shares."""
 
 import enum
+import gc
 import math
 import time
 from collections.abc import Iterable, Iterator
@@ -134,3 +135,15 @@ class Progress:
             yield
         finally:
             self.finish(task)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Records are millions of containers and no cycles; looking for cycles among them only takes time."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()

@@ -15,13 +15,14 @@ from chalicelib.flows.reading import KeepIssues, Reading
 from chalicelib.flows.receipts import present
 from chalicelib.flows.services import Services
 from chalicelib.flows.turn import starting_state
-from chalicelib.model import Record
+from chalicelib.model import Record, collector_paused
 from chalicelib.store import records
 from chalicelib.store.catalogs import CatalogState
 from chalicelib.store.changes import changed, respelled
 from chalicelib.store.database import Document
 from chalicelib.store.journal import INSERTED, Body
-from chalicelib.store.plan import Plan, plan
+from chalicelib.store.plan import Plan, plan, sent_by_id
+from chalicelib.store.sameness import Held
 from chalicelib.store.tally import Tally
 
 HANDFUL = 10
@@ -58,10 +59,11 @@ def dry_run(
     named: set[str] = set()
     overwritten: set[str] = set()
     reading, tally, task, done = Reading(feed, before, keep_issues), Tally(), f"Checking {name}", 0
-    with closing(_Overlay()) as overlay, services.progress.during(task):
+    with collector_paused(), closing(_Overlay()) as overlay, services.progress.during(task):
         for _, pieces in reading.batches(path, name):
-            ids = [record_id for piece in pieces for record_id in piece.batch.ids]
-            stored = records.fetch(services.database, feed.collection, ids)
+            sent = sent_by_id(pieces)
+            ids = list(sent)
+            stored = records.fetch(services.database, feed.collection, ids, sent=sent)
             held = stored | overlay.read(ids)
             planned = plan(pieces, held)
             if feed.hold_above is not None:
@@ -95,11 +97,11 @@ class _Overlay:
         self._store.execute("CREATE TABLE written (id TEXT PRIMARY KEY, record BLOB)")
         self._empty = True
 
-    def read(self, ids: list[str]) -> records.Held:
+    def read(self, ids: list[str]) -> Held:
         found = [] if self._empty else (self._store.execute("SELECT * FROM written WHERE id = ?", [one]) for one in ids)
         return {record_id: (0, bson.decode(zlib.decompress(packed))) for rows in found for record_id, packed in rows}
 
-    def write(self, planned: Plan, held: records.Held) -> None:
+    def write(self, planned: Plan, held: Held) -> None:
         ids = planned.body.ids
         after: dict[str, Record] = {
             ids[at]: planned.records[at] for at, sent in enumerate(planned.body.sent) if sent == INSERTED

@@ -5,7 +5,6 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,11 +18,12 @@ from chalicelib.flows.dry_run import dry_run
 from chalicelib.flows.outcomes import closing_issues, load_outcome
 from chalicelib.flows.reading import Reading
 from chalicelib.flows.turn import OutOfTime, Turn, starting_state
+from chalicelib.model import collector_paused
 from chalicelib.store import journal, records
 from chalicelib.store.database import now
 from chalicelib.store.issues import save_issues
 from chalicelib.store.journal import REVERSAL, Entry, stamp_of
-from chalicelib.store.plan import Piece, plan
+from chalicelib.store.plan import Piece, plan, sent_by_id
 from chalicelib.store.tally import Tally
 
 WRITERS = 3
@@ -36,7 +36,7 @@ def load(turn: Turn, path: Path, resumed: bool) -> None:
     feed = msgspec.convert(delivery.settings, Feed)
     before = starting_state(services, delivery.collection, delivery.turn)
     keep_issues = partial(save_issues, services.database, delivery.turn)
-    with _collector_paused():
+    with collector_paused():
         if feed.hold_above is not None and not delivery.approved and delivery.place is None:
             outcome, error, holds = dry_run(services, feed, path, delivery.file, before, keep_issues)
             if holds:
@@ -109,7 +109,8 @@ class _Writer:
         return Tally.total(tally for _, tally in sorted(self._tallies.items()))
 
     def _write(self, stamp: int, pieces: list[Piece], ids: list[str]) -> None:
-        planned = plan(pieces, records.fetch(self._database, self._collection, ids, self._needed_keys(pieces)))
+        held = records.fetch(self._database, self._collection, ids, self._needed_keys(pieces), sent_by_id(pieces))
+        planned = plan(pieces, held)
         fresh = Entry(stamp, self._collection, self._turn.delivery.number, "load", planned.body, planned.tally)
         entry = self._turn.commit(fresh)
         if entry.body.ids != ids:
@@ -154,15 +155,3 @@ class _Writer:
 
 def _read_differently() -> BadFile:
     return BadFile("feeddock was upgraded during this load, and now reads the file differently.", "Retry it.")
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A load makes millions of containers and no cycles; looking for cycles among them only takes time."""
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if running:
-            gc.enable()

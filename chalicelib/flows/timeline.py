@@ -9,6 +9,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from chalicelib.model import Record
@@ -75,8 +76,8 @@ def timelines(
             if statuses[entry.delivery] != "failed":
                 found = _steps_by_batch(entry, statuses[entry.delivery] != "undone", batch_of, latest)
                 spill.executemany("INSERT INTO steps VALUES (?, ?, ?)", [(n, entry.stamp, _pack(s)) for n, s in found])
-        for number in dict.fromkeys(batch_of.values()):
-            batch: dict[str, list[Step]] = defaultdict(list)
+        for number, ids in groupby(batch_of, batch_of.__getitem__):
+            batch: dict[str, list[Step]] = {record_id: [] for record_id in ids}
             for (packed,) in spill.execute("SELECT steps FROM steps WHERE batch = ? ORDER BY stamp", [number]):
                 for step in _unpack(packed):
                     batch[step.id].append(step)
@@ -117,6 +118,8 @@ def _steps_by_batch(
             if record_id not in batch_of:
                 continue
             sent = body.sent[at] if entry.action == "load" else None
+            if not (stands or sent == INSERTED or at in changes):
+                continue  # it did nothing, and is not to be applied again
             sending = sendings[sent] if stands and sent is not None and sent >= 0 else None
             if sending and at not in changes and latest.get(record_id) == sending:
                 continue

@@ -13,6 +13,7 @@ from chalicelib.flows.outcomes import undo_outcome
 from chalicelib.flows.services import Services
 from chalicelib.flows.timeline import Step, clean_start, load_entries, timelines, without_undone
 from chalicelib.flows.turn import OutOfTime, Turn, starting_state
+from chalicelib.model import collector_paused
 from chalicelib.store import journal, records
 from chalicelib.store.catalogs import CatalogState, state_before
 from chalicelib.store.changes import Rules, difference
@@ -40,6 +41,7 @@ def has_begun(turn: Turn) -> bool:
     return bool(journal.tallies(turn.services.database, turn.delivery.collection, start, start + 1))
 
 
+@collector_paused()
 def preview_undo(services: Services, delivery: Delivery) -> Document:
     before = starting_state(services, delivery.collection)
     tally, named = Tally(), 0
@@ -96,6 +98,7 @@ def _undo_timelines(database: Database, delivery: Delivery, stop: int | None) ->
     return timelines(database, delivery, loaded, stamp_of(clean_start(database, delivery.collection, loaded)), stop)
 
 
+@collector_paused()
 def _reverse(
     turn: Turn, action: Action, batches: Iterator[dict[str, list[Step]]], before: CatalogState
 ) -> tuple[Tally, int, str | None]:
@@ -138,11 +141,12 @@ def _change_what_can_be(database: Database, entry: Entry) -> str | None:
 
 def _reversal(database: Database, delivery: Delivery, batch: dict[str, list[Step]]) -> tuple[Body, Tally]:
     body, tally = Body(), Tally()
-    for record_id, (stamp, record) in sorted(records.fetch(database, delivery.collection, list(batch)).items()):
+    # Where every step stands, the record is already what they alone make it.
+    touched = [record_id for record_id, steps in batch.items() if not all(step.stands for step in steps)]
+    for record_id, (stamp, record) in sorted(records.fetch(database, delivery.collection, touched).items()):
         target = without_undone(record, batch[record_id])
         if target is None:
             body.changes.append(Change(len(body.ids), stamp, record, None))
-            tally.count_removal(record)
         elif found := difference(record, target, Rules(replaces=True, exact=_touched(batch[record_id]))):
             body.changes.append(Change(len(body.ids), stamp, *found))
             tally.count_change(record_id, *found)
@@ -152,6 +156,7 @@ def _reversal(database: Database, delivery: Delivery, batch: dict[str, list[Step
         else:
             continue
         body.ids.append(record_id)
+    tally.count_removals([change.old for change in body.changes if change.new is None])
     return body, tally
 
 

@@ -1,6 +1,7 @@
 """The diff of read, diff, write: from a batch and the stored records that it names to a journal entry's contents."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from chalicelib.catalog import Fields
@@ -8,7 +9,7 @@ from chalicelib.model import Batch, Record
 from chalicelib.recency import is_older
 from chalicelib.store.changes import Rules, difference, has_markers, settle_markers
 from chalicelib.store.journal import INSERTED, VERBATIM, Body, Change, Origin, spell_out
-from chalicelib.store.records import Held
+from chalicelib.store.sameness import Held
 from chalicelib.store.tally import Tally
 
 
@@ -27,6 +28,10 @@ class Plan:
     tally: Tally
     records: list[Record]
     """For each of the body's IDs, the record as it would be inserted."""
+
+
+def sent_by_id(pieces: list[Piece]) -> dict[str, Record]:
+    return dict(chain.from_iterable(zip(piece.batch.ids, piece.batch.records, strict=True) for piece in pieces))
 
 
 def plan(pieces: list[Piece], held: Held) -> Plan:
@@ -65,7 +70,7 @@ def _add(result: Plan, piece: Piece, held: Held, patterns: dict[tuple[str, ...],
             tally.records["older"] += 1
             continue
         values, cleared = settle_markers(stored, sent) if marked else (sent, [])
-        if found := difference(stored, values, rules, cleared):
+        if stored is not sent and (found := difference(stored, values, rules, cleared)):
             body.changes.append(Change(at, stamp, *found))
             tally.count_change(record_id, *found)
         else:

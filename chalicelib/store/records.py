@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import bson
 from bson.raw_bson import RawBSONDocument
@@ -15,9 +16,7 @@ from chalicelib.model import Record
 from chalicelib.names import STAMP, document_id
 from chalicelib.store.database import Database, Document, own
 from chalicelib.store.journal import INSERTED, Entry
-
-Held = dict[str, tuple[int, Record]]
-"""Stored records by ID, each with its stamp."""
+from chalicelib.store.sameness import Held, split_off_same
 
 _GROUP_RECORDS = 100
 _DUPLICATE_KEY = 11000
@@ -25,12 +24,23 @@ _DUPLICATE_KEY = 11000
 _RECORD_FAULTS = {_DUPLICATE_KEY, 2, 15, 121, 166, 171, 10334, 17280, 17419, 17420, 16755}
 
 
-def fetch(database: Database, collection: str, ids: list[str], keys: list[str] | None = None) -> Held:
-    """The stored records with these IDs; with `keys`, only those fields of them."""
+def fetch(
+    database: Database,
+    collection: str,
+    ids: list[str],
+    keys: list[str] | None = None,
+    sent: dict[str, Record] | None = None,
+) -> Held:
+    """The stored records with these IDs; with `keys`, only those fields. One that `sent` repeats is that very dict."""
     prefix = document_id(collection, "")
     wanted = {"_id": {"$in": [prefix + record_id for record_id in ids]}}
-    found = database[collection].find(wanted, keys and [*keys, STAMP], batch_size=len(ids) + 1).to_list()
-    return {record.pop("_id")[len(prefix) :]: (record.pop(STAMP, 0), record) for record in found}
+    batches = database[collection].find_raw_batches(wanted, keys and [*keys, STAMP], batch_size=len(ids) + 1)
+    stored = b"".join(cast(Iterator[bytes], batches))
+    held, stored = split_off_same(stored, prefix, sent) if sent and stored else ({}, stored)
+    for record in bson.decode_all(stored, database.codec_options):
+        record_id = record.pop("_id")[len(prefix) :]
+        held[record_id] = record.pop(STAMP, 0), record
+    return held
 
 
 def insert(database: Database, entry: Entry, records: list[Record]) -> None:

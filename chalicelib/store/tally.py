@@ -38,10 +38,13 @@ class Tally:
             else:
                 self._kinds(key).update(kind_of(record[key]) for record in records if key in record)
 
-    def count_removal(self, old: Record) -> None:
-        self.records["removed"] += 1
-        for key, value in old.items():
-            self._kinds(key)[kind_of(value)] -= 1
+    def count_removals(self, records: list[Record]) -> None:
+        self.records["removed"] += len(records)
+        shapes = [(tuple(record), tuple(map(type, record.values()))) for record in records]
+        examples = dict(zip(shapes, records, strict=True))
+        for shape, alike in Counter(shapes).items():
+            for key, value in examples[shape].items():
+                self._kinds(key)[kind_of(value)] -= alike
 
     def count_change(self, record_id: str, old: Record, new: Record) -> None:
         news = overwrites = False

@@ -162,7 +162,8 @@ def test_a_file_that_kills_its_loader_is_failed_and_the_queue_moves_on(dock):
 
 
 @pytest.mark.parametrize(
-    ("call", "kind"), [("metadata.find", "before"), ("metadata.find", "outage"), ("bucket.fetch", "before")]
+    ("call", "kind"),
+    [("metadata.find_raw_batches", "before"), ("metadata.find_raw_batches", "outage"), ("bucket.fetch", "before")],
 )
 def test_an_outage_uses_up_no_tries(dock, call, kind):
     services = dock.services
@@ -250,7 +251,7 @@ def test_an_undo_that_kills_its_loader_before_it_begins_is_given_up(dock):
     act(services, "undo", "1")
     for _ in range(MAX_TRIES):
         let_leases_run_out(services)
-        with under(Fault("metadata.find", "kill"), services) as dying:
+        with under(Fault("metadata.find_raw_batches", "kill"), services) as dying:
             load_waiting(dying)
     recover(services)
     receipt = dock.json("deliveries", 1)

@@ -87,6 +87,18 @@ def test_true_and_1_are_different_values(dock):
     assert repr(stored_records(dock.services)) == repr({"a": {"ID": "a", "Flag": 1}, "b": {"ID": "b", "Nested": [0]}})
 
 
+def test_the_same_file_again_mends_what_another_tool_has_changed(dock):
+    content = "ID,Title,Year\n" + "".join(f"é{n},Film {n},{'#N/A' if n == 7 else 1900 + n}\n" for n in range(50))
+    dock.load(content)
+    before, table = stored_records(dock.services), dock.services.database.metadata
+    changes = [{"$set": {"Title": "Film x"}}, {"$set": {"Year": "1901"}}, {"$unset": {"Year": ""}}]
+    for number, change in enumerate([*changes, {"$unset": {"_fd": ""}}, {"$set": {"Note": "kept"}}]):
+        table.update_one({"_id": f"metadata_é{number}"}, change)
+    assert counts(dock.load(content)) == {"read": 50, "updated": 2, "unchanged": 48}
+    after = {one.pop("_id").removeprefix("metadata_"): one for one in table.find({}, {"_fd": 0})}
+    assert after == before | {"é4": before["é4"] | {"Note": "kept"}}
+
+
 def test_a_field_has_the_type_of_most_of_the_values_stored_now(dock):
     for _ in range(3):
         dock.load("ID,Year\n1,TBD\n2,TBD\n3,TBD\n")

@@ -16,7 +16,7 @@ from chalicelib.store.database import own
 
 # find_one and to_list go through find.
 DATABASE_CALLS = (
-    *("find", "aggregate", "distinct", "insert_one", "insert_many", "bulk_write"),
+    *("find", "find_raw_batches", "aggregate", "distinct", "insert_one", "insert_many", "bulk_write"),
     *("update_one", "replace_one", "find_one_and_update", "delete_one", "delete_many"),
 )
 BUCKET_CALLS = ("put", "fetch", "list", "copy", "move", "delete")
