@@ -17,7 +17,7 @@ from chalicelib.errors import BadFile
 from chalicelib.flows.dry_run import dry_run
 from chalicelib.flows.outcomes import closing_issues, load_outcome
 from chalicelib.flows.reading import Reading
-from chalicelib.flows.turn import OutOfTime, Turn, starting_state
+from chalicelib.flows.turn import OutOfTime, Turn
 from chalicelib.model import collector_paused
 from chalicelib.store import journal, records
 from chalicelib.store.database import now
@@ -34,7 +34,7 @@ def load(turn: Turn, path: Path, resumed: bool) -> None:
     """Bring the delivery to `loaded` or `held`. After BadFile it may need rolling back."""
     delivery, services = turn.delivery, turn.services
     feed = msgspec.convert(delivery.settings, Feed)
-    before = starting_state(services, delivery.collection, delivery.turn)
+    before = turn.starting_state()
     keep_issues = partial(save_issues, services.database, delivery.turn)
     with collector_paused():
         if feed.hold_above is not None and not delivery.approved and delivery.place is None:

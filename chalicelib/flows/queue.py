@@ -1,14 +1,16 @@
 """Work through a collection's queue: one holder at a time, one delivery at a time, in order."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import takewhile
 
 import msgspec
 
 from chalicelib.errors import BadFile, Conflict, NotFound
+from chalicelib.flows.archive import archive
 from chalicelib.flows.indexes import ensure_indexes
-from chalicelib.flows.land import archive_key, bytes_of, check_size, settings_for
+from chalicelib.flows.land import bytes_of, check_size, settings_for
 from chalicelib.flows.load import load
 from chalicelib.flows.services import Services
 from chalicelib.flows.tries import one_try, tries_used
@@ -17,10 +19,11 @@ from chalicelib.flows.undo import check_journal, has_begun, remove_late_inserts,
 from chalicelib.model import NEVER, Deadline
 from chalicelib.store import catalogs, deliveries
 from chalicelib.store.database import Document, database_errors, now
-from chalicelib.store.deliveries import Delivery
-from chalicelib.store.leases import LeaseLost, hold
+from chalicelib.store.deliveries import Delivery, Task
+from chalicelib.store.leases import Lease, LeaseLost, hold
 
-_FOLDERS = {"loaded": "processed", "undone": "processed", "held": "held", "failed": "failed", "rejected": "failed"}
+_TOGETHER = 20
+_SMALL_BYTES = 256 * 1024
 
 
 def load_waiting(
@@ -62,18 +65,32 @@ def _drain(services: Services, collection: str, deadline: Deadline) -> list[Deli
             with hold(services.database, catalogs.TABLE, collection) as lease:
                 if lease is None:
                     break
-                while delivery := deliveries.first_in_queue(services.database, collection):
+                while waiting := deliveries.first_in_queue(services.database, collection, _TOGETHER):
                     if finished and deadline.passed:
                         raise OutOfTime
-                    finished.append(_take_turn(Turn(services, lease, delivery, deadline)))
+                    finished += archive(services, lease, _take_turns(services, lease, waiting, deadline))
             ensure_indexes(services, collection)
     return [delivery for delivery in finished if delivery.status != "void"]
 
 
+def _take_turns(services: Services, lease: Lease, waiting: list[Delivery], deadline: Deadline) -> list[Delivery]:
+    """Small files that wait in a row are archived together, and so share one wait for the database's disk."""
+    done = []
+    for delivery in list(takewhile(_is_small_load, waiting)) or waiting[:1]:
+        done.append(_take_turn(Turn(services, lease, delivery, deadline)))
+        if deadline.passed:
+            break
+    return done
+
+
+def _is_small_load(delivery: Delivery) -> bool:
+    return delivery.task == "load" and delivery.stored is not None and delivery.stored.size < _SMALL_BYTES
+
+
 def _take_turn(turn: Turn) -> Delivery:
     try:
-        while task := turn.delivery.task:
-            _TASKS[task](turn)
+        while task := _TASKS.get(turn.delivery.task):
+            task(turn)
     except LeaseLost:
         database, number = turn.services.database, turn.delivery.number
         for delivery in deliveries.get_many(database, [number]).values():
@@ -95,7 +112,7 @@ def _load(turn: Turn) -> None:
             load(turn, path, resumed)
     except NotFound:
         if not resumed and _archived_already(services, delivery):
-            turn.save(status="void", feed="", task=None)
+            turn.save(status="void", feed="", task="archive")
         else:
             _fail(turn, f"{delivery.file} was replaced or removed in the bucket before it was loaded.", resumed)
     except BadFile as refusal:
@@ -144,15 +161,9 @@ def _reject(turn: Turn) -> None:
     turn.save(status="rejected", task="archive", finished=now())
 
 
-def _archive(turn: Turn) -> None:
-    services, delivery = turn.services, turn.delivery
-    key = archive_key(_FOLDERS[delivery.status], delivery)
-    if key != delivery.archive:
-        with suppress(NotFound):
-            services.bucket.move(bytes_of(services, delivery), key)
-        if delivery.status == "failed":
-            services.bucket.put(f"{key}.error.txt", [f"{delivery.error}\n".encode()])
-    turn.save(task=None, archive=key)
-
-
-_TASKS = {"load": _load, "roll back": roll_back, "undo": _undo, "reject": _reject, "archive": _archive}
+_TASKS: dict[Task | None, Callable[[Turn], None]] = {
+    "load": _load,
+    "roll back": roll_back,
+    "undo": _undo,
+    "reject": _reject,
+}

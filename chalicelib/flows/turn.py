@@ -9,7 +9,7 @@ from chalicelib.flows.services import Services
 from chalicelib.model import Deadline
 from chalicelib.names import STAMP, key_of
 from chalicelib.store import deliveries, journal
-from chalicelib.store.catalogs import CatalogState, state_before, write_state
+from chalicelib.store.catalogs import CatalogState, state_before, write_state, written_state_before
 from chalicelib.store.deliveries import Delivery
 from chalicelib.store.journal import Entry
 from chalicelib.store.leases import Lease
@@ -29,6 +29,10 @@ class Turn:
 
     def save(self, **values: Any) -> None:
         self.delivery = deliveries.save(self.services.database, self.lease, self.delivery, **values)
+
+    def starting_state(self) -> CatalogState:
+        collection, turn = self.delivery.collection, self.delivery.turn
+        return written_state_before(self.lease, turn) or starting_state(self.services, collection, turn)
 
     def write_catalog(self, before: CatalogState, now: CatalogState) -> None:
         write_state(self.lease, self.delivery.turn, before, now)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime, time, timedelta
 from typing import Any
 
 from chalicelib import limits
@@ -56,7 +57,9 @@ def is_wording(value: Any) -> bool:
 def _name(cell: Any) -> str:
     if isinstance(cell, Unreadable):
         return ""
-    return clean_name(cell if type(cell) is str else as_text(Cells([cell], ()).values[0]))
+    if type(cell) is str:
+        return clean_name(cell)
+    return as_text(Cells([cell], ()).values[0] if isinstance(cell, datetime | time | timedelta) else cell)
 
 
 class Top:

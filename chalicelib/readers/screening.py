@@ -126,7 +126,7 @@ class Screen:
         suspects = {0, len(labels) - 1, *compress(count(), map(unusual.__contains__, labels) if unusual else ())}
         name = self._header.names[self._places[0]]
         for cells in grid.values():
-            if f"{GAP}{name}{GAP}" in cells.text:
+            if GAP + name in cells.text:
                 suspects.update(at for at, value in enumerate(cells.values) if value == name)
         return suspects
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from datetime import datetime
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 from chalicelib.readers.cells import Cells
@@ -42,7 +43,7 @@ class Survey:
         self.forms += forms
 
     def count(self, *forms: Form) -> int:
-        return sum(map(self.forms.__getitem__, forms))
+        return sum(map(self.forms.get, forms, repeat(0)))
 
     def first(self, *forms: Form) -> tuple[int | None, str]:
         return min((self.examples[form] for form in forms if form in self.examples), default=(None, ""))

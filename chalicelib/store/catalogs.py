@@ -52,11 +52,20 @@ def loaded_collections(database: Database) -> list[str]:
 def state_before(database: Database, collection: str, turn: int | None = None) -> CatalogState | None:
     """The state before `turn` began, however much of it is done; with no turn, the state now."""
     found = own(database, TABLE).find_one({"_id": collection, "version": {"$gt": 0}}, ["now", "before", "turn"])
-    return None if found is None else _state(found["before" if found["turn"] == turn else "now"])
+    return _before(found, turn)
+
+
+def written_state_before(lease: Lease, turn: int) -> CatalogState | None:
+    """The same with no round trip, if this holder has written a state."""
+    return _before(lease.written, turn)
 
 
 def write_state(lease: Lease, turn: int, before: CatalogState, now: CatalogState) -> None:
     lease.write({"turn": turn, "before": _document(before), "now": _document(now)}, {"version": 1})
+
+
+def _before(found: Document | None, turn: int | None) -> CatalogState | None:
+    return _state(found["before" if found["turn"] == turn else "now"]) if found else None
 
 
 def _state(stored: Document) -> CatalogState:

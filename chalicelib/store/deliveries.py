@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from pymongo import ReturnDocument, WriteConcern
+from pymongo import ReturnDocument, UpdateOne, WriteConcern
 from pymongo.errors import DuplicateKeyError
 
 from chalicelib.errors import NotFound
@@ -100,18 +100,36 @@ def enqueue(database: Database, delivery: Delivery, task: Task, **values: Any) -
 
 def save(database: Database, lease: Lease, delivery: Delivery, *, untold: bool = False, **values: Any) -> Delivery:
     """Change a delivery, unless a later holder of its collection has changed it."""
-    change: Document = {"$set": {**values, "fence": lease.epoch, **({"untold": True} if untold else {})}}
-    table = _table(database)
-    if values.get("task", delivery.task) is None:
-        reusable = delivery.stored and delivery.stored.reusable and not is_tagged(delivery.stored.key)
-        change["$unset"] = {"queue": "", **({"landed": ""} if reusable else {})}
-    elif values.get("task") == "archive":
-        # The file is about to leave landing/, so this write, and with it all before it, must be on disk.
-        table = table.with_options(write_concern=WriteConcern(**{**table.write_concern.document, "j": True}))
-    mine = {"_id": delivery.number, "turn": delivery.turn, "fence": {"$not": {"$gt": lease.epoch}}}
-    if not table.update_one(mine, change).matched_count:
-        raise LeaseLost
+    change = {"$set": {**values, "fence": lease.epoch, **({"untold": True} if untold else {})}}
+    _check_matched(_table(database).update_one(_mine(lease, delivery), change).matched_count, 1)
     return replace(delivery, **values)
+
+
+def make_durable(database: Database, lease: Lease, delivery: Delivery) -> None:
+    """Wait until the delivery as it was last saved, and with it all that was written before, is on disk."""
+    concern = WriteConcern(**{**database.write_concern.document, "j": True})
+    table = _table(database).with_options(write_concern=concern)
+    _check_matched(table.update_one(_mine(lease, delivery), {"$set": {"fence": lease.epoch}}).matched_count, 1)
+
+
+def dequeue(database: Database, lease: Lease, archived: list[Delivery]) -> None:
+    """Take deliveries out of the queue, and record where each has been archived."""
+    writes = []
+    for delivery in archived:
+        reusable = delivery.stored and delivery.stored.reusable and not is_tagged(delivery.stored.key)
+        ending = {"task": None, "archive": delivery.archive, "fence": lease.epoch}
+        dropped = {"queue": "", **({"landed": ""} if reusable else {})}
+        writes.append(UpdateOne(_mine(lease, delivery), {"$set": ending, "$unset": dropped}))
+    _check_matched(_table(database).bulk_write(writes).matched_count, len(writes))
+
+
+def _mine(lease: Lease, delivery: Delivery) -> Document:
+    return {"_id": delivery.number, "turn": delivery.turn, "fence": {"$not": {"$gt": lease.epoch}}}
+
+
+def _check_matched(matched: int, wanted: int) -> None:
+    if matched < wanted:
+        raise LeaseLost
 
 
 def is_tagged(key: str) -> bool:
@@ -120,9 +138,8 @@ def is_tagged(key: str) -> bool:
     return len(parts) == 4 and len(parts[2]) == 42 and parts[2].startswith("@")
 
 
-def first_in_queue(database: Database, collection: str) -> Delivery | None:
-    found = _table(database).find_one({"queue": collection}, sort=[("turn", 1)])
-    return None if found is None else _delivery(found)
+def first_in_queue(database: Database, collection: str, most: int = 1) -> list[Delivery]:
+    return list(map(_delivery, _table(database).find({"queue": collection}, sort=[("turn", 1)], limit=most)))
 
 
 def queued(database: Database) -> list[Delivery]:

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pymongo import ReturnDocument
 from pymongo.errors import PyMongoError
@@ -24,12 +24,15 @@ class Lease:
     name: str
     epoch: int
     """Grows with each holder. A write that names it cannot land after a successor's."""
+    written: Document = field(default_factory=dict)
+    """What this holder has set, and so need not read."""
 
     def write(self, values: Document, counters: Document | None = None) -> None:
         """Change the document that carries the lease, if the lease is still ours."""
         change = {"$set": values, "$inc": counters or {}}
         if not self.table.update_one(self._mine, change).matched_count:
             raise LeaseLost
+        self.written.update(values)
 
     def check(self) -> None:
         if self.table.find_one(self._mine, {"_id": 1}) is None:
