@@ -3,6 +3,7 @@
 import enum
 import gc
 import math
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -138,12 +139,16 @@ class Progress:
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
-    """Records are millions of containers and no cycles; looking for cycles among them only takes time."""
-    running = gc.isenabled()
+def bulk_work() -> Iterator[None]:
+    """Set the interpreter up for work on many records."""
+    collecting, interval = gc.isenabled(), sys.getswitchinterval()
+    # Records are millions of containers and no cycles; looking for cycles among them only takes time.
     gc.disable()
+    # A thread that parses or talks to MongoDB needs the GIL only for moments, and would wait 5 ms for each.
+    sys.setswitchinterval(0.0002)
     try:
         yield
     finally:
-        if running:
+        sys.setswitchinterval(interval)
+        if collecting:
             gc.enable()

@@ -1,6 +1,5 @@
 """`feeddock query`."""
 
-import gc
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -13,7 +12,7 @@ from chalicelib.cli.terminal import print_table, say, services
 from chalicelib.errors import BadQuery, Unavailable
 from chalicelib.flows.query import Answer, Query, catalog_of, counted, prepare, spelled_collection
 from chalicelib.flows.services import Services
-from chalicelib.model import Record
+from chalicelib.model import Record, bulk_work
 from chalicelib.names import DEFAULT_COLLECTION
 from chalicelib.output.flat import columns, headers
 from chalicelib.output.formats import FORMATS
@@ -57,9 +56,7 @@ def query(
 
         click.echo(json_util.dumps(answer.explain(), indent=2))
         return
-    # Rows hold no cycles, and looking for some among so many objects is a fifth of the work.
-    gc.disable()
-    click.get_current_context().call_on_close(gc.enable)
+    click.get_current_context().with_resource(bulk_work())
     fields, batches = answer.plan.fields, answer.batches()
     if format_name == "table":
         _print_tables(fields, batches)

@@ -15,7 +15,7 @@ from chalicelib.flows.reading import KeepIssues, Reading
 from chalicelib.flows.receipts import present
 from chalicelib.flows.services import Services
 from chalicelib.flows.turn import starting_state
-from chalicelib.model import Record, collector_paused
+from chalicelib.model import Record, bulk_work
 from chalicelib.store import records
 from chalicelib.store.catalogs import CatalogState
 from chalicelib.store.changes import changed, respelled
@@ -59,7 +59,7 @@ def dry_run(
     named: set[str] = set()
     overwritten: set[str] = set()
     reading, tally, task, done = Reading(feed, before, keep_issues), Tally(), f"Checking {name}", 0
-    with collector_paused(), closing(_Overlay()) as overlay, services.progress.during(task):
+    with bulk_work(), closing(_Overlay()) as overlay, services.progress.during(task):
         for _, pieces in reading.batches(path, name):
             sent = sent_by_id(pieces)
             ids = list(sent)

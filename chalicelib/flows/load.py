@@ -18,7 +18,7 @@ from chalicelib.flows.dry_run import dry_run
 from chalicelib.flows.outcomes import closing_issues, load_outcome
 from chalicelib.flows.reading import Reading
 from chalicelib.flows.turn import OutOfTime, Turn
-from chalicelib.model import collector_paused
+from chalicelib.model import bulk_work
 from chalicelib.store import journal, records
 from chalicelib.store.database import now
 from chalicelib.store.issues import save_issues
@@ -36,7 +36,7 @@ def load(turn: Turn, path: Path, resumed: bool) -> None:
     feed = msgspec.convert(delivery.settings, Feed)
     before = turn.starting_state()
     keep_issues = partial(save_issues, services.database, delivery.turn)
-    with collector_paused():
+    with bulk_work():
         if feed.hold_above is not None and not delivery.approved and delivery.place is None:
             outcome, error, holds = dry_run(services, feed, path, delivery.file, before, keep_issues)
             if holds:
@@ -66,7 +66,10 @@ def load(turn: Turn, path: Path, resumed: bool) -> None:
 
 def uncounted(sent: Fields) -> Fields:
     """What a file adds to the catalog, apart from its top-level kinds: those are counted from the journal."""
-    return {key: replace(one, kinds={}) for key, one in sent.items()}
+    fields = sum_fields(sent)
+    for one in fields.values():
+        one.kinds.clear()
+    return fields
 
 
 def _ending(turn: Turn) -> dict[str, object]:

@@ -13,7 +13,7 @@ from chalicelib.flows.outcomes import undo_outcome
 from chalicelib.flows.services import Services
 from chalicelib.flows.timeline import Step, clean_start, load_entries, timelines, without_undone
 from chalicelib.flows.turn import OutOfTime, Turn, starting_state
-from chalicelib.model import collector_paused
+from chalicelib.model import bulk_work
 from chalicelib.store import journal, records
 from chalicelib.store.catalogs import CatalogState, state_before
 from chalicelib.store.changes import Rules, difference
@@ -41,7 +41,7 @@ def has_begun(turn: Turn) -> bool:
     return bool(journal.tallies(turn.services.database, turn.delivery.collection, start, start + 1))
 
 
-@collector_paused()
+@bulk_work()
 def preview_undo(services: Services, delivery: Delivery) -> Document:
     before = starting_state(services, delivery.collection)
     tally, named = Tally(), 0
@@ -98,7 +98,7 @@ def _undo_timelines(database: Database, delivery: Delivery, stop: int | None) ->
     return timelines(database, delivery, loaded, stamp_of(clean_start(database, delivery.collection, loaded)), stop)
 
 
-@collector_paused()
+@bulk_work()
 def _reverse(
     turn: Turn, action: Action, batches: Iterator[dict[str, list[Step]]], before: CatalogState
 ) -> tuple[Tally, int, str | None]:

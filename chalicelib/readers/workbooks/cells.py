@@ -13,6 +13,7 @@ NO_RESULT = Unreadable("a formula with no saved result")
 ERRORS = {0: "#NULL!", 7: "#DIV/0!", 15: "#VALUE!", 23: "#REF!", 29: "#NAME?", 36: "#NUM!", 42: "#N/A"}
 
 _ESCAPE = re.compile(r"(?:_x[0-9A-Fa-f]{4}_)+")
+_STYLED_RK = struct.Struct("<Hi")
 _REMEMBERED = 200_000
 
 
@@ -53,7 +54,7 @@ class PackedNumbers(dict[bytes, Any]):
         self._styles = styles
 
     def __missing__(self, key: bytes) -> Any:
-        style, rk = struct.unpack("<Hi", key)
+        style, rk = _STYLED_RK.unpack(key)
         number = float(rk >> 2) if rk & 2 else struct.unpack("<d", struct.pack("<4xi", rk & ~3))[0]
         cell = number_cell(number / 100 if rk & 1 else number, style_at(self._styles, style))
         if len(self) < _REMEMBERED:

@@ -1,4 +1,4 @@
-"""The fast path for a large BIFF8 sheet: calamine parses its plain records, on other threads, where it needs no GIL.
+"""The fast path for a large BIFF8 sheet: calamine parses its plain records, on another thread, where it needs no GIL.
 
 calamine shows no number formats, takes a sheet cut short for a whole one, and ends the process when it runs out of
 memory. So it sees only scratch workbooks, of records that a pattern has matched, and xls_cells reads all others.
@@ -13,12 +13,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from itertools import islice
 
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineSheet, CalamineWorkbook
 
 from chalicelib.limits import MB
 from chalicelib.readers.sheet import Row
 from chalicelib.readers.workbooks import ole
-from chalicelib.readers.workbooks.calamine_sheets import FORMAT_IDS, LONGEST_STRING, THREADS, rows_of, sheet_at
+from chalicelib.readers.workbooks.calamine_sheets import FORMAT_IDS, LONGEST_STRING, rows_of, sheet_at
 from chalicelib.readers.workbooks.grid import Merges, StoredRows, place
 from chalicelib.readers.workbooks.xls_cells import Book, after_chart, stored_rows
 from chalicelib.readers.workbooks.xls_records import Kind, record, records
@@ -28,6 +28,7 @@ _Run = dict[int, list[memoryview]]
 """Plain records by block. A block is the 256 rows whose index has the same high byte."""
 
 _RUN_BYTES = 6 * MB
+_RUNS_AHEAD = 2
 _BLOCK_ROWS = 256
 _STRING_BYTES = 12 * MB  # they are parsed again for each run
 _LONGEST_PACKED_RUN = 24
@@ -57,17 +58,17 @@ def _rows(book: Book, start: int, merges: Merges, height: int, width: int) -> St
     kinds = tuple(style.kind for style in book.styles)
     others: list[memoryview] = []
     runs = _runs(book.stream, start, _plain_records(kinds, height, width), width, others)
-    with ThreadPoolExecutor(THREADS) as pool:
+    with ThreadPoolExecutor(1) as pool:
         parse = partial(_parse, _settings(book, kinds))
-        started = deque((run, pool.submit(parse, run)) for run in islice(runs, THREADS))
+        started = deque((run, pool.submit(parse, run)) for run in islice(runs, _RUNS_AHEAD))
         later = iter(list(runs))
         rows, following = _read_exactly(book, others, merges), 0
         while started:
             run, parsed = started.popleft()
             failed = parsed.exception()  # which a Rust panic is, too
             started.extend((run, pool.submit(parse, run)) for run in islice(later, 1))
-            for at, (block, spans) in enumerate(sorted(run.items())):
-                _overlay(rows, _read_exactly(book, spans, merges) if failed else rows_of(sheet_at(parsed.result(), at)))
+            for block, spans in sorted(run.items()):
+                _overlay(rows, _read_exactly(book, spans, merges) if failed else rows_of(parsed.result().popleft()))
                 end = (block + 1) * _BLOCK_ROWS
                 yield from [(index, rows.pop(index)) for index in range(following, end) if index in rows]
                 following = end
@@ -125,8 +126,8 @@ def _runs(stream: bytes, at: int, plain: re.Pattern[bytes], width: int, others: 
         yield run
 
 
-def _parse(settings: bytes, run: _Run) -> CalamineWorkbook:
-    """A workbook with a sheet for each block. From a file, calamine reads it without the GIL."""
+def _parse(settings: bytes, run: _Run) -> deque[CalamineSheet]:
+    """A sheet for each block. Their workbook is a file, since calamine reads only that without the GIL."""
     opening, closing = record(Kind.BOF, struct.pack("<HH12x", 0x600, 0x10)), record(Kind.EOF)
     listing: list[bytes] = []
     sheets: list[bytes | memoryview] = []
@@ -138,7 +139,8 @@ def _parse(settings: bytes, run: _Run) -> CalamineWorkbook:
     with tempfile.NamedTemporaryFile(suffix=".xls") as file:
         file.write(ole.wrap([settings, *listing, closing, *sheets]))
         file.flush()
-        return CalamineWorkbook.from_path(file.name)
+        with CalamineWorkbook.from_path(file.name) as workbook:
+            return deque(sheet_at(workbook, at) for at in range(len(run)))
 
 
 def _listed(block: int, start: int) -> bytes:

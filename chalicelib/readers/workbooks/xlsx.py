@@ -1,7 +1,7 @@
 """Excel 2007 and later: .xlsx and .xlsm, transitional or strict.
 
-A sheet is read in pieces of whole rows, so memory stays flat. calamine parses the plain cells of each piece on other
-threads, and xlsx_cells reads the few that calamine would get wrong.
+A sheet is read in pieces of whole rows, so memory stays flat. calamine parses the plain cells of each piece on another
+thread, and xlsx_cells reads the few that calamine would get wrong.
 """
 
 import re
@@ -15,7 +15,6 @@ from python_calamine import CalamineSheet
 
 from chalicelib.readers.sheet import Row, Sheet
 from chalicelib.readers.workbooks import limits
-from chalicelib.readers.workbooks.calamine_sheets import THREADS
 from chalicelib.readers.workbooks.grid import Merges, Range, StoredRows, check_cells, grid
 from chalicelib.readers.workbooks.markup import ATTRIBUTES, PREFIX, Document, attributes, cut_before
 from chalicelib.readers.workbooks.package import Package
@@ -27,7 +26,7 @@ from chalicelib.readers.workbooks.xlsx_plain import Run, pad_numbers, split_run
 
 _Started = tuple[bytes, Run | None, Future[CalamineSheet] | None]
 
-_PIECES_AHEAD = 4
+_PIECES_AHEAD = 8
 _MERGE = re.compile(rb"""<[\w.:-]*?mergeCell\s[^<>]*?ref\s*=\s*["']([$\w]+):([$\w]+)""")
 
 
@@ -46,8 +45,8 @@ def sheets(package: Package, main: str) -> list[Sheet]:
 
 
 def _rows(package: Package, part: str, book: Book) -> Iterator[Row]:
-    with ExitStack() as files, ThreadPoolExecutor(THREADS) as pool:
-        survey = pool.submit(_survey, package, part)
+    with ExitStack() as files, ThreadPoolExecutor(1) as aside, ThreadPoolExecutor(1) as pool:
+        survey = aside.submit(_survey, package, part)
         parser = Parser(book, package.size(part), pool, files)
         document, merges = survey.result()
         yield from grid(_stored_rows(document, book, parser), merges)

@@ -1,14 +1,13 @@
-"""calamine as a parser for runs of .xlsx rows, on other threads, where it needs no GIL.
+"""calamine as a parser for runs of .xlsx rows, on another thread, where it needs no GIL.
 
 It ends the process when the rectangle around a sheet's cells does not fit in memory, so it never sees a partner's
-file. Each thread opens a scratch workbook, whose shared strings calamine then parses once, and writes each run of rows
+file. The thread opens a scratch workbook, whose shared strings calamine then parses once, and writes each run of rows
 into that workbook's only sheet, which calamine reads from the file anew whenever it is asked for it.
 """
 
 import os
 import re
 import tempfile
-import threading
 import zipfile
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack
@@ -27,19 +26,18 @@ _SCHEMA = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 _SHEET = "xl/sheet.xml"
 _OPENING, _CLOSING = b"<worksheet><sheetData>", b"</sheetData></worksheet>"
 _ZIP_HEADER_BYTES = 30
-_STRING_BYTES = 24 * MB  # calamine holds them once a thread
+_STRING_BYTES = 24 * MB
 _PLAIN_STRINGS = rb'(?:<si><t(?:>| xml:space="preserve">)[^<]{1,%d}+</t></si>)++' % LONGEST_STRING
 
 
 class Parser:
-    """The scratch files last as long as `files`, which must outlive the pool's work."""
+    """The scratch file lasts as long as `files`, which must outlive the work of `pool`, a single thread."""
 
     def __init__(self, book: Book, sheet_bytes: int, pool: Executor, files: ExitStack) -> None:
         self._book, self._pool, self._files = book, pool, files
         self._room = min(4 * sheet_bytes, 2 * RUN_BYTES)
         self._strings = _string_table(book, min(sheet_bytes, _STRING_BYTES))
-        self._own = threading.local()
-        pool.submit(self._parse, b"")  # so that one thread has parsed the strings when the first rows come
+        self._opened = pool.submit(self._open)
 
     def start(self, rows: bytes) -> Future[CalamineSheet]:
         if self._strings is None:
@@ -54,16 +52,18 @@ class Parser:
                 row[:] = [strings[int(cell)] if type(cell) is str and cell else cell for cell in row]
         return rows
 
+    def _open(self) -> tuple[int, CalamineWorkbook]:
+        file = self._files.enter_context(tempfile.NamedTemporaryFile(suffix=".xlsx"))  # noqa: SIM115
+        self._write_workbook(file)
+        return file.fileno(), CalamineWorkbook.from_path(file.name)
+
     def _parse(self, rows: bytes) -> CalamineSheet:
-        if not hasattr(self._own, "workbook"):
-            self._own.file = self._files.enter_context(tempfile.NamedTemporaryFile(suffix=".xlsx"))  # noqa: SIM115
-            self._write_workbook(self._own.file)
-            self._own.workbook = CalamineWorkbook.from_path(self._own.file.name)
+        file, workbook = self._opened.result()
         # One call, since after each the thread must wait its turn for the GIL.
         sheet = b"".join((_OPENING, rows, _CLOSING))
-        if os.pwrite(self._own.file.fileno(), sheet, _ZIP_HEADER_BYTES + len(_SHEET)) < len(sheet):
+        if os.pwrite(file, sheet, _ZIP_HEADER_BYTES + len(_SHEET)) < len(sheet):
             raise OSError("The scratch workbook was not written whole.")
-        return sheet_at(self._own.workbook, 0)
+        return sheet_at(workbook, 0)
 
     def _write_workbook(self, file: IO[bytes]) -> None:
         link = f'<Relationships><Relationship Id="a" Type="{_SCHEMA}/%s" Target="%s"/></Relationships>'
