@@ -23,16 +23,18 @@ class CatalogState:
 
 def read_catalog(database: Database, collection: str) -> Catalog | None:
     """None if feeddock never loaded the collection. The result is shared: do not change it."""
-    slot = (database.name, collection)
+    slot, table = (database.name, collection), own(database, TABLE)
     source, cached = _cache.get(slot, (None, None))
-    wanted: Document = {"_id": collection, "version": {"$gt": 0}}
-    if cached is None or source is not database:
-        cached = None
-    else:
-        wanted["version"]["$ne"] = cached.version
-    found = own(database, TABLE).find_one(wanted, ["now", "version"])
-    if found is None:
+    # By `_id` alone, MongoDB finds a document without planning a query.
+    if (
+        cached
+        and source is database
+        and table.find_one({"_id": collection}, {"_id": 0, "version": 1}) == {"version": cached.version}
+    ):
         return cached
+    found = table.find_one({"_id": collection, "version": {"$gt": 0}}, ["now", "version"])
+    if found is None:
+        return None
     state = _state(found["now"])
     catalog = Catalog(collection, state.fields, version=found["version"], id_key=state.id_key)
     _cache[slot] = (database, catalog)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pymongo.collection
 import pymongo.database
-from pymongo import IndexModel, MongoClient
+from pymongo import IndexModel, MongoClient, ReadPreference
 from pymongo.errors import ConfigurationError, ConnectionFailure, DuplicateKeyError, OperationFailure, PyMongoError
 
 from chalicelib.errors import BadConfig, Unavailable
@@ -44,7 +44,8 @@ _AUTHENTICATION_FAILED = (13, 18, 8000)
 
 def own(database: Database, name: str) -> Table:
     """One of feeddock's own collections."""
-    return database[f"_feeddock.{name}"]
+    tables: dict[str, Table] = vars(database).setdefault("_feeddock", {})  # the driver is slow to make one
+    return tables[name] if name in tables else tables.setdefault(name, database[f"_feeddock.{name}"])
 
 
 def now() -> datetime:
@@ -60,7 +61,8 @@ def connect(uri: str, bucket: str) -> Database:
         client: MongoClient[Document] = MongoClient(
             uri, serverSelectionTimeoutMS=8000, connectTimeoutMS=5000, maxIdleTimeMS=60_000, appname="feeddock"
         )
-        database = client.get_default_database()
+        # Whatever the URI prefers: a secondary may lag, and a load that compared with it would store wrong values.
+        database = client.get_default_database(read_preference=ReadPreference.PRIMARY)
     except (ConfigurationError, ValueError):
         hint = "Write it as mongodb+srv://USER:PASSWORD@HOST/DATABASE, with any symbol in the password percent-encoded."
         raise BadConfig("The MongoDB URI is malformed, names no database, or has an unknown host.", hint) from None

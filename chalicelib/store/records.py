@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast
 
 import bson
 from bson.raw_bson import RawBSONDocument
@@ -14,6 +13,7 @@ from chalicelib.errors import BadFile
 from chalicelib.limits import BATCH_BYTES
 from chalicelib.model import Record
 from chalicelib.names import STAMP, document_id
+from chalicelib.store import raw
 from chalicelib.store.database import Database, Document, own
 from chalicelib.store.journal import INSERTED, Entry
 from chalicelib.store.sameness import Held, split_off_same
@@ -34,10 +34,10 @@ def fetch(
     """The stored records with these IDs; with `keys`, only those fields. One that `sent` repeats is that very dict."""
     prefix = document_id(collection, "")
     wanted = {"_id": {"$in": [prefix + record_id for record_id in ids]}}
-    batches = database[collection].find_raw_batches(wanted, keys and [*keys, STAMP], batch_size=len(ids) + 1)
-    stored = b"".join(cast(Iterator[bytes], batches))
+    projection = dict.fromkeys([*keys, STAMP], 1) if keys else {}
+    stored = list(raw.find(database, collection, filter=wanted, projection=projection, batchSize=len(ids) + 1))
     held, stored = split_off_same(stored, prefix, sent) if sent and stored else ({}, stored)
-    for record in bson.decode_all(stored, database.codec_options):
+    for record in bson.decode_all(b"".join(stored), database.codec_options):
         record_id = record.pop("_id")[len(prefix) :]
         held[record_id] = record.pop(STAMP, 0), record
     return held

@@ -99,6 +99,12 @@ def test_the_same_file_again_mends_what_another_tool_has_changed(dock):
     assert after == before | {"é4": before["é4"] | {"Note": "kept"}}
 
 
+def test_stored_records_that_fill_several_replies_are_all_met(dock):
+    dock.load("ID,Title,Text\n" + "".join(f"{n},Old,{'x' * 1_000_000}\n" for n in range(40)))
+    receipt = dock.load("ID,Title\n" + "".join(f"{n},New\n" for n in range(40)))
+    assert counts(receipt) == {"read": 40, "updated": 40}
+
+
 def test_a_field_has_the_type_of_most_of_the_values_stored_now(dock):
     for _ in range(3):
         dock.load("ID,Year\n1,TBD\n2,TBD\n3,TBD\n")

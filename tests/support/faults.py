@@ -16,7 +16,7 @@ from chalicelib.store.database import own
 
 # find_one and to_list go through find.
 DATABASE_CALLS = (
-    *("find", "find_raw_batches", "aggregate", "distinct", "insert_one", "insert_many", "bulk_write"),
+    *("find", "aggregate", "distinct", "insert_one", "insert_many", "bulk_write"),
     *("update_one", "replace_one", "find_one_and_update", "delete_one", "delete_many"),
 )
 BUCKET_CALLS = ("put", "fetch", "list", "copy", "move", "delete")
@@ -97,7 +97,10 @@ def under(fault, services):
 
     def command(self, asked, *arguments, **options):
         real = partial(plain_command, self, asked, *arguments, **options)
-        return fault.run(f"{asked['insert']}.insert", AutoReconnect("injected"), real) if "insert" in asked else real()
+        name = next(iter(asked))
+        if name not in ("insert", "find"):
+            return real()
+        return fault.run(f"{asked[name]}.{name}", AutoReconnect("injected"), real)
 
     plain_command, Database.command = Database.command, command
     for name in originals:
