@@ -39,6 +39,10 @@ class Field:
     codes: int = 0
     """How many files held digits here that had to stay text, such as `007`."""
 
+    def copy(self) -> "Field":
+        children = {key: one.copy() for key, one in self.children.items()} if self.children else {}
+        return Field(self.name, dict(self.kinds), dict(self.elements), children, self.files, self.repeats, self.codes)
+
     @property
     def type(self) -> Kind:
         """The kind of most of its values, looking through arrays."""
@@ -68,10 +72,14 @@ def add_counts(total: dict[Kind, int], more: dict[Kind, int], sign: int = 1) -> 
 def add_fields(total: Fields, more: Fields, sign: int = 1) -> None:
     """Add `more` to `total` in place, or with a sign of -1 take it away. Nothing of `more` is shared."""
     for key, extra in more.items():
+        if key not in total and sign > 0:
+            total[key] = extra.copy()
+            continue
         known = total.get(key) or total.setdefault(key, Field(extra.name, files=0))
         add_counts(known.kinds, extra.kinds, sign)
-        add_counts(known.elements, extra.elements, sign)
-        add_fields(known.children, extra.children, sign)
+        if extra.elements or extra.children:
+            add_counts(known.elements, extra.elements, sign)
+            add_fields(known.children, extra.children, sign)
         known.files += sign * extra.files
         known.repeats += sign * extra.repeats
         known.codes += sign * extra.codes
@@ -129,7 +137,8 @@ def pack(fields: Fields) -> list[list[Any]]:
     def rows(level: Fields, depth: int) -> Iterator[list[Any]]:
         for key, one in level.items():
             yield [depth, key, one.name, dict(one.kinds), dict(one.elements), one.files, one.repeats, one.codes]
-            yield from rows(one.children, depth + 1)
+            if one.children:
+                yield from rows(one.children, depth + 1)
 
     return list(rows(fields, 0))
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 DEFAULT_COLLECTION = "metadata"
 
@@ -23,6 +24,7 @@ def fold(name: str) -> str:
     return tidy(name).casefold()
 
 
+@lru_cache(maxsize=1 << 12)
 def key_of(name: str) -> str:
     """The key that stores a name, at any depth. MongoDB gives dots, a leading `$` and `_id` a meaning."""
     return _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", name)

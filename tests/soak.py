@@ -15,7 +15,8 @@ from chalicelib import wiring
 from chalicelib.flows import queue, tries
 from chalicelib.flows.fields import list_fields
 from chalicelib.flows.lookup import list_receipts
-from chalicelib.flows.sweep import sweep, tend
+from chalicelib.flows.sweep import sweep
+from chalicelib.flows.upkeep import tend
 from chalicelib.local import mongod
 from chalicelib.store import deliveries, leases
 from chalicelib.values import shown

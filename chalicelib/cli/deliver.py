@@ -96,7 +96,7 @@ def pull(names: tuple[str, ...], as_json: bool) -> None:
 def _tend(dock: Services, reported: list[Delivery], errors: dict[str, str]) -> None:
     """The topic hears every alert; the terminal only those that a receipt or a feed's error has not just told."""
     from chalicelib.flows.alerts import about_delivery, about_failing_feed
-    from chalicelib.flows.sweep import tend
+    from chalicelib.flows.upkeep import tend
 
     shown = {*map(about_delivery, reported), *(about_failing_feed(name, error) for name, error in errors.items())}
     topic = wiring.Settings.from_environment().alert_topic

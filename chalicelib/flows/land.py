@@ -19,9 +19,9 @@ from chalicelib.errors import BadFile, NotFound
 from chalicelib.flows.services import Services
 from chalicelib.limits import FILE_BYTES, MB
 from chalicelib.store import deliveries
-from chalicelib.store.bucket import Stored
+from chalicelib.store.bucket import Stored, is_tagged
 from chalicelib.store.database import Document, now, own
-from chalicelib.store.deliveries import Delivery, is_tagged
+from chalicelib.store.deliveries import Delivery
 
 LANDING = "landing/"
 WAKE = f"{LANDING}.wake/"

@@ -1,7 +1,7 @@
 """A delivery's file as a numbered run of batches, with a place from which that run can be taken up again."""
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -58,7 +58,7 @@ class Reading:
         self, feed: Feed, before: CatalogState, keep_issues: KeepIssues, place: Document | None = None
     ) -> None:
         self.feed, self.before, self.place, self._keep_issues = feed, before, place, keep_issues
-        self.summary = Summary(**deepcopy(place["summary"])) if place else Summary()
+        self.summary = Summary(**_copied(place["summary"])) if place else Summary()
         self.sent: Fields = unpack(place["sent"]) if place else {}
         self.known = sum_fields(before.fields, self.sent)
         self.total: int | None = None
@@ -166,4 +166,9 @@ class Reading:
 
     def _mark_place(self) -> None:
         self._flush_issues()
-        self.place = {"summary": deepcopy(vars(self.summary)), "sent": pack(self.sent)}
+        self.place = {"summary": _copied(vars(self.summary)), "sent": pack(self.sent)}
+
+
+def _copied(summary: Document) -> Document:
+    """Its lists only ever grow, so their items can be shared."""
+    return {name: copy(value) for name, value in summary.items()}

@@ -203,5 +203,5 @@ def _amount(cell: Any) -> float:
 def _filled(row: Row) -> dict[int, Any]:
     if row.count("") == len(row):
         return {}
-    values = ((at, trim(cell) if type(cell) is str else cell) for at, cell in enumerate(row) if cell != "")
-    return {at: value for at, value in values if value != ""}
+    values = [trim(cell) if cell and type(cell) is str else cell for cell in row]
+    return {at: value for at, value in enumerate(values) if value != ""}

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import IO, BinaryIO, Protocol
 from urllib.parse import quote
 
 CHUNK_BYTES = 1024 * 1024
 LINK_SECONDS = 300
+_HAS_PROC = sys.platform == "linux"
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +64,12 @@ class Bucket(Protocol):
         """A URL that takes the object by PUT with no API key, for LINK_SECONDS."""
 
 
+def is_tagged(key: str) -> bool:
+    """Whether feeddock landed this object itself, as landing/<feed>/@<tag>/<name>."""
+    parts = key.split("/")
+    return len(parts) == 4 and len(parts[2]) == 42 and parts[2].startswith("@")
+
+
 def chunks_of(file: BinaryIO) -> Iterator[bytes]:
     return iter(lambda: file.read(CHUNK_BYTES), b"")
 
@@ -72,12 +79,13 @@ def scratch_file() -> Iterator[Path]:
     """On Linux the file has no name, so a killed loader leaves nothing on the small disk that Lambda then reuses."""
     import tempfile
 
-    if sys.platform == "linux":
-        with tempfile.TemporaryFile() as nameless:
-            yield Path(f"/proc/{os.getpid()}/fd/{nameless.fileno()}")
-    else:
-        with tempfile.NamedTemporaryFile(prefix="feeddock-") as named:
-            yield Path(named.name)
+    with tempfile.TemporaryFile() if _HAS_PROC else tempfile.NamedTemporaryFile(prefix="feeddock-") as file:
+        yield lasting_path(file) or Path(file.name)
+
+
+def lasting_path(file: IO[bytes]) -> Path | None:
+    """A path that leads to an open file even once it is moved or removed, on a system that has such paths."""
+    return Path(f"/proc/{os.getpid()}/fd/{file.fileno()}") if _HAS_PROC else None
 
 
 def attachment(filename: str) -> str:

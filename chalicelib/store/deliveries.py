@@ -13,7 +13,7 @@ from pymongo import ReturnDocument, UpdateOne, WriteConcern
 from pymongo.errors import DuplicateKeyError
 
 from chalicelib.errors import NotFound
-from chalicelib.store.bucket import Stored
+from chalicelib.store.bucket import Stored, is_tagged
 from chalicelib.store.database import Database, Document, Table, now, own
 from chalicelib.store.leases import Lease, LeaseLost
 
@@ -70,7 +70,12 @@ def register(database: Database, landed: str, *, untold: bool = False, **facts: 
     while True:
         turn = _next_turn(database)
         delivery = Delivery(number=turn, turn=turn, received=now(), queued=now(), **facts)
-        document = {**asdict(delivery), "_id": turn, "landed": landed}
+        document = {
+            **vars(delivery),
+            "stored": delivery.stored and asdict(delivery.stored),
+            "_id": turn,
+            "landed": landed,
+        }
         del document["number"]
         if delivery.task:
             document["queue"] = delivery.collection
@@ -130,12 +135,6 @@ def _mine(lease: Lease, delivery: Delivery) -> Document:
 def _check_matched(matched: int, wanted: int) -> None:
     if matched < wanted:
         raise LeaseLost
-
-
-def is_tagged(key: str) -> bool:
-    """Whether feeddock landed this object itself, as landing/<feed>/@<tag>/<name>."""
-    parts = key.split("/")
-    return len(parts) == 4 and len(parts[2]) == 42 and parts[2].startswith("@")
 
 
 def first_in_queue(database: Database, collection: str, most: int = 1) -> list[Delivery]:

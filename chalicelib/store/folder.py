@@ -8,12 +8,12 @@ import shutil
 import signal
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
 from chalicelib.errors import Forbidden, NotFound, Unavailable
-from chalicelib.store.bucket import LINK_SECONDS, Stored, attachment, chunks_of, scratch_file
+from chalicelib.store.bucket import LINK_SECONDS, Stored, attachment, chunks_of, is_tagged, lasting_path, scratch_file
 
 _QUIET_SECONDS = 5
 
@@ -60,10 +60,12 @@ class FolderBucket:
 
     @contextmanager
     def fetch(self, stored: Stored) -> Iterator[Path]:
-        # A copy, since a person or another loader may overwrite or move the file while it is being read.
-        with scratch_file() as path:
+        with ExitStack() as files:
             with self._errors(stored.key):
-                shutil.copyfile(self._path(stored.key), path)
+                original = files.enter_context(self._path(stored.key).open("rb"))
+                # Another loader may move any file while it is being read, and a person may overwrite their own.
+                path = lasting_path(original) if is_tagged(stored.key) else None
+                path = path or shutil.copyfile(original.name, files.enter_context(scratch_file()))
             self._exactly(stored)
             yield path
 

@@ -9,7 +9,8 @@ import pytest
 
 from chalicelib import wiring
 from chalicelib.flows.pull import pull
-from chalicelib.flows.sweep import sweep, tend
+from chalicelib.flows.sweep import sweep
+from chalicelib.flows.upkeep import tend
 from chalicelib.store.database import now, own
 from chalicelib.store.leases import hold
 from tests.support.deliver import put, zipped

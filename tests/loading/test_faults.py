@@ -9,8 +9,9 @@ import pytest
 
 from chalicelib.flows.land import adopt
 from chalicelib.flows.queue import load_waiting
-from chalicelib.flows.sweep import answer_event, sweep, tend
+from chalicelib.flows.sweep import answer_event, sweep
 from chalicelib.flows.tries import MAX_TRIES
+from chalicelib.flows.upkeep import tend
 from chalicelib.model import NEVER, Deadline
 from chalicelib.store import leases
 from tests.support.deliver import act, deliver, put, zipped
@@ -45,8 +46,13 @@ def a_rollback(services):
     put(services, "clash.zip", zipped(a="ID,Title,Rating\n1,Uno,PG\n4,Four,R\n", b="ID,Title\n4,Cuatro\n7,Two\n"))
 
 
+def a_run_of_files(services):
+    for number, content in enumerate((FIRST, "Title\nNo ID\n", "ID,Title,Rating\n1,Uno,PG\n4,Four,R\n")):
+        put(services, f"{number}.csv", content)
+
+
 @pytest.mark.parametrize("kind", ["before", "after", "kill"])
-@pytest.mark.parametrize("scene", [a_load, an_undo, a_rollback])
+@pytest.mark.parametrize("scene", [a_load, an_undo, a_rollback, a_run_of_files])
 def test_a_fault_at_any_call_changes_nothing_in_the_end(dock, scene, kind):
     services = dock.services
     services.database.metadata.create_index("Title", unique=True, sparse=True)
@@ -80,8 +86,10 @@ def test_a_load_that_fails_midway_leaves_nothing(dock):
         assert after[part] == before[part]
 
 
-@pytest.mark.parametrize("then", ["a later file", "an undo"])
-def test_a_paused_loader_cannot_write_over_its_successor(dock, then):
+@pytest.mark.parametrize(
+    ("scene", "then"), [(a_load, "a later file"), (a_load, "an undo"), (a_run_of_files, "a later file")]
+)
+def test_a_paused_loader_cannot_write_over_its_successor(dock, scene, then):
     services = dock.services
 
     def successor():
@@ -92,13 +100,13 @@ def test_a_paused_loader_cannot_write_over_its_successor(dock, then):
         else:
             deliver(services, "third.csv", "ID,Title,Year\n1,Un,1\n3,Trois,3\n4,Quatre,4\n5,Cinq,5\n")
 
-    a_load(services)
+    scene(services)
     successor()
     undisturbed = visible(services, IDS)
 
     for at in count():
         empty(services)
-        a_load(services)
+        scene(services)
         fault = Fault(at, successor)
         with under(fault, services) as paused:
             answer_event(paused, "landing/acme/second.zip")
@@ -163,7 +171,7 @@ def test_a_file_that_kills_its_loader_is_failed_and_the_queue_moves_on(dock):
 
 @pytest.mark.parametrize(
     ("call", "kind"),
-    [("metadata.find_raw_batches", "before"), ("metadata.find_raw_batches", "outage"), ("bucket.fetch", "before")],
+    [("metadata.find", "before"), ("metadata.find", "outage"), ("bucket.fetch", "before")],
 )
 def test_an_outage_uses_up_no_tries(dock, call, kind):
     services = dock.services
@@ -251,7 +259,7 @@ def test_an_undo_that_kills_its_loader_before_it_begins_is_given_up(dock):
     act(services, "undo", "1")
     for _ in range(MAX_TRIES):
         let_leases_run_out(services)
-        with under(Fault("metadata.find_raw_batches", "kill"), services) as dying:
+        with under(Fault("metadata.find", "kill"), services) as dying:
             load_waiting(dying)
     recover(services)
     receipt = dock.json("deliveries", 1)

@@ -6,7 +6,8 @@ import pytest
 
 from chalicelib.flows.fields import list_fields
 from chalicelib.flows.lookup import list_receipts
-from chalicelib.flows.sweep import sweep, tend
+from chalicelib.flows.sweep import sweep
+from chalicelib.flows.upkeep import tend
 from chalicelib.values import shown
 from tests.support.deliver import act, put
 from tests.support.faults import Fault, recover, under

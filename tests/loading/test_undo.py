@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 import xlsxwriter
 
-from chalicelib.flows.sweep import tend
+from chalicelib.flows.upkeep import tend
 from chalicelib.store.database import now, own
 from tests.support.state import empty
 
