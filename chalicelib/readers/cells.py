@@ -5,6 +5,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
+from itertools import repeat
+from operator import contains
 from typing import Any
 
 from chalicelib.errors import BadFile
@@ -18,6 +20,7 @@ INVISIBLE = "\0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
 EXCEL_DIGITS = 10**15
 _AROUND = INVISIBLE + "".join(filter(str.isspace, map(chr, range(0x3001))))
 _ERROR = re.compile(r"\0(#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|#{4,}))(?=\0)")
+_PROSE = 64
 _ONLY_TEXT = frozenset({str})
 
 
@@ -29,7 +32,9 @@ def trim_all(texts: Sequence[str]) -> tuple[list[str], str]:
     """The texts trimmed and in NFC, and the same joined. Raises TypeError if one of them is no text."""
     trimmed = list(map(str.strip, texts))
     joined = GAP.join(["", *trimmed, ""])
-    if joined.count(GAP) != len(trimmed) + 1 or not (joined.isascii() or _is_tidy(joined)):
+    prose = len(joined) > _PROSE * len(trimmed)
+    holds_gap = any(map(contains, trimmed, repeat(GAP))) if prose else joined.count(GAP) != len(trimmed) + 1
+    if holds_gap or not (joined.isascii() or _is_tidy(joined)):
         trimmed = list(map(trim, texts))
         joined = GAP.join(["", *[text.replace(GAP, "\1") for text in trimmed], ""])
     return trimmed, joined
@@ -65,7 +70,16 @@ class Cells:
             """How many values are text and not blank."""
         except TypeError:
             self._take_mixed(list(values))
-        self.size = byte_size(self.text) + (0 if self.only_text else 8 * (len(rows) - self.blanks))
+        self.size = byte_size(self.text) + (0 if self.only_text else 8 * self.filled)
+
+    @property
+    def filled(self) -> int:
+        return len(self.rows) - self.blanks
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether its texts are so long that going through them is faster than searching their joined form."""
+        return len(self.text) > _PROSE * len(self.rows)
 
     @property
     def only_text(self) -> bool:
@@ -74,6 +88,13 @@ class Cells:
     @property
     def values(self) -> list[Any]:
         return self.text[1:-1].split(GAP) if self._values is None else self._values
+
+    def holds(self, text: str) -> bool:
+        """Whether a cell is exactly this text."""
+        if self.is_prose:
+            return text in self.values
+        # Python finds a text sooner if it does not end in a common character.
+        return GAP + text in self.text and GAP + text + GAP in self.text
 
     def pack(self) -> int:
         """Keep text only in its joined form, which is several times smaller. Gives the bytes then held."""
@@ -88,8 +109,9 @@ class Cells:
 
     def marked(self, clear: str | None) -> "Cells":
         """With the feed's `clear` text as a Marker, and errors that were saved as text as Unreadable."""
-        changes: dict[str, Any] = {shown: Unreadable(shown) for shown in _ERROR.findall(self.text)}
-        if clear and f"{GAP}{trim(clear)}{GAP}" in self.text:
+        errors = _ERROR.findall(self.text) if "#" in self.text else []
+        changes: dict[str, Any] = {shown: Unreadable(shown) for shown in errors}
+        if clear and self.holds(trim(clear)):
             changes[trim(clear)] = Marker.CLEAR
         return self.replaced(changes) if changes else self
 

@@ -55,7 +55,7 @@ class Chunk:
     def records(self) -> list[Record]:
         """To be called once the columns are settled."""
         if self.nested is None:
-            return _records_of(self.columns, len(self.ids))
+            return _records_of(self.columns, self.rows)
         for (column, cells), spots in zip(self.columns.items(), self.spots, strict=True):
             spots.put(column.convert(cells))
         return self.nested
@@ -110,10 +110,12 @@ def runs(items: Iterable[_Item], size_of: Callable[[_Item], int], most: int) -> 
         yield run
 
 
-def _records_of(columns: dict[Column, Cells], count: int) -> list[Record]:
+def _records_of(columns: dict[Column, Cells], rows: list[int]) -> list[Record]:
     """Filling copies of one dict a column at a time is twice as fast as building each from its row."""
-    dense = dict.fromkeys(column.key for column, cells in columns.items() if cells.blanks * 2 < count)
-    records: list[Record] = list(map(dict.copy, repeat(dense, count)))
+    whole = {column for column, cells in columns.items() if len(cells.rows) == len(rows)}
+    dense = dict.fromkeys(one.key for one, cells in columns.items() if one in whole and cells.blanks * 2 < len(rows))
+    records: list[Record] = list(map(dict.copy, repeat(dense, len(rows))))
+    by_row = dict(zip(rows, records, strict=True)) if len(whole) < len(columns) else {}
     for column, cells in columns.items():
         values, key = column.convert(cells), repeat(column.key)
         if column.key in dense:
@@ -121,8 +123,9 @@ def _records_of(columns: dict[Column, Cells], count: int) -> list[Record]:
             if cells.blanks:
                 deque(map(delitem, compress(records, map(eq, values, repeat(""))), key), 0)
         else:
+            owners = records if column in whole else map(by_row.__getitem__, cells.rows)
             filled = list(map(ne, values, repeat("")))
-            deque(map(setitem, compress(records, filled), key, compress(values, filled)), 0)
+            deque(map(setitem, compress(owners, filled), key, compress(values, filled)), 0)
     return records
 
 

@@ -120,7 +120,7 @@ class Documents:
             return None
         columns = {}
         for key, some in values.items():
-            if (cells := Cells(some, rows)).blanks < len(rows):
+            if (cells := Cells(some, rows)).filled:
                 column = self._column(self._top.children[key], False)
                 columns[column] = cells if column.is_id else column.prepare(cells.marked(self._settings.clear))
         return Chunk(None, rows, ids, size, columns)

@@ -106,12 +106,12 @@ def count_forms(cells: Cells) -> tuple[Counter[Form], set[str]]:
 def _candidates(cells: Cells) -> list[str]:
     """Each shortcut saves searching a kind of column that is common."""
     text = cells.text
+    if cells.only_text and cells.is_prose:
+        text = GAP.join(["", *[one for one in cells.values if len(one) <= _LONGEST and GAP not in one], ""])
     if not any(map(text.__contains__, _SIGNS_OF_A_VALUE)):
         return []
-    if cells.only_text and is_numeric(text):
+    if cells.only_text and not cells.is_prose and is_numeric(text):
         return list(filter(None, cells.values))
-    if cells.only_text and len(text) > _LONGEST * cells.texts:
-        text = GAP.join(["", *[one for one in cells.values if len(one) <= _LONGEST and GAP not in one], ""])
     return _CANDIDATES.findall(text)
 
 

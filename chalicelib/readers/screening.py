@@ -21,6 +21,7 @@ _TOTAL = (
     r"(?: ?[:(=][^\0]*)?"
 )
 _FOOTNOTE = r"(?://|\*|# |```|(?i:notes?|source): )[^\0]*"
+_PLAIN_ID = r"[-A-Za-z_]*+\d[-\w.]*+\0"  # can be none of these, and is soon passed over
 _IS_TOTAL, _IS_FOOTNOTE = re.compile(_TOTAL).fullmatch, re.compile(_FOOTNOTE).fullmatch
 _HAS_DIGIT = re.compile(r"\d").search
 
@@ -42,7 +43,7 @@ class _Usual:
     def pattern(self) -> re.Pattern[str]:
         """Finds every ID that is worth a closer look."""
         odd = [r"[^\d\0]++"] * self.digits + [r"[^ \0]*+ [^\0]*"] * self.solid
-        return re.compile(rf"\0({'|'.join([*odd, _FOOTNOTE, _TOTAL, ''])})(?=\0)")
+        return re.compile(rf"\0(?!{_PLAIN_ID})({'|'.join([*odd, _FOOTNOTE, _TOTAL, ''])})(?=\0)")
 
     def is_full(self, cells: dict[int, Any]) -> bool:
         """Whether a row has a value wherever all the usual rows have one."""
@@ -77,7 +78,7 @@ class Screen:
         labels = ids if len(self._places) == 1 else [one.strip("|") for one in ids]
         if len(self._usual.rows) < 2:
             self._usual = self._learn(rows, labels)
-        suspects = sorted(self._suspects(grid, labels), reverse=True)
+        suspects = sorted(self._suspects(start, grid, labels), reverse=True)
         found: dict[int, Finding] = {}
         while suspects:
             at = suspects.pop()
@@ -118,7 +119,7 @@ class Screen:
     def _names_id(self, label: str) -> bool:
         return label.casefold() in self._settings.id_spellings or label.casefold() == "|".join(self._settings.ids)
 
-    def _suspects(self, grid: dict[int, Cells], labels: list[str]) -> set[int]:
+    def _suspects(self, start: int, grid: dict[int, Cells], labels: list[str]) -> set[int]:
         joined = GAP.join(["", *labels, ""])
         unusual = set(self._usual.pattern().findall(joined))
         if any(f"{GAP}{name}{GAP}" in joined.casefold() for name in self._settings.id_spellings):
@@ -126,8 +127,8 @@ class Screen:
         suspects = {0, len(labels) - 1, *compress(count(), map(unusual.__contains__, labels) if unusual else ())}
         name = self._header.names[self._places[0]]
         for cells in grid.values():
-            if GAP + name in cells.text:
-                suspects.update(at for at, value in enumerate(cells.values) if value == name)
+            if cells.holds(name):
+                suspects.update(row - start for row, one in zip(cells.rows, cells.values, strict=True) if one == name)
         return suspects
 
     def _judge(self, number: int, row: Row, label: str, above: list[Row]) -> Finding | None:

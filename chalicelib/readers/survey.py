@@ -60,7 +60,7 @@ class Survey:
 def _count_natives(cells: Cells, texts: int) -> Counter[Form]:
     only, *others = cells.types - {str} or {str}
     if not others and only in NATIVE_FORMS:
-        return +Counter({NATIVE_FORMS[only]: len(cells.rows) - cells.blanks - texts})
+        return +Counter({NATIVE_FORMS[only]: cells.filled - texts})
     return Counter(filter(None, map(NATIVE_FORMS.get, map(type, cells.values))))
 
 

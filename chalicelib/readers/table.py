@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from itertools import compress, zip_longest
+from typing import Any
 
 from chalicelib import limits
 from chalicelib.model import Issue
@@ -15,7 +16,8 @@ from chalicelib.readers.screening import Finding, Screen
 from chalicelib.readers.sheet import Row
 from chalicelib.readers.tally import Tally
 
-CHUNK_CELLS = 200_000
+CHUNK_CELLS = 2_500_000  # blank ones too
+_SAMPLE = 16
 
 
 class Table:
@@ -31,7 +33,8 @@ class Table:
     def chunks(self, start: int, rows: list[Row]) -> Generator[Chunk, None, int | None]:
         """Gives at its end the place of the row that is the header of another table, if there is one."""
         too_wide = len(rows) > 1 and len(rows) * max(map(len, rows)) > CHUNK_CELLS
-        grid = {} if too_wide else self._grid(rows, range(start, start + len(rows)))
+        numbers = list(range(start, start + len(rows)))
+        grid = {} if too_wide else self._grid(rows, numbers)
         if too_wide or (len(rows) > 1 and self._size(grid) > limits.BATCH_BYTES):
             del grid
             half = len(rows) // 2
@@ -41,7 +44,7 @@ class Table:
             return None if found is None else half + found
         if self._size(grid) > limits.RECORD_BYTES:
             raise too_large(f"row {start}")
-        if all(cells.blanks == len(rows) for cells in grid.values()):
+        if all(not cells.filled for cells in grid.values()):
             self._screen.pass_gap(start + len(rows) - 1)
             return None
         faults: Faults = {}
@@ -51,7 +54,6 @@ class Table:
         if isinstance(self._layout.sheet, Delimited):
             shapes = shape_findings(rows[:header], grid, self._layout.header, self._layout.sheet.delimiter)
             findings |= {at: one for at, one in shapes.items() if _outranks(one, findings.get(at))}
-        numbers = list(range(start, start + len(rows)))
         if dropped := self._report(start, findings, faults, header):
             keep = [at not in dropped for at in range(len(rows) if header is None else header)]
             rows, numbers = list(compress(rows, keep)), list(compress(numbers, keep))
@@ -68,7 +70,7 @@ class Table:
         empty = ("",) * len(rows)
         columns = zip(*rows, strict=True) if len(set(map(len, rows))) == 1 else zip_longest(*rows, fillvalue="")
         grid = {
-            at: Cells(cells, numbers).marked(layout.settings.clear)
+            at: (Cells if at in layout.id_places else _compact)(cells, numbers).marked(layout.settings.clear)
             for at, cells in enumerate(columns)
             if cells != empty
         }
@@ -76,7 +78,7 @@ class Table:
 
     def _size(self, grid: dict[int, Cells]) -> int:
         names = self._layout.header.names
-        return sum(one.size + (len(names.get(at, "")) + 6) * (len(one.rows) - one.blanks) for at, one in grid.items())
+        return sum(one.size + (len(names.get(at, "")) + 6) * one.filled for at, one in grid.items())
 
     def _ids(self, grid: dict[int, Cells], faults: Faults) -> list[str]:
         """Also turns the ID columns of the grid into text."""
@@ -114,10 +116,21 @@ class Table:
     def _chunk(self, numbers: list[int], ids: list[str], grid: dict[int, Cells]) -> Chunk:
         columns = {}
         for at, cells in sorted(grid.items()):
-            if cells.blanks < len(ids):
+            if cells.filled:
                 column = self._layout.column(at, self._tally)
                 columns[column] = cells if column.is_id else column.prepare(cells)
         return Chunk(self._sheet, numbers, ids, self._size(grid), columns)
+
+
+def _compact(values: Sequence[Any], numbers: Sequence[int]) -> Cells:
+    """A column that seems mostly blank is held as its other cells alone, so that its blanks cost nothing more."""
+    if values[:: len(values) // _SAMPLE or 1].count("") * 4 < _SAMPLE * 3:
+        return Cells(values, numbers)
+    filled, places = list(filter(None, values)), values
+    if len(filled) + values.count("") < len(values):  # it holds 0 or false
+        places = [value != "" for value in values]
+        filled = list(compress(values, places))
+    return Cells(filled, list(compress(numbers, places)))
 
 
 def _outranks(shape: Finding, other: Finding | None) -> bool:

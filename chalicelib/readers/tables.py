@@ -20,6 +20,7 @@ from chalicelib.readers.table import CHUNK_CELLS, Table
 from chalicelib.readers.tally import Tally
 
 _STEP = 50
+_FILLED_CELLS = 100_000
 
 
 class Tables:
@@ -130,13 +131,15 @@ def _not_chosen(sheets: list[Sheet], feed: Feed) -> dict[int, str]:
 def _runs(rows: Iterator[Row], weigh: bool) -> Iterator[list[Row]]:
     """Rows, a batch at a time. Those of a text file are weighed as they come, since they can be of any size."""
     run: list[Row] = []
-    size = cells = 0
+    size = cells = filled = 0
     while more := list(islice(rows, _STEP if run else 1)):
         run += more
         cells += sum(map(len, more))
+        filled += (len(more[-1]) - more[-1].count("")) * len(more)  # roughly
         size += sum(map(len, map("".join, more))) if weigh else 0
-        if len(run) + _STEP > limits.BATCH_RECORDS or cells * 2 > CHUNK_CELLS or size * 2 > limits.BATCH_BYTES:
+        is_long = len(run) + _STEP > limits.BATCH_RECORDS
+        if is_long or cells * 2 > CHUNK_CELLS or filled > _FILLED_CELLS or size * 2 > limits.BATCH_BYTES:
             yield run
-            run, size, cells = [], 0, 0
+            run, size, cells, filled = [], 0, 0, 0
     if run:
         yield run

@@ -1,12 +1,13 @@
 """Finding the table in a sheet, and the records in the table."""
 
+import random
 from datetime import datetime
 
 import pytest
 
 from chalicelib.errors import BadFile
 from chalicelib.model import Marker
-from tests.readers.files import as_csv, as_xlsx, read
+from tests.readers.files import as_csv, as_xls, as_xlsx, read
 
 BODY = "1,Heat,1995\n2,Up,2009\n"
 HEADER = "ID,Title,Year\n"
@@ -250,3 +251,34 @@ def test_a_record_of_words_amid_the_table_is_no_row_of_units():
     found = read(f"ID,Year,Rating\n{rows}fade,Upcoming,Unrated\nb1,1991,6\n")
     assert (found.counts, found.records["fade"]["Year"]) == ((27, 0, 0), "Upcoming")
     assert "unlike the other IDs" in found.said
+
+
+@pytest.mark.parametrize("write", [as_csv, as_xlsx, as_xls])
+def test_a_table_that_is_mostly_blank(write):
+    chance = random.Random(1)
+    kinds = [[0, 1, 2.5], [False, True], ["a", " b ", " "], [datetime(2024, 1, 31)]]
+    names = [f"Column {at}" for at in range(40)]
+    table = [
+        [f"r{n}" * (n != 700), *(chance.choice(kinds[at % 4]) if chance.random() < 0.03 else "" for at in range(40))]
+        for n in range(2500)
+    ]
+    table[900][3] = "#CLEAR"
+    found = read(write([["ID", *names], *table]), clear="#CLEAR")
+    tidied = [[one.strip() if type(one) is str else one for one in row] for row in table if row[0]]
+    expected = {row[0]: {k: v for k, v in zip(["ID", *names], row, strict=True) if v != ""} for row in tidied}
+    expected["r900"]["Column 2"] = Marker.CLEAR
+    assert {key: sorted(map(repr, one.items())) for key, one in found.records.items()} == {
+        key: sorted(map(repr, one.items())) for key, one in expected.items()
+    }
+
+
+def test_a_second_header_is_found_in_a_column_that_is_mostly_blank():
+    above = [[f"Film {n}", "", n] for n in range(100)]
+    found = read(as_csv([["ID", "Note", "Year"], *above, ["Year", "ID", "Note"], [1995, "Heat 2", "new"]]))
+    assert found.records["Heat 2"] == {"ID": "Heat 2", "Year": 1995, "Note": "new"}
+
+
+def test_long_texts_are_checked_as_short_ones_are():
+    prose = "word " * 100 + "end"
+    rows = [["ID", "Text"], *([n, prose] for n in range(9)), [9, "#N/A"], [10, "#CLEAR"], [11, "a\0b"]]
+    assert read(as_csv(rows), clear="#CLEAR").column("Text") == [*[prose] * 9, Marker.KEEP, Marker.CLEAR, "a\0b"]

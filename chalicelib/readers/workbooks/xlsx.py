@@ -26,7 +26,7 @@ from chalicelib.readers.workbooks.xlsx_plain import Run, pad_numbers, split_run
 
 _Started = tuple[bytes, Run | None, Future[CalamineSheet] | None]
 
-_PIECES_AHEAD = 8
+_PIECES_AHEAD = 4
 _MERGE = re.compile(rb"""<[\w.:-]*?mergeCell\s[^<>]*?ref\s*=\s*["']([$\w]+):([$\w]+)""")
 
 

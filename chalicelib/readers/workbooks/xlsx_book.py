@@ -77,7 +77,7 @@ def _string_batches(document: Document) -> Iterator[list[str]]:
     prefix = document.prefix
     seam = b"</%st></%ssi><%ssi><%st>" % ((prefix,) * 4)
     for piece in cut_before(document.blocks(), b"<%ssi>" % prefix):
-        piece = piece.partition(document.closing)[0]
+        piece = piece if piece.endswith(b"si>") else piece.partition(document.closing)[0]
         if _JOINT.encode() in piece or (b"&" in piece and re.search(rb"&#(?:0*127|x0*7[fF]);", piece)):
             strings = list(map(rich_text, document.parse(piece).iterfind("{*}si")))
         else:
@@ -85,4 +85,4 @@ def _string_batches(document: Document) -> Iterator[list[str]]:
             joined = piece.replace(b'<t xml:space="preserve">', b"<t>").replace(seam, _JOINT.encode())
             items = document.parse(joined).iterfind("{*}si")
             strings = [text for item in items for text in rich_text(item).split(_JOINT)]
-        yield list(map(unescape, strings)) if b"_x" in piece else strings
+        yield list(map(unescape, strings)) if b"_" in piece and b"_x" in piece else strings
