@@ -115,10 +115,15 @@ def walk(fields: Fields, above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[st
             yield from walk(one.children, path)
 
 
-def path_to(name: str, fields: Fields) -> KeyPath:
-    """The field that a setting names, if any. `a/b` is the path `a.b`, and `@a` also finds a plain attribute."""
+def meanings(name: str) -> tuple[str, ...]:
+    """The paths that a setting may name, folded. `a/b` is the path `a.b`, and `@a` also finds a plain attribute."""
     dotted = fold(name).replace("/", ".")
-    return _keys_of(fold(name), fields) or _keys_of(dotted, fields) or _keys_of(dotted.replace("@", ""), fields)
+    return fold(name), dotted, dotted.replace("@", "")
+
+
+def path_to(name: str, fields: Fields) -> KeyPath:
+    """The field that a setting names, if any."""
+    return next(filter(None, (_keys_of(path, fields) for path in meanings(name))), ())
 
 
 def _keys_of(wanted: str, fields: Fields) -> KeyPath:

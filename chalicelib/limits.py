@@ -1,5 +1,7 @@
 """What one delivery may hold. Past a limit it is refused; docs/limits.md states each."""
 
+from chalicelib.errors import BadFile
+
 MB = 1024 * 1024
 
 FILE_BYTES = 400 * MB  # the file is copied to Lambda's 512 MB disk
@@ -19,3 +21,7 @@ UNPACKED_BYTES = 4096 * MB
 ARCHIVE_MEMBERS = 50_000
 ARCHIVE_DEPTH = 4
 INNER_BYTES = 100 * MB  # a workbook or ZIP inside an archive is held in memory
+
+
+def oversized(subject: str) -> BadFile:
+    return BadFile(f"{subject} is over the limit of {FILE_BYTES // MB} MB.", "Split it, or zip it.")

@@ -1,7 +1,7 @@
 """What loading a file would do, worked out by the loader's own steps and written nowhere."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from chalicelib.flows.turn import starting_state
 from chalicelib.model import Record, bulk_work
 from chalicelib.store import records
 from chalicelib.store.catalogs import CatalogState
-from chalicelib.store.changes import changed, respelled
+from chalicelib.store.changes import changed
 from chalicelib.store.database import Document
 from chalicelib.store.journal import INSERTED, Body
 from chalicelib.store.plan import Plan, plan, sent_by_id
@@ -69,7 +69,7 @@ def dry_run(
             if feed.hold_above is not None:
                 # By ID, since several members of an archive may name one record.
                 named.update(stored)
-                overwritten.update(filter(stored.__contains__, _overwritten(planned.body)))
+                overwritten.update(stored.keys() & planned.overwritten)
             tally.add(planned.tally)
             if pieces[0].member is not None:
                 overlay.write(planned, held)
@@ -79,12 +79,6 @@ def dry_run(
             services.progress.update(task, done, reading.total)
     holds = len(overwritten) >= HANDFUL and len(overwritten) > (feed.hold_above or 0) * len(named)
     return DryRun(load_outcome(reading, tally), reading.summary.error, holds)
-
-
-def _overwritten(body: Body) -> Iterator[str]:
-    for at, _, old, new in body.changes:
-        if not all(respelled(value, (new or {}).get(key)) for key, value in old.items()):
-            yield body.ids[at]
 
 
 class _Overlay:

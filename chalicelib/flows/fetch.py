@@ -87,7 +87,7 @@ class Fetch:
             return None
         except _Oversized:
             self.state.oversized = True
-            return self.give_up(f"It is over the limit of {limits.FILE_BYTES // limits.MB} MB. Split it.")
+            return self.give_up(str(limits.oversized("It")))
 
     def give_up(self, reason: str) -> Delivery:
         token = f"{_token(self.state)} refused {self.state.since!r} {self.state.oversized}"

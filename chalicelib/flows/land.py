@@ -14,10 +14,10 @@ from urllib.parse import quote, unquote
 
 from msgspec.structs import replace
 
+from chalicelib import limits
 from chalicelib.config import Config, Feed, is_name
-from chalicelib.errors import BadFile, NotFound
+from chalicelib.errors import NotFound
 from chalicelib.flows.services import Services
-from chalicelib.limits import FILE_BYTES, MB
 from chalicelib.store import deliveries
 from chalicelib.store.bucket import Stored, is_tagged
 from chalicelib.store.database import Document, now, own
@@ -113,8 +113,8 @@ def bytes_of(services: Services, delivery: Delivery) -> Stored:
 
 
 def check_size(name: str, size: int) -> None:
-    if size > FILE_BYTES:
-        raise BadFile(f"{name} has {size // MB:,} MB; the limit is {FILE_BYTES // MB} MB.", "Split it, or zip it.")
+    if size > limits.FILE_BYTES:
+        raise limits.oversized(name)
 
 
 def archive_key(folder: str, delivery: Delivery) -> str:

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 from urllib.parse import parse_qs, urlsplit
 
 from chalicelib.errors import FeeddockError
-from chalicelib.limits import FILE_BYTES, MB
+from chalicelib.limits import FILE_BYTES, MB, oversized
 
 PAYLOAD_BYTES = 6 * MB
 TIMEOUT_SECONDS = 29
@@ -125,7 +125,7 @@ class _Handler(BaseHTTPRequestHandler):
                     if self.command != "HEAD":
                         shutil.copyfileobj(file, self.wfile, MB)
             elif length > FILE_BYTES:
-                self._refuse(413, "too_large", f"A file may have {FILE_BYTES // MB} MB.")
+                self._refuse(413, "too_large", str(oversized("The file")))
             else:
                 links.upload(parameters, _exactly(self.rfile.read, length))
                 self._begin(200, {}, 0)

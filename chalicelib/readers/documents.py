@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from chalicelib import limits
-from chalicelib.catalog import TEXT_KEY, Field, Fields, add_counts
+from chalicelib.catalog import TEXT_KEY, Field, Fields, add_counts, meanings
 from chalicelib.config import Feed
 from chalicelib.errors import BadFile
 from chalicelib.model import Issue, Record, SheetReport
@@ -81,10 +81,7 @@ class Documents:
         return [SheetReport(None, None, self._read, {one.name: _kind(one) for one in self.fields.values()})]
 
     def _shape(self, name: str) -> Shape | None:
-        """`@name` also finds an attribute that needed no `@`, and `a/b` is the path `a.b`."""
-        paths, name = self._outline.paths, name.casefold()
-        dotted = name.replace("/", ".")
-        return paths.get(name) or paths.get(dotted) or paths.get(dotted.replace("@", ""))
+        return next(filter(None, map(self._outline.paths.get, meanings(name))), None)
 
     def _no_id(self, name: str) -> BadFile:
         paths = sorted((shape.path for shape in self._outline.paths.values()), key=lambda path: path.count("."))

@@ -58,7 +58,7 @@ def read_file(
     with path.open("rb") as source, closing(Ahead(path, feed)) as ahead:
         try:
             if path.stat().st_size > limits.FILE_BYTES:
-                raise BadFile(f"it is larger than {limits.FILE_BYTES // limits.MB} MB.", "Split it, or compress it.")
+                raise limits.oversized("it")
             leaves = _leaves(lambda: source, None, 0, Allowance(), feed.encoding)
             for number, leaf in enumerate(islice(leaves, start, None), 1):
                 if number % _COLLECT_EVERY == 0:

@@ -45,7 +45,7 @@ class Case:
     """Whether the field holds codes in the catalog, or in another sheet of the file."""
     nested: bool
     values: Callable[[], Iterator[Any]]
-    """The column once more. A large file is read again for this, so it is the last resort."""
+    """The column once more. That is a pass over the whole file, so it is the last resort."""
 
     def setting(self, kind: str) -> str:
         return f'types = {{ "{self.name}" = "{kind}" }}'

@@ -28,6 +28,8 @@ class Plan:
     tally: Tally
     records: list[Record]
     """For each of the body's IDs, the record as it would be inserted."""
+    overwritten: set[str]
+    """The IDs of the records that lose a value."""
 
 
 def sent_by_id(pieces: list[Piece]) -> dict[str, Record]:
@@ -36,7 +38,7 @@ def sent_by_id(pieces: list[Piece]) -> dict[str, Record]:
 
 def plan(pieces: list[Piece], held: Held) -> Plan:
     """No ID may be in `pieces` twice."""
-    result = Plan(Body(), Tally(), [])
+    result = Plan(Body(), Tally(), [], set())
     patterns: dict[tuple[str, ...], int] = {}
     for piece in pieces:
         _add(result, piece, held, patterns)
@@ -72,7 +74,8 @@ def _add(result: Plan, piece: Piece, held: Held, patterns: dict[tuple[str, ...],
         values, cleared = settle_markers(stored, sent) if marked else (sent, [])
         if stored is not sent and (found := difference(stored, values, rules, cleared)):
             body.changes.append(Change(at, stamp, *found))
-            tally.count_change(record_id, *found)
+            if tally.count_change(record_id, *found):
+                result.overwritten.add(record_id)
         else:
             unchanged += 1
     tally.records["unchanged"] += unchanged

@@ -46,7 +46,8 @@ class Tally:
             for key, value in examples[shape].items():
                 self._kinds(key)[kind_of(value)] -= alike
 
-    def count_change(self, record_id: str, old: Record, new: Record) -> None:
+    def count_change(self, record_id: str, old: Record, new: Record) -> bool:
+        """Also says whether the record loses a value."""
         news = overwrites = False
         for key in old | new:
             before, after = old.get(key), new.get(key)
@@ -60,6 +61,7 @@ class Tally:
                 self._note(key, [{"id": record_id, "old": _excerpt(before), "new": _excerpt(after)}])
         self.records["updated" if news else "unchanged"] += 1
         self.records["overwritten"] += overwrites
+        return overwrites
 
     def add(self, other: "Tally") -> None:
         self.records.update(other.records)

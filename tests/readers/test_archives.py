@@ -116,7 +116,7 @@ def test_past_a_limit_a_file_is_refused(what):
 @pytest.mark.parametrize(
     ("limit", "content", "words"),
     [
-        ("FILE_BYTES", "ID\n" * 99, "larger than"),
+        ("FILE_BYTES", "ID\n" * 99, "over the limit"),
         ("FILE_ROWS", "ID\n" + "\n" * 200, "rows"),
         ("FILE_CELLS", "ID,A,B\n" + "1,2,3\n" * 50, "cells"),
         ("UNPACKED_BYTES", as_zip({"a": "ID\n1", "b": "x" * 200}), "unpacks"),
