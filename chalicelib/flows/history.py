@@ -60,7 +60,7 @@ def _no_record(collection: str, record_id: str) -> NotFound:
 
 
 def _chain(database: Database, collection: str, record_id: str, stamp: int, record: Record) -> Iterator[_Event]:
-    while stamp and (entry := next(journal.entries(database, collection, stamp, stamp + 1), None)):
+    while stamp and (entry := journal.entry_at(database, collection, stamp)):
         at = entry.body.ids.index(record_id)
         change = next((one for one in entry.body.changes if one.at == at), None)
         stamp, old, new = (0, {}, record) if change is None else (change.previous, change.old, change.new or {})

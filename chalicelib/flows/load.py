@@ -34,7 +34,7 @@ def load(turn: Turn, path: Path, resumed: bool) -> None:
     """Bring the delivery to `loaded` or `held`. After BadFile it may need rolling back."""
     delivery, services = turn.delivery, turn.services
     feed = msgspec.convert(delivery.settings, Feed)
-    before = turn.starting_state()
+    before = turn.catalog_before()
     keep_issues = partial(save_issues, services.database, delivery.turn)
     with bulk_work():
         if feed.hold_above is not None and not delivery.approved and delivery.place is None:
@@ -94,10 +94,13 @@ class _Writer:
         with ThreadPoolExecutor(WRITERS) as pool:
             for number, pieces in batches:
                 ids = [record_id for piece in pieces for record_id in piece.batch.ids]
-                if number >= self._written:
+                stamp = stamp_of(delivery.turn, number)
+                if number < self._written:
+                    _check_same(journal.entry_at(self._database, self._collection, stamp), ids)
+                else:
                     if worked:
                         self._pause_if_due(number)
-                    stamp, worked = stamp_of(delivery.turn, number), True
+                    worked = True
                     self._catalog_first(stamp)
                     self._make_room(named := set(ids))
                     if self._reading.total == len(ids):
@@ -116,8 +119,7 @@ class _Writer:
         planned = plan(pieces, held)
         fresh = Entry(stamp, self._collection, self._turn.delivery.number, "load", planned.body, planned.tally)
         entry = self._turn.commit(fresh)
-        if entry.body.ids != ids:
-            raise _read_differently()
+        _check_same(entry, ids)
         records.insert(self._database, entry, planned.records)
         records.change(self._database, entry)
         self._tallies[stamp] = entry.tally
@@ -154,6 +156,11 @@ class _Writer:
                 raise OutOfTime
             gc.collect()
             self._save_at = time.monotonic() + SAVE_SECONDS
+
+
+def _check_same(entry: Entry | None, ids: list[str]) -> None:
+    if entry is None or entry.body.ids != ids:
+        raise _read_differently()
 
 
 def _read_differently() -> BadFile:

@@ -30,7 +30,7 @@ class Turn:
     def save(self, **values: Any) -> None:
         self.delivery = deliveries.save(self.services.database, self.lease, self.delivery, **values)
 
-    def starting_state(self) -> CatalogState:
+    def catalog_before(self) -> CatalogState:
         collection, turn = self.delivery.collection, self.delivery.turn
         return written_state_before(self.lease, turn) or starting_state(self.services, collection, turn)
 

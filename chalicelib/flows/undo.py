@@ -25,7 +25,7 @@ from chalicelib.store.tally import Tally
 
 def undo(turn: Turn) -> None:
     delivery, services = turn.delivery, turn.services
-    before = turn.starting_state()
+    before = turn.catalog_before()
     batches = _undo_timelines(services.database, delivery, stamp_of(delivery.turn))
     with services.progress.during(f"Undoing {delivery.file}"):
         tally, named, error = _reverse(turn, "undo", batches, before)

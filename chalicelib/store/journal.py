@@ -129,6 +129,10 @@ def entries(database: Database, collection: str, start: int, stop: int | None = 
         start = page[-1]["_id"] + 1
 
 
+def entry_at(database: Database, collection: str, stamp: int) -> Entry | None:
+    return next(entries(database, collection, stamp, stamp + 1), None)
+
+
 def tallies(database: Database, collection: str, start: int, stop: int) -> dict[int, Tally]:
     found = _table(database).find(_span(collection, start, stop), ["tally"], sort=[("_id", 1)])
     return {document["_id"]: Tally.of(document["tally"]) for document in found}

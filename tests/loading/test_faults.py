@@ -13,6 +13,7 @@ from chalicelib.flows.sweep import answer_event, sweep
 from chalicelib.flows.tries import MAX_TRIES
 from chalicelib.flows.upkeep import tend
 from chalicelib.model import NEVER, Deadline
+from chalicelib.readers import tables
 from chalicelib.store import leases
 from tests.support.deliver import act, deliver, put, zipped
 from tests.support.faults import Fault, let_leases_run_out, recover, under
@@ -209,6 +210,14 @@ def test_a_load_near_its_deadline_saves_its_place_and_goes_on(dock, content):
         ends.append((loaded, visible(services, ids)))
     assert runs > 3 and undo_runs > 3
     assert ends[0] == ends[1]
+
+
+def test_a_load_that_an_upgrade_cuts_into_other_batches_fails_whole(dock, monkeypatch):
+    put(dock.services, "titles.csv", many(0, 5000, "Film"))
+    assert not sweep(dock.services, Deadline.after(0))
+    monkeypatch.setattr(tables, "_STEP", 30)
+    [delivery] = sweep(dock.services)
+    assert (delivery.status, "was upgraded" in delivery.error, stored_records(dock.services)) == ("failed", True, {})
 
 
 def test_many_loaders_at_once_apply_each_file_once_and_in_order(dock):
