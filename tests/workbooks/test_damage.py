@@ -21,12 +21,13 @@ TABLE = [["ID", "Title", "Day"], *([n, f"Film {n}", date(2024, 1, 1 + n)] for n 
 ROWS = '<row r="1"><c r="A1"><v>1</v></c><c r="B1"><v>2</v></c></row><row r="2"><c r="B2"><v>3</v></c></row>'
 CAPPED = """
 import json, resource, sys
+from collections import deque
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 from chalicelib.errors import BadFile
 from chalicelib.readers.workbooks import open_workbook
 try:
-    rows = list(open_workbook(open(sys.argv[1], "rb"), None)[0].rows())
-    print(json.dumps([[r, c, v] for r, row in enumerate(rows) if any(row) for c, v in enumerate(row) if v][-6:]))
+    rows = enumerate(open_workbook(open(sys.argv[1], "rb"), None)[0].rows())
+    print(json.dumps(list(deque(([r, c, v] for r, row in rows if any(row) for c, v in enumerate(row) if v), 6))))
 except BadFile as error:
     print(json.dumps(error.message))
 """
@@ -167,6 +168,7 @@ SPRAWLING = {
     ),
     "one row": (lambda: books.raw_xlsx(f"<row>{'<c/>' * 6_000_000}</row>"), "16 MB in one row"),
     "long string": (one_long_string_everywhere, None),
+    "long string in .xls": (lambda: books.xls([*[["橋" * 1000] * 32] * 9000, [], ["", 3]]), None),
 }
 
 

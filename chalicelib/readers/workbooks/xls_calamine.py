@@ -10,7 +10,7 @@ import tempfile
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import islice
 
 from python_calamine import CalamineSheet, CalamineWorkbook
@@ -22,13 +22,13 @@ from chalicelib.readers.workbooks.calamine_sheets import FORMAT_IDS, LONGEST_STR
 from chalicelib.readers.workbooks.grid import Merges, StoredRows, place
 from chalicelib.readers.workbooks.xls_cells import Book, after_chart, stored_rows
 from chalicelib.readers.workbooks.xls_records import Kind, record, records
-from chalicelib.readers.workbooks.xls_strings import has_longer_string
+from chalicelib.readers.workbooks.xls_strings import SHORT, longest_string
 
 _Run = dict[int, list[memoryview]]
 """Plain records by block. A block is the 256 rows whose index has the same high byte."""
 
 _RUN_BYTES = 6 * MB
-_RUNS_AHEAD = 2
+_RUNS_AT_ONCE = 2
 _BLOCK_ROWS = 256
 _STRING_BYTES = 12 * MB  # they are parsed again for each run
 _LONGEST_PACKED_RUN = 24
@@ -50,28 +50,30 @@ def fast_rows(book: Book, start: int, merges: Merges) -> StoredRows | None:
     height, width = _claimed_size(book.stream, start)
     if not (height and width and _are_plain_strings(book.string_records)):
         return None
-    return _rows(book, start, merges, height, width)
-
-
-def _rows(book: Book, start: int, merges: Merges, height: int, width: int) -> StoredRows:
-    """A block becomes Python objects only once the rows above it are used up, and so takes over their memory."""
+    if (longest := longest_string(book.string_records)) > LONGEST_STRING:
+        return None
     kinds = tuple(style.kind for style in book.styles)
     others: list[memoryview] = []
-    runs = _runs(book.stream, start, _plain_records(kinds, height, width), width, others)
+    # Any cell may hold a copy of the longest string.
+    runs = _runs(book.stream, start, _plain_records(kinds, height, width), _RUN_BYTES * SHORT // longest, width, others)
+    return _rows(book, _settings(book, kinds), runs, others, merges)
+
+
+def _rows(book: Book, settings: bytes, runs: Iterator[_Run], others: list[memoryview], merges: Merges) -> StoredRows:
+    """A block becomes Python objects only once the rows above it are used up, and so takes over their memory."""
     with ThreadPoolExecutor(1) as pool:
-        parse = partial(_parse, _settings(book, kinds))
-        started = deque((run, pool.submit(parse, run)) for run in islice(runs, _RUNS_AHEAD))
-        later = iter(list(runs))
+        started = deque((run, pool.submit(_parse, settings, run)) for run in islice(runs, _RUNS_AT_ONCE))
+        later = iter(list(runs))  # which completes `others`
         rows, following = _read_exactly(book, others, merges), 0
         while started:
             run, parsed = started.popleft()
             failed = parsed.exception()  # which a Rust panic is, too
-            started.extend((run, pool.submit(parse, run)) for run in islice(later, 1))
             for block, spans in sorted(run.items()):
                 _overlay(rows, _read_exactly(book, spans, merges) if failed else rows_of(parsed.result().popleft()))
                 end = (block + 1) * _BLOCK_ROWS
                 yield from [(index, rows.pop(index)) for index in range(following, end) if index in rows]
                 following = end
+            started.extend((run, pool.submit(_parse, settings, run)) for run in islice(later, 1))
     yield from sorted(rows.items())
 
 
@@ -83,7 +85,7 @@ def _are_plain_strings(string_records: list[bytes]) -> bool:
     # calamine decodes each record alone, which garbles an emoji whose halves lie in two.
     if any(b"\xd8" <= data[-1:] <= b"\xdb" for data in string_records):
         return False
-    return sum(map(len, string_records)) <= _STRING_BYTES and not has_longer_string(string_records, LONGEST_STRING)
+    return sum(map(len, string_records)) <= _STRING_BYTES
 
 
 def _claimed_size(stream: bytes, start: int) -> tuple[int, int]:
@@ -97,16 +99,19 @@ def _claimed_size(stream: bytes, start: int) -> tuple[int, int]:
     return 0, 0
 
 
-def _runs(stream: bytes, at: int, plain: re.Pattern[bytes], width: int, others: list[memoryview]) -> Iterator[_Run]:
+def _runs(
+    stream: bytes, at: int, plain: re.Pattern[bytes], most: int, width: int, others: list[memoryview]
+) -> Iterator[_Run]:
     """Each run lies below the one before. All other records, up to the end of the sheet, are added to `others`."""
     run: _Run = {}
-    view, room, top = memoryview(stream), _RUN_BYTES // 3, 0  # the first run is waited for, so it is short
+    view, room, top = memoryview(stream), most // 3, 0  # the first run is waited for, so it is short
     while True:
-        if found := plain.match(stream, at, at + _RUN_BYTES):
+        if found := plain.match(stream, at, at + most):
             block, span, at = found[1][0], view[at : found.end()], found.end()
-            if room < (-_RUN_BYTES if block in run else 0):
+            # A run ends between two blocks, unless one block alone is as large as a run.
+            if (room < 0 and block not in run) or room < -most:
                 yield run
-                run, room, top = {}, _RUN_BYTES, max(run) + 1
+                run, room, top = {}, most, max(run) + 1
             if block < top:
                 others.append(span)
             else:

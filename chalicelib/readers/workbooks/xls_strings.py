@@ -8,6 +8,7 @@ from functools import partial
 from chalicelib.readers.workbooks import limits
 from chalicelib.readers.workbooks.refusals import damaged
 
+SHORT = 255
 _WIDE, _PHONETIC, _RICH = 1, 4, 8
 
 
@@ -25,9 +26,9 @@ def shared_strings(records: list[bytes]) -> list[str]:
     return strings
 
 
-def has_longer_string(records: list[bytes], longest: int) -> bool:
-    """For a limit of 255 characters or more."""
-    return any(len(text) > longest for text in _walk(records, _skip_short))
+def longest_string(records: list[bytes]) -> int:
+    """The characters of the longest, but never fewer than SHORT."""
+    return max(SHORT, max(map(len, _walk(records, _skip_short)), default=0))
 
 
 def _walk(records: list[bytes], take: Callable[[bytes, int], int]) -> Iterator[str]:
