@@ -141,14 +141,13 @@ class Progress:
 @contextmanager
 def bulk_work() -> Iterator[None]:
     """Set the interpreter up for work on many records."""
-    collecting, interval = gc.isenabled(), sys.getswitchinterval()
-    # Records are millions of containers and no cycles; looking for cycles among them only takes time.
-    gc.disable()
     # A thread that parses or talks to MongoDB needs the GIL only for moments, and would wait 5 ms for each.
     sys.setswitchinterval(0.0002)
+    # Records are millions of containers and no cycles; looking for cycles among them only takes time.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         yield
     finally:
-        sys.setswitchinterval(interval)
         if collecting:
             gc.enable()

@@ -20,7 +20,6 @@ INVISIBLE = "\0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
 EXCEL_DIGITS = 10**15
 _AROUND = INVISIBLE + "".join(filter(str.isspace, map(chr, range(0x3001))))
 _ERROR = re.compile(r"\0(#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|#{4,}))(?=\0)")
-_PROSE = 64
 _ONLY_TEXT = frozenset({str})
 
 
@@ -32,12 +31,17 @@ def trim_all(texts: Sequence[str]) -> tuple[list[str], str]:
     """The texts trimmed and in NFC, and the same joined. Raises TypeError if one of them is no text."""
     trimmed = list(map(str.strip, texts))
     joined = GAP.join(["", *trimmed, ""])
-    prose = len(joined) > _PROSE * len(trimmed)
+    prose = _is_prose(joined, len(trimmed))
     holds_gap = any(map(contains, trimmed, repeat(GAP))) if prose else joined.count(GAP) != len(trimmed) + 1
     if holds_gap or not (joined.isascii() or _is_tidy(joined)):
         trimmed = list(map(trim, texts))
         joined = GAP.join(["", *[text.replace(GAP, "\1") for text in trimmed], ""])
     return trimmed, joined
+
+
+def _is_prose(joined: str, count: int) -> bool:
+    """Whether texts are so long that going through them is faster than searching their joined form."""
+    return len(joined) > 64 * count
 
 
 def _is_tidy(text: str) -> bool:
@@ -78,8 +82,7 @@ class Cells:
 
     @property
     def is_prose(self) -> bool:
-        """Whether its texts are so long that going through them is faster than searching their joined form."""
-        return len(self.text) > _PROSE * len(self.rows)
+        return _is_prose(self.text, len(self.rows))
 
     @property
     def only_text(self) -> bool:

@@ -13,6 +13,7 @@ from chalicelib.readers.naming import Settings
 from chalicelib.readers.sheet import Row
 
 Action = Literal["drop", "reject", "note", "note once", "header"]
+"""A "note" leaves the row a record. Of a table's "note once" findings, only the first that is on a record is told."""
 Finding = tuple[Action, str]
 
 _SAMPLE = 20

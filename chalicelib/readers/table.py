@@ -124,13 +124,14 @@ class Table:
 
 def _compact(values: Sequence[Any], numbers: Sequence[int]) -> Cells:
     """A column that seems mostly blank is held as its other cells alone, so that its blanks cost nothing more."""
-    if values[:: len(values) // _SAMPLE or 1].count("") * 4 < _SAMPLE * 3:
+    sample = values[:: len(values) // _SAMPLE or 1]
+    if sample.count("") < 0.75 * _SAMPLE:
         return Cells(values, numbers)
-    filled, places = list(filter(None, values)), values
-    if len(filled) + values.count("") < len(values):  # it holds 0 or false
-        places = [value != "" for value in values]
-        filled = list(compress(values, places))
-    return Cells(filled, list(compress(numbers, places)))
+    # The quick way holds where no cell is 0 or false.
+    if len(truthy := list(filter(None, values))) + values.count("") == len(values):
+        return Cells(truthy, list(compress(numbers, values)))
+    filled = [value != "" for value in values]
+    return Cells(list(compress(values, filled)), list(compress(numbers, filled)))
 
 
 def _outranks(shape: Finding, other: Finding | None) -> bool:

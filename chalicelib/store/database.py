@@ -44,7 +44,8 @@ _AUTHENTICATION_FAILED = (13, 18, 8000)
 
 def own(database: Database, name: str) -> Table:
     """One of feeddock's own collections."""
-    tables: dict[str, Table] = vars(database).setdefault("_feeddock", {})  # the driver is slow to make one
+    # The driver is slow to make the object. It is kept on the database's own, since a closed one equals its successor.
+    tables: dict[str, Table] = vars(database).setdefault("_feeddock", {})
     return tables[name] if name in tables else tables.setdefault(name, database[f"_feeddock.{name}"])
 
 

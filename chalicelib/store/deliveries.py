@@ -114,6 +114,7 @@ def make_durable(database: Database, lease: Lease, delivery: Delivery) -> None:
     """Wait until the delivery as it was last saved, and with it all that was written before, is on disk."""
     concern = WriteConcern(**{**database.write_concern.document, "j": True})
     table = _table(database).with_options(write_concern=concern)
+    # The write changes nothing, but MongoDB answers it only once its journal is on disk.
     _check_matched(table.update_one(_mine(lease, delivery), {"$set": {"fence": lease.epoch}}).matched_count, 1)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import bson
-from bson.raw_bson import RawBSONDocument
+from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS, RawBSONDocument
 from pymongo import DeleteMany, UpdateMany
 from pymongo.errors import BulkWriteError, DocumentTooLarge
 
@@ -13,7 +13,6 @@ from chalicelib.errors import BadFile
 from chalicelib.limits import BATCH_BYTES
 from chalicelib.model import Record
 from chalicelib.names import STAMP, document_id
-from chalicelib.store import raw
 from chalicelib.store.database import Database, Document, own
 from chalicelib.store.journal import INSERTED, Entry
 from chalicelib.store.sameness import Held, split_off_same
@@ -34,8 +33,9 @@ def fetch(
     """The stored records with these IDs; with `keys`, only those fields. One that `sent` repeats is that very dict."""
     prefix = document_id(collection, "")
     wanted = {"_id": {"$in": [prefix + record_id for record_id in ids]}}
-    projection = dict.fromkeys([*keys, STAMP], 1) if keys else {}
-    stored = list(raw.find(database, collection, filter=wanted, projection=projection, batchSize=len(ids) + 1))
+    table = database[collection].with_options(DEFAULT_RAW_BSON_OPTIONS)
+    found = table.find(wanted, keys and [*keys, STAMP], batch_size=len(ids) + 1).to_list()
+    stored = [bytes(document.raw) for document in found]
     held, stored = split_off_same(stored, prefix, sent) if sent and stored else ({}, stored)
     for record in bson.decode_all(b"".join(stored), database.codec_options):
         record_id = record.pop("_id")[len(prefix) :]

@@ -97,10 +97,7 @@ def under(fault, services):
 
     def command(self, asked, *arguments, **options):
         real = partial(plain_command, self, asked, *arguments, **options)
-        name = next(iter(asked))
-        if name not in ("insert", "find"):
-            return real()
-        return fault.run(f"{asked[name]}.{name}", AutoReconnect("injected"), real)
+        return fault.run(f"{asked['insert']}.insert", AutoReconnect("injected"), real) if "insert" in asked else real()
 
     plain_command, Database.command = Database.command, command
     for name in originals:
