@@ -168,7 +168,7 @@ SPRAWLING = {
     ),
     "one row": (lambda: books.raw_xlsx(f"<row>{'<c/>' * 6_000_000}</row>"), "16 MB in one row"),
     "long string": (one_long_string_everywhere, None),
-    "long string in .xls": (lambda: books.xls([*[["橋" * 1000] * 32] * 9000, [], ["", 3]]), None),
+    "long string in .xls": (lambda: books.xls([*[["橋" * 1000] * 48] * 9000, [], ["", 3]]), None),
 }
 
 
