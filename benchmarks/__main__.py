@@ -3,17 +3,18 @@
 import argparse
 import compileall
 import signal
+from collections.abc import Iterable
 
 import chalicelib
 from benchmarks import compare
 from benchmarks.harness import Bench, print_head, print_row, replica_set, standalone
 
-SUITES = ("compare", "queries", "floor", "replica-set", "wide")
+SUITES = ("compare", "queries", "floor", "replica-set", "shapes", "wide")
 
 
-def side_by_side(bench: Bench, title: str, only: list[str]) -> None:
+def side_by_side(bench: Bench, title: str, comparisons: Iterable[compare.Comparison], only: list[str]) -> None:
     print_head(title, "Work", "Beside", "feeddock, s", "Other, s", "Ratio", "Target")
-    for work, beside, target, measure in compare.comparisons():
+    for work, beside, target, measure in comparisons:
         if all(words.lower() in f"{work} {beside}".lower() for words in only):
             ours, theirs = measure(bench)
             verdict = "" if target is None else f"{target}x, {'met' if theirs / ours >= target else 'missed'}"
@@ -32,7 +33,9 @@ def main() -> None:
     with standalone() as server:
         bench = Bench(server, options.runs)
         if "compare" in suites:
-            side_by_side(bench, "Side by side", options.only)
+            side_by_side(bench, "Side by side", compare.comparisons(), options.only)
+        if "shapes" in suites:
+            side_by_side(bench, "Other shapes", compare.other_shapes(), options.only)
         if "queries" in suites:
             print_head("Warm queries", "Query", "feeddock, ms", "Bare route, ms", "Slower by, ms")
             for name, (ours, theirs) in compare.warm_queries(bench):
@@ -50,7 +53,9 @@ def main() -> None:
             survey(bench, options.only)
     if "replica-set" in suites:
         with replica_set() as server:
-            side_by_side(Bench(server, options.runs), "On a one-node replica set", ["load", *options.only])
+            side_by_side(
+                Bench(server, options.runs), "On a one-node replica set", compare.comparisons(), ["load", *options.only]
+            )
 
 
 main()

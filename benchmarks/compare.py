@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from benchmarks.harness import Bench, Run, Site
-from benchmarks.inputs import made, table_file, titles
+from benchmarks.inputs import made, shaped_file, table_file, titles
 from tests.support import register
 from tests.support.servers import PASSWORD, USER, ftp_partner
 
@@ -142,6 +142,19 @@ def comparisons() -> Iterator[Comparison]:
     yield Comparison("Everything as JSON", "mongoexport", 2, partial(_export, "json"))
     yield Comparison("Everything as CSV", "mongoexport", 0.8, partial(_export, "csv"))
     yield Comparison("100 small files in one pull", "ftplib, xlrd and upserts", 1, _small_files)
+
+
+def other_shapes() -> Iterator[Comparison]:
+    """Not the zero-padded one, whose zeros the script loses."""
+
+    def measure(shape: str, size: int, bench: Bench) -> Result:
+        sides = _ours, lambda site, file: site.script("calamine_upserts", file)
+        return _loads(bench, *sides, files=[shaped_file(shape, size, ".xlsx")])
+
+    for shape, size in ("narrow", 20_000), ("wide and sparse", 200_000), ("text-heavy", 200_000), ("non-Latin", 20_000):
+        yield Comparison(
+            f"First load, .xlsx, {shape}", "calamine and bulk upserts", None, partial(measure, shape, size)
+        )
 
 
 def floor(bench: Bench, suffix: str) -> list[float]:

@@ -12,6 +12,9 @@ FOLDER = Path(__file__).parent.parent / "build" / "benchmark-inputs"
 
 Row = list[Any]
 
+SHAPES = {"narrow": 5, "wide and sparse": 0.1, "text-heavy": 0.1, "non-Latin": 1, "zero-padded": 1}
+"""Each with its rows for one row of the standard table."""
+
 _WORDS = "amber bridge canyon drift ember fable glacier harbor island juniper kestrel lantern meadow north orchard"
 _FOREIGN = "янтарь мост каньон ветер маяк 琥珀 橋 峡谷 灯台 κεχριμπάρι γέφυρα é ñ ü"
 _GENRES = ["Drama", "Comedy", "Action", "Documentary", "Thriller", "Animation", "Romance", "Horror"]
@@ -64,7 +67,12 @@ def titles(rows: int, changed: float = 0, seed: int = 1) -> Iterator[Row]:
         yield row
 
 
-def shaped(shape: str, rows: int) -> Iterator[Row]:
+def shaped_file(shape: str, size: int, suffix: str) -> Path:
+    rows, number_format = _shaped(shape, int(size * SHAPES[shape])), "000000" if shape == "zero-padded" else "General"
+    return table_file(f"{shape}-{size}{suffix}", rows, number_format)
+
+
+def _shaped(shape: str, rows: int) -> Iterator[Row]:
     """Tables unlike the standard one."""
     chance = random.Random(shape)
 

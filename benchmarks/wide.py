@@ -4,6 +4,7 @@ import gzip
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from pymongo import monitoring
 from benchmarks.compare import REGISTER_FEED, register_file
 from benchmarks.gateway import body_of, event
 from benchmarks.harness import Bench, Run, Site, print_head, print_row
-from benchmarks.inputs import made, shaped, table_file, titles
+from benchmarks.inputs import SHAPES, made, shaped_file, table_file, titles
 from chalicelib import wiring
 from chalicelib.flows.export import run_exports
 from chalicelib.flows.sweep import answer_event
@@ -54,10 +55,15 @@ def survey(bench: Bench, only: list[str]) -> None:
     print_head("Ten times the size", "Work", "Small, s", "Large, s", "Growth", "Large: peak MB", "Round trips")
     for name, group in (("formats", _formats), ("features", _features), ("register", _register)):
         if not only or name in only:
-            for small, large in zip(list(group(bench, SMALL)), group(bench, LARGE), strict=True):
+            runs = [(list(group(bench, SMALL)), list(group(bench, LARGE))) for _ in range(bench.runs)]
+            for small, large in zip(*map(_medians, zip(*runs, strict=True)), strict=True):
                 work, seconds, megabytes, trips = large
                 counts = f"{megabytes:.0f}" if megabytes else "", f"{small[3]}, {trips}" if trips else ""
                 print_row(work, f"{small[1]:.3f}", f"{seconds:.3f}", f"{seconds / small[1]:.1f}x", *counts)
+
+
+def _medians(runs: tuple[list[Timing], ...]) -> list[Timing]:
+    return [sorted(timings, key=itemgetter(1))[len(runs) // 2] for timings in zip(*runs, strict=True)]
 
 
 def _process(work: str, run: Run) -> Timing:
@@ -79,16 +85,9 @@ def _formats(bench: Bench, rows: int) -> Iterator[Timing]:
     files[".xls (a quarter of the rows)"] = _titles(rows // 4, ".xls")
     plain = files[".csv"].read_bytes()
     files[".csv.gz"] = made(f"other-{rows}.csv.gz", lambda path: path.write_bytes(gzip.compress(plain, 1)))
-    for shape, share in (
-        ("narrow", 5),
-        ("wide and sparse", 0.1),
-        ("text-heavy", 0.1),
-        ("non-Latin", 1),
-        ("zero-padded", 1),
-    ):
+    for shape in SHAPES:
         for suffix in (".xlsx",) if shape == "zero-padded" else (".xlsx", ".csv"):
-            table, style = shaped(shape, int(rows * share)), "000000" if shape == "zero-padded" else "General"
-            files[f"{suffix}, {shape}"] = table_file(f"{shape}-{rows}{suffix}", table, style)
+            files[f"{suffix}, {shape}"] = shaped_file(shape, rows, suffix)
     for name, file in files.items():
         with bench.site() as site:
             yield _process(f"Load {name}", site.feeddock("load", file))
