@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import chain, compress, repeat
+from itertools import chain, compress
 from operator import itemgetter
 from typing import Any
 
@@ -48,7 +48,10 @@ class Documents:
             rows, records = [row for row, _, _ in run], [record for _, record, _ in run]
             read += len(run)
             tally.meet(len(run), sum(map(len, records)))
-            self._top.take_objects(records)
+            # Not all the file's keys so far, which a second pass would know more of: both must give the same chunks.
+            shapes = self._top.take_keys(records)
+            if not (flat := self.typed_by_hand and _is_table(records, len(shapes))):
+                self._top.take_objects(records, shapes)
             faults: Faults = {}
             ids = self._ids(records, faults)
             if faults:
@@ -62,7 +65,10 @@ class Documents:
                 )
             if records:
                 size = sum(size for _, _, size in run)
-                yield self._flat_chunk(rows, records, ids, size) or self._chunk(rows, records, ids, size)
+                if flat:
+                    yield Chunk(None, rows, ids, size, dict(self._flat_columns(shapes, rows, records)))
+                else:
+                    yield self._chunk(rows, records, ids, size)
         if self._outline.counting:
             self._end_first_pass(read)
 
@@ -106,21 +112,14 @@ class Documents:
                     part[owner] = text
         return join_ids(self._settings.id_names, parts, faults)
 
-    def _flat_chunk(self, rows: list[int], records: list[Record], ids: list[str], size: int) -> Chunk | None:
-        """JSON with no nesting is a table. As columns it is typed faster, and is several times smaller."""
-        # Not all the file's keys so far, which a second pass would know more of: both must give the same chunks.
-        keys = dict.fromkeys(chain.from_iterable(records)) if self.typed_by_hand else {}
-        if not keys or len(keys) * len(records) > _MOST_SPARSE * sum(map(len, records)):
-            return None
-        values = {key: list(map(dict.get, records, repeat(key), repeat(""))) for key in keys}
-        if not all({dict, list}.isdisjoint(map(type, some)) for some in values.values()):
-            return None
-        columns = {}
-        for key, some in values.items():
-            if (cells := Cells(some, rows)).filled:
-                column = self._column(self._top.children[key], False)
-                columns[column] = cells if column.is_id else column.prepare(cells.marked(self._settings.clear))
-        return Chunk(None, rows, ids, size, columns)
+    def _flat_columns(
+        self, shapes: dict[str, Shape], rows: list[int], records: list[Record]
+    ) -> Iterator[tuple[Column, Cells]]:
+        for key, shape in shapes.items():
+            values = ["" if (value := one.get(key)) is None else value for one in records]
+            if (cells := Cells(values, rows)).filled:
+                column = self._column(shape, False)
+                yield column, cells if column.is_id else column.prepare(cells.marked(self._settings.clear))
 
     def _chunk(self, rows: list[int], records: list[Record], ids: list[str], size: int) -> Chunk:
         columns: dict[Column, Cells] = {}
@@ -162,6 +161,13 @@ class Documents:
             column.counts = shape.field.elements if in_array else shape.field.kinds
             self._columns[shape, in_array] = column
         return self._columns[shape, in_array]
+
+
+def _is_table(records: list[Record], width: int) -> bool:
+    """Records with no nesting, and not too sparse, are typed faster as columns, and are several times smaller."""
+    values = chain.from_iterable(map(dict.values, records))
+    dense = width * len(records) <= _MOST_SPARSE * sum(map(len, records))
+    return dense and {dict, list}.isdisjoint(map(type, values))
 
 
 def _kind(one: Field) -> str:

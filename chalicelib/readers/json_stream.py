@@ -121,9 +121,14 @@ def _object(pairs: list[tuple[str, Any]]) -> Record:
     record = dict(pairs)
     if len(record) < len(pairs):
         for name, value in pairs:
-            if record[name] != value:
+            if value is not record[name] and _spelled(value) != _spelled(record[name]):
                 raise _Repeated(name[:80])
     return record
+
+
+def _spelled(value: Any) -> str:
+    """For comparing, since Python takes true for 1."""
+    return json.dumps(value, sort_keys=True)
 
 
 def _integer(text: str) -> int | str:

@@ -3,7 +3,7 @@
 The work is done a path at a time over many records, which is several times faster than walking each record.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from operator import itemgetter
@@ -49,15 +49,19 @@ class Shape:
         self._stored: dict[str, str | None] = {}
         self.path = ""
 
-    def take_objects(self, objects: list[Record], depth: int = 1) -> None:
-        """Changes the objects in place."""
+    def take_keys(self, objects: list[Record]) -> dict[str, "Shape"]:
+        """Respell the objects' keys in place, and give the shape of each."""
         sent = dict.fromkeys(chain.from_iterable(objects))
         if [self._key(name) for name in sent] != list(sent):
             for one in objects:
                 self._respell(one)
             sent = dict.fromkeys(chain.from_iterable(objects))
-        for key, values in _by_key(objects, sent):
-            tidied = self._child(key).take_values(values, False, depth)
+        return {key: self._child(key) for key in sent}
+
+    def take_objects(self, objects: list[Record], shapes: dict[str, "Shape"], depth: int = 1) -> None:
+        """Tidy the objects' values in place, after `take_keys`."""
+        for key, values in _by_key(objects, shapes):
+            tidied = shapes[key].take_values(values, False, depth)
             if tidied is not None:
                 for holder, value in zip([one for one in objects if key in one], tidied, strict=True):
                     if self._is_blank(value):
@@ -89,7 +93,7 @@ class Shape:
                 changed |= self.take_values(some, counts is self.field.elements, depth) is not None
                 continue
             if one is dict:
-                self.take_objects(some, depth + 1)
+                self.take_objects(some, self.take_keys(some), depth + 1)
             elif one is list:
                 self._take_arrays(some, depth + 1)
             blanks = some.count(one()) if self._outline.xml and not all(some) else 0
@@ -158,7 +162,7 @@ class Shape:
         return self.children[key]
 
 
-def _by_key(objects: list[Record], keys: dict[str, None]) -> Iterator[tuple[str, list[Any]]]:
+def _by_key(objects: list[Record], keys: Collection[str]) -> Iterator[tuple[str, list[Any]]]:
     if sum(map(len, objects)) == len(objects) * len(keys):
         yield from ((key, list(map(itemgetter(key), objects))) for key in keys)
         return

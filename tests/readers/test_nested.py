@@ -78,6 +78,7 @@ def test_id_and_types_may_be_paths():
         (f"[{ONE}", "not valid JSON"),
         (f"[{ONE}] [{TWO}]", "extra data"),
         ('{"ID": 1, "A": 1, "A": 2}', '"A" twice'),
+        ('{"ID": 1, "A": 1, "A": true}', '"A" twice'),
         ('{"ID": 1, "A": "\\ud83d"}', "half of a character"),
         ('[{"Asset ID": 1}]', 'Set id = "Asset ID"'),
         (f"// March\n[{ONE}]", "below a comment"),
@@ -158,3 +159,9 @@ def test_an_envelope_with_no_records_is_normal():
 def test_an_xml_refusal_names_its_cause(content, settings, words):
     with pytest.raises(BadFile, match=words):
         read(content, **settings)
+
+
+@pytest.mark.parametrize("others", [0, 20], ids=["dense", "sparse"])
+def test_names_that_a_feed_swaps_are_swapped_once(others):
+    lines = ['{"ID": 1, "A": " a ", "B": "b", "C": null}', *(f'{{"ID": "x{n}", "K{n}": 1}}' for n in range(others))]
+    assert read("\n".join(lines), rename={"A": "B", "B": "A"}).records["1"] == {"ID": "1", "B": "a", "A": "b"}
