@@ -20,6 +20,7 @@ INVISIBLE = "\0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
 EXCEL_DIGITS = 10**15
 _AROUND = INVISIBLE + "".join(filter(str.isspace, map(chr, range(0x3001))))
 _ERROR = re.compile(r"\0(#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|#{4,}))(?=\0)")
+_LONG_BYTES = 500
 _ONLY_TEXT = frozenset({str})
 
 
@@ -59,7 +60,7 @@ def byte_size(text: str) -> int:
 class Cells:
     """Each value is "" when blank, or else one that a record may hold, a Marker or an Unreadable."""
 
-    __slots__ = ("_values", "blanks", "huge", "rows", "size", "text", "texts", "types")
+    __slots__ = ("_text", "_values", "blanks", "huge", "rows", "size", "texts", "types")
 
     def __init__(self, values: Sequence[Any], rows: Sequence[int]) -> None:
         self.rows = rows
@@ -67,7 +68,8 @@ class Cells:
         """Whether a number has more digits than Excel keeps."""
         try:
             self._values: list[Any] | None
-            self._values, self.text = trim_all(values)
+            self._text: str | None
+            self._values, self._text = trim_all(values)
             self.types: frozenset[type] = _ONLY_TEXT
             self.blanks = 0 if all(self._values) else self._values.count("")
             self.texts = len(values) - self.blanks
@@ -92,6 +94,11 @@ class Cells:
     def values(self) -> list[Any]:
         return self.text[1:-1].split(GAP) if self._values is None else self._values
 
+    @property
+    def text(self) -> str:
+        """The cells' texts, joined."""
+        return GAP.join(["", *self.values, ""]) if self._text is None else self._text
+
     def holds(self, text: str) -> bool:
         """Whether a cell is exactly this text."""
         if self.is_prose:
@@ -100,10 +107,12 @@ class Cells:
         return GAP + text in self.text and GAP + text + GAP in self.text
 
     def pack(self) -> int:
-        """Keep text only in its joined form, which is several times smaller. Gives the bytes then held."""
+        """Keep text in one form: short texts joined, which is several times smaller. Gives the bytes then held."""
         if self.only_text and self.rows and "\1" not in self.text:
-            self._values = None
-            return self.size + 300
+            if self.size <= _LONG_BYTES * len(self.rows):
+                self._values = None
+                return self.size + 300
+            self._text = None
         return self.size + 40 * len(self.rows) + 300
 
     def replaced(self, changes: dict[str, Any]) -> "Cells":
@@ -131,7 +140,7 @@ class Cells:
             values = [_clock(one) if isinstance(one, time | timedelta) else one for one in values]
             types.add(str)
         texts = [one for one in values if type(one) is str] if str in types else []
-        trimmed, self.text = trim_all(texts)
+        trimmed, self._text = trim_all(texts)
         if trimmed != texts:
             values = [trim(one) if type(one) is str else one for one in values]
         self._values, self.blanks = values, trimmed.count("")

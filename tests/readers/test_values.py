@@ -165,3 +165,8 @@ def test_the_catalog_has_a_say(first, then, values, words):
     got, found = column(then, known)
     assert (got, bool(found.issues)) == (values, bool(words))
     assert words in found.said
+
+
+def test_numbers_are_read_beside_a_very_long_remark():
+    remark = "see the letter " * 400 + "end"
+    assert column(["12", "", remark, "7.5"], types={"V": "number"})[0] == [12, None, remark, 7.5]
