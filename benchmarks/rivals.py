@@ -1,6 +1,6 @@
 """What people would write in place of feeddock. Each imports only what it uses.
 
-Usage: python scripts.py NAME MONGODB_URI ARGUMENT...
+Usage: python rivals.py NAME MONGODB_URI ARGUMENT...
 """
 
 import sys

@@ -52,14 +52,15 @@ Timing = tuple[str, float, float | None, int | None]
 
 def survey(bench: Bench, only: list[str]) -> None:
     monitoring.register(_TRIPS)
-    print_head("Ten times the size", "Work", "Small, s", "Large, s", "Growth", "Large: peak MB", "Round trips")
+    print_head("Ten times the size", "Work", "Small, ms", "Large, ms", "Growth", "Large: peak MB", "Round trips")
     for name, group in (("formats", _formats), ("features", _features), ("register", _register)):
         if not only or name in only:
             runs = [(list(group(bench, SMALL)), list(group(bench, LARGE))) for _ in range(bench.runs)]
             for small, large in zip(*map(_medians, zip(*runs, strict=True)), strict=True):
                 work, seconds, megabytes, trips = large
                 counts = f"{megabytes:.0f}" if megabytes else "", f"{small[3]}, {trips}" if trips else ""
-                print_row(work, f"{small[1]:.3f}", f"{seconds:.3f}", f"{seconds / small[1]:.1f}x", *counts)
+                times = (f"{1000 * one:,.{int(one < 0.01)}f}" for one in (small[1], seconds))
+                print_row(work, *times, f"{seconds / small[1]:.1f}x", *counts)
 
 
 def _medians(runs: tuple[list[Timing], ...]) -> list[Timing]:
