@@ -28,6 +28,17 @@ def kind_of(value: object) -> Kind:
     return _KINDS.get(type(value)) or next((k for cls, k in _KINDS.items() if isinstance(value, cls)), "other")
 
 
+def identical(a: Any, b: Any) -> bool:
+    """Equal at every depth, without taking true for 1 as Python does."""
+    if a != b:
+        return False
+    if isinstance(a, dict):
+        return all(identical(value, b[key]) for key, value in a.items())
+    if isinstance(a, list):
+        return all(map(identical, a, b))
+    return isinstance(a, bool) == isinstance(b, bool)
+
+
 def date_text(value: datetime) -> str:
     if value.microsecond:
         return value.isoformat(timespec="milliseconds")

@@ -10,6 +10,7 @@ from chalicelib.errors import BadFile
 from chalicelib.model import Record
 from chalicelib.readers.cells import whole
 from chalicelib.readers.forms import exact_float
+from chalicelib.values import identical
 
 Item = tuple[int, Any, int]
 """A value, between its number and about how many bytes it took."""
@@ -121,14 +122,9 @@ def _object(pairs: list[tuple[str, Any]]) -> Record:
     record = dict(pairs)
     if len(record) < len(pairs):
         for name, value in pairs:
-            if value is not record[name] and _spelled(value) != _spelled(record[name]):
+            if value is not record[name] and not identical(value, record[name]):
                 raise _Repeated(name[:80])
     return record
-
-
-def _spelled(value: Any) -> str:
-    """For comparing, since Python takes true for 1."""
-    return json.dumps(value, sort_keys=True)
 
 
 def _integer(text: str) -> int | str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from chalicelib.catalog import Field, Fields, KeyPath, walk
 from chalicelib.model import Doubtful, Marker, Record
-from chalicelib.values import as_text
+from chalicelib.values import as_text, identical
 
 Difference = tuple[Record, Record]
 """The old and the new values of the fields that change. A removed field has no new value, an added one no old."""
@@ -54,7 +54,7 @@ def difference(stored: Record, sent: Record, rules: Rules, cleared: Collection[s
     held = stored.get
     new = {key: value for key, value in sent.items() if held(key) != value}
     for key in rules.exact:
-        if key in sent and not _identical(held(key), sent[key]):
+        if key in sent and not identical(held(key), sent[key]):
             new[key] = sent[key]
     old = {key: stored[key] for key in new if key in stored}
     for key in [key for key in stored if key not in sent] if rules.replaces else cleared:
@@ -76,13 +76,3 @@ def respelled(old: Any, new: Any) -> bool:
 def _mixes_booleans(one: Field) -> bool:
     kinds = one.kinds | one.elements
     return "boolean" in kinds and "number" in kinds
-
-
-def _identical(a: Any, b: Any) -> bool:
-    if a != b:
-        return False
-    if isinstance(a, dict):
-        return all(_identical(value, b[key]) for key, value in a.items())
-    if isinstance(a, list):
-        return all(map(_identical, a, b))
-    return isinstance(a, bool) == isinstance(b, bool)
