@@ -5,7 +5,7 @@
 import gc
 import os
 
-from chalicelib.store.secrets import read_ahead
+from chalicelib.aws.secrets import read_ahead
 
 # Before the other imports, so that they and the request to Secrets Manager take their time together.
 read_ahead(os.environ.get("FEEDDOCK_MONGODB_URI", ""))
@@ -16,7 +16,7 @@ gc.disable()
 from chalice.app import CloudWatchEvent, Rate, S3Event
 
 from chalicelib.handlers.api import Api
-from chalicelib.handlers.patience import in_time
+from chalicelib.handlers.time_limit import in_time
 
 gc.freeze()
 gc.enable()

@@ -179,7 +179,7 @@ def warm_queries(bench: Bench) -> Iterator[tuple[str, Result]]:
 
     from benchmarks.gateway import body_of, event
     from chalicelib.handlers.api import Api
-    from chalicelib.store.keys import add_key
+    from chalicelib.store.mongo.keys import add_key
 
     with bench.site('[collections.metadata]\nindexes = ["File Name"]') as site:
         _ours(site, standard(".csv"))

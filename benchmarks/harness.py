@@ -17,7 +17,7 @@ from pymongo import MongoClient
 
 from chalicelib import wiring
 from chalicelib.local import mongod
-from chalicelib.store.database import Database
+from chalicelib.store.mongo.database import Database
 
 # A child's peak memory counts from its parent's, so the parent is this small program.
 _LAUNCHER = """

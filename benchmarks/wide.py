@@ -15,11 +15,11 @@ from benchmarks.gateway import body_of, event
 from benchmarks.harness import Bench, Run, Site, print_head, print_row
 from benchmarks.inputs import SHAPES, made, shaped_file, table_file, titles
 from chalicelib import wiring
-from chalicelib.flows.export import run_exports
-from chalicelib.flows.sweep import answer_event
+from chalicelib.core.model import NEVER
+from chalicelib.flows.operate.sweep import answer_event
+from chalicelib.flows.query.exports import run_exports
 from chalicelib.handlers.api import Api
-from chalicelib.model import NEVER
-from chalicelib.store.keys import add_key
+from chalicelib.store.mongo.keys import add_key
 
 SMALL, LARGE = 20_000, 200_000
 FEEDS = f'{REGISTER_FEED}[feeds.acme]\n[collections.metadata]\nindexes = ["Title"]\n'

@@ -10,17 +10,17 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from chalicelib.errors import BadConfig, NotFound, Unavailable
+from chalicelib.aws.clients import aws_errors, client
+from chalicelib.aws.secrets import read_secret
+from chalicelib.core.errors import BadConfig, NotFound, Unavailable
 from chalicelib.flows.services import Services
-from chalicelib.store.aws import aws_errors, client
-from chalicelib.store.bucket import Bucket
-from chalicelib.store.database import Database, connect
-from chalicelib.store.folder import FolderBucket
-from chalicelib.store.s3 import S3Bucket
-from chalicelib.store.secrets import read_secret
+from chalicelib.store.bucket.folder import FolderBucket
+from chalicelib.store.bucket.objects import Bucket
+from chalicelib.store.bucket.s3 import S3Bucket
+from chalicelib.store.mongo.database import Database, connect
 
 if TYPE_CHECKING:
-    from chalicelib.config import Config
+    from chalicelib.core.config import Config
 
 FRESH_SECONDS = 30
 """How long the secret with the database's URI is trusted."""
@@ -97,7 +97,7 @@ def s3_place(url: str) -> tuple[Bucket, str]:
 
 
 def read_config(location: str | None) -> "Config":
-    from chalicelib.config import Config
+    from chalicelib.core.config import Config
 
     if location is None and not os.path.exists("feeds.toml"):
         return Config()
@@ -114,7 +114,7 @@ def read_config(location: str | None) -> "Config":
 
 @lru_cache(16)
 def _parsed(content: bytes, folder: Path | None) -> "Config":
-    from chalicelib.config import parse_config
+    from chalicelib.core.config import parse_config
 
     return parse_config(content, folder)
 

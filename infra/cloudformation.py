@@ -6,9 +6,9 @@ from pathlib import Path
 from time import sleep
 from typing import Any
 
-from chalicelib.errors import BadConfig, Conflict, NotFound
-from chalicelib.store.aws import aws_errors, client
-from chalicelib.store.stack import find_stack, stack_name
+from chalicelib.aws.clients import aws_errors, client
+from chalicelib.aws.stack import find_stack, stack_name
+from chalicelib.core.errors import BadConfig, Conflict, NotFound
 
 TEMPLATE = Path(__file__).with_name("stack.yaml")
 _POLL_SECONDS = 5

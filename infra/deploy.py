@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
-from chalicelib.errors import BadConfig
-from chalicelib.flows.publish import Publication, feeds_file, prepare, publish
-from chalicelib.store import stack
-from chalicelib.store.bucket import Bucket
-from chalicelib.store.database import connect
-from chalicelib.store.s3 import S3Bucket
-from chalicelib.store.secrets import store_secret, stored_secret
+from chalicelib.aws import stack
+from chalicelib.aws.secrets import store_secret, stored_secret
+from chalicelib.core.errors import BadConfig
+from chalicelib.flows.operate.push_settings import Publication, feeds_file, prepare, publish
+from chalicelib.store.bucket.objects import Bucket
+from chalicelib.store.bucket.s3 import S3Bucket
+from chalicelib.store.mongo.database import connect
 from infra import cloudformation, functions, gateway, package, preflight
 from infra.project import ROOT, plain_errors
 from infra.smoke import smoke_test

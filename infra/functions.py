@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from chalicelib.errors import BadConfig, NotFound
-from chalicelib.store.bucket import Bucket
-from chalicelib.store.stack import stage_environment
+from chalicelib.aws.stack import stage_environment
+from chalicelib.core.errors import BadConfig, NotFound
+from chalicelib.store.bucket.objects import Bucket
 
 _ROLES = {
     "api_handler": "ApiRole",

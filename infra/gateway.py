@@ -4,9 +4,9 @@ import json
 import time
 from contextlib import suppress
 
-from chalicelib.errors import Unavailable
-from chalicelib.store.aws import aws_errors, client
-from chalicelib.store.reading import EXPORT_HINT
+from chalicelib.aws.clients import aws_errors, client
+from chalicelib.core.errors import Unavailable
+from chalicelib.store.mongo.pipelines import EXPORT_HINT
 
 RATE, BURST = 50, 100
 """Requests a second, and at once. Each holds connections to MongoDB, of which small Atlas tiers allow 500."""

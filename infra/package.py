@@ -18,7 +18,7 @@ import chalice
 from chalice.deploy.packager import DependencyBuilder, LambdaDeploymentPackager
 from chalice.utils import UI, OSUtils
 
-from chalicelib.errors import BadConfig
+from chalicelib.core.errors import BadConfig
 from infra.project import uv_pip
 from infra.requirements import name_in, pinned_names
 

@@ -2,8 +2,8 @@
 
 from datetime import date, timedelta
 
-from chalicelib.errors import BadConfig
-from chalicelib.store.aws import aws_errors, client
+from chalicelib.aws.clients import aws_errors, client
+from chalicelib.core.errors import BadConfig
 
 DEPRECATIONS = {
     (3, 11): date(2027, 6, 30),

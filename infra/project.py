@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from chalicelib.errors import BadConfig, FeeddockError
-from chalicelib.store.database import database_errors
+from chalicelib.core.errors import BadConfig, FeeddockError
+from chalicelib.store.mongo.database import database_errors
 
 ROOT = Path(__file__).resolve().parent.parent
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from chalicelib.errors import BadConfig
+from chalicelib.core.errors import BadConfig
 from infra.project import ROOT, plain_errors, uv_pip
 
 OLDEST_PYTHON = (3, 11)

@@ -11,15 +11,15 @@ from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import Request, urlopen
 
-from chalicelib.catalog import Field
-from chalicelib.errors import Unavailable
-from chalicelib.flows.land import WAKE
-from chalicelib.model import Deadline
-from chalicelib.store import catalogs
-from chalicelib.store.bucket import Bucket
-from chalicelib.store.database import Database, own
-from chalicelib.store.keys import add_key, revoke_key
-from chalicelib.store.leases import hold
+from chalicelib.core.catalog import Field
+from chalicelib.core.errors import Unavailable
+from chalicelib.core.model import Deadline
+from chalicelib.flows.intake.landing import WAKE
+from chalicelib.store.bucket.objects import Bucket
+from chalicelib.store.mongo import catalogs
+from chalicelib.store.mongo.database import Database, own
+from chalicelib.store.mongo.keys import add_key, revoke_key
+from chalicelib.store.mongo.leases import hold
 
 # "%de" is an escape in a URL, so a query that is decoded twice on its way gives another answer.
 QUERY = "SELECT Title FROM {} WHERE Title LIKE '%a%' AND Title NOT LIKE '%de%'"

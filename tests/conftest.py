@@ -44,7 +44,7 @@ def aws():
 
     from moto.server import ThreadedMotoServer
 
-    from chalicelib.store.aws import client
+    from chalicelib.aws.clients import client
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)

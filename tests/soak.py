@@ -12,14 +12,14 @@ import time
 from pathlib import Path
 
 from chalicelib import wiring
-from chalicelib.flows import queue, tries
-from chalicelib.flows.fields import list_fields
-from chalicelib.flows.lookup import list_receipts
-from chalicelib.flows.sweep import sweep
-from chalicelib.flows.upkeep import tend
+from chalicelib.core.values import shown
+from chalicelib.flows.load import queue, tries
+from chalicelib.flows.operate.retention import tend
+from chalicelib.flows.operate.sweep import sweep
+from chalicelib.flows.query.fields import list_fields
+from chalicelib.flows.review.lookup import list_receipts
 from chalicelib.local import mongod
-from chalicelib.store import deliveries, leases
-from chalicelib.values import shown
+from chalicelib.store.mongo import deliveries, leases
 from tests.support.deliver import act, put
 from tests.support.model import FEEDS, expected_fields, expected_records, random_file, replayed
 from tests.support.state import history, stored_records
@@ -50,7 +50,7 @@ def loader(settings, holder):
 
 def soak(settings, kills, chance):
     services, context = wiring.services(settings), multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["chalicelib.flows.sweep", "chalicelib.wiring"])
+    context.set_forkserver_preload(["chalicelib.flows.operate.sweep", "chalicelib.wiring"])
     holder = context.RawValue("i", 0)
 
     def start():

@@ -4,11 +4,11 @@ import click
 
 from chalicelib.cli.receipts import print_problems, print_receipt, print_undo
 from chalicelib.cli.terminal import json_option, print_json, say, services
-from chalicelib.flows import actions
-from chalicelib.flows.queue import see_through
-from chalicelib.flows.receipts import receipt
-from chalicelib.store.database import Document
-from chalicelib.store.deliveries import get
+from chalicelib.flows.load.queue import see_through
+from chalicelib.flows.review import actions
+from chalicelib.flows.review.receipts import receipt
+from chalicelib.store.mongo.database import Document
+from chalicelib.store.mongo.deliveries import get
 
 
 def _command(action: str, summary: str) -> click.Command:

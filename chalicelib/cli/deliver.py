@@ -10,17 +10,17 @@ import click
 from chalicelib import wiring
 from chalicelib.cli.receipts import report
 from chalicelib.cli.terminal import json_option, say, services
-from chalicelib.config import make_feed
-from chalicelib.errors import BadConfig, NotFound
-from chalicelib.flows.dry_run import preview_file
-from chalicelib.flows.land import MANUAL, adopt, land, settings_for
-from chalicelib.flows.queue import load_waiting, see_through
-from chalicelib.flows.receipts import receipt
+from chalicelib.core.config import make_feed
+from chalicelib.core.errors import BadConfig, NotFound
+from chalicelib.flows.intake.landing import MANUAL, adopt, land, settings_for
+from chalicelib.flows.load.dry_run import preview_file
+from chalicelib.flows.load.queue import load_waiting, see_through
+from chalicelib.flows.review.receipts import receipt
 from chalicelib.flows.services import Services
-from chalicelib.store import deliveries
-from chalicelib.store.bucket import chunks_of
-from chalicelib.store.database import Document
-from chalicelib.store.deliveries import Delivery
+from chalicelib.store.bucket.objects import chunks_of
+from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo.database import Document
+from chalicelib.store.mongo.deliveries import Delivery
 
 
 @click.command()
@@ -62,7 +62,7 @@ def load(
 @json_option
 def pull(names: tuple[str, ...], as_json: bool) -> None:
     """Fetch new files now, then load all that waits."""
-    from chalicelib.flows.pull import pull as fetch
+    from chalicelib.flows.pull.schedule import pull as fetch
 
     dock = services()
     adopt(dock)
@@ -95,8 +95,8 @@ def pull(names: tuple[str, ...], as_json: bool) -> None:
 
 def _tend(dock: Services, reported: list[Delivery], errors: dict[str, str]) -> None:
     """The topic hears every alert; the terminal only those that a receipt or a feed's error has not just told."""
-    from chalicelib.flows.alerts import about_delivery, about_failing_feed
-    from chalicelib.flows.upkeep import tend
+    from chalicelib.flows.operate.alerts import about_delivery, about_failing_feed
+    from chalicelib.flows.operate.retention import tend
 
     shown = {*map(about_delivery, reported), *(about_failing_feed(name, error) for name, error in errors.items())}
     topic = wiring.Settings.from_environment().alert_topic

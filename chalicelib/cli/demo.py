@@ -22,7 +22,7 @@ import orjson
 
 from chalicelib import wiring
 from chalicelib.cli.terminal import say
-from chalicelib.errors import FeeddockError
+from chalicelib.core.errors import FeeddockError
 from chalicelib.local import mongod
 
 if TYPE_CHECKING:

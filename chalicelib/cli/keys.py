@@ -3,9 +3,9 @@
 import click
 
 from chalicelib.cli.terminal import json_option, print_json, print_table, say, services
-from chalicelib.config import check_name
-from chalicelib.store.keys import add_key, list_keys, revoke_key
-from chalicelib.values import moment
+from chalicelib.core.config import check_name
+from chalicelib.core.values import moment
+from chalicelib.store.mongo.keys import add_key, list_keys, revoke_key
 
 
 @click.group()

@@ -6,12 +6,12 @@ import click
 
 from chalicelib.cli.receipts import COUNTS, print_problems, print_receipt
 from chalicelib.cli.terminal import json_option, print_json, print_table, say, services
-from chalicelib.config import check_name
-from chalicelib.flows.lookup import STATUSES, all_issues, issues_csv, list_receipts
-from chalicelib.flows.receipts import receipt
-from chalicelib.names import DEFAULT_COLLECTION
-from chalicelib.store.database import Document
-from chalicelib.store.deliveries import get
+from chalicelib.core.config import check_name
+from chalicelib.core.names import DEFAULT_COLLECTION
+from chalicelib.flows.review.lookup import STATUSES, all_issues, issues_csv, list_receipts
+from chalicelib.flows.review.receipts import receipt
+from chalicelib.store.mongo.database import Document
+from chalicelib.store.mongo.deliveries import get
 
 _collection_option = click.option("--collection", default=DEFAULT_COLLECTION, show_default=True)
 
@@ -52,7 +52,7 @@ def deliveries(
 @json_option
 def feeds(as_json: bool) -> None:
     """Show each feed's state, last check and last delivery."""
-    from chalicelib.flows.feeds import list_feeds
+    from chalicelib.flows.operate.feed_health import list_feeds
 
     found = list_feeds(services())
     if not as_json:
@@ -69,7 +69,7 @@ def feeds(as_json: bool) -> None:
 @json_option
 def fields(name: str | None, collection: str, as_json: bool) -> None:
     """List a collection's fields and their types."""
-    from chalicelib.flows.fields import list_fields
+    from chalicelib.flows.query.fields import list_fields
 
     _show(list_fields(services(), name or collection), as_json, ("name", "type", "array", "records"), "No fields yet.")
 
@@ -80,7 +80,7 @@ def fields(name: str | None, collection: str, as_json: bool) -> None:
 @json_option
 def history(record_id: str, collection: str, as_json: bool) -> None:
     """Show each change to one record, newest first."""
-    from chalicelib.flows.history import record_history
+    from chalicelib.flows.review.history import record_history
 
     check_name(collection, "collection")
     columns = ("time", "action", "field", "old", "new", "feed", "delivery", "file", "sheet", "row")

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from chalicelib.errors import FeeddockError
+from chalicelib.core.errors import FeeddockError
 
 _MODULES = {
     "demo": "demo",
@@ -42,7 +42,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         from chalicelib.cli.terminal import harmless
-        from chalicelib.store.database import database_errors
+        from chalicelib.store.mongo.database import database_errors
 
         try:
             with database_errors():

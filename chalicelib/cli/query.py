@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
-from chalicelib.catalog import Fields
 from chalicelib.cli.terminal import print_table, say, services
-from chalicelib.errors import BadQuery, Unavailable
-from chalicelib.flows.query import Answer, Query, catalog_of, counted, prepare, spelled_collection
+from chalicelib.core.catalog import Fields
+from chalicelib.core.errors import BadQuery, Unavailable
+from chalicelib.core.model import Record, bulk_work
+from chalicelib.core.names import DEFAULT_COLLECTION
+from chalicelib.flows.query.answers import Answer, Query, catalog_of, counted, prepare, spelled_collection
 from chalicelib.flows.services import Services
-from chalicelib.model import Record, bulk_work
-from chalicelib.names import DEFAULT_COLLECTION
 from chalicelib.output.flat import columns, headers
 from chalicelib.output.formats import FORMATS
 from chalicelib.output.spelling import to_text

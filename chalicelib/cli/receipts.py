@@ -1,7 +1,7 @@
 """Receipts in words."""
 
 from chalicelib.cli.terminal import cell, print_json, say
-from chalicelib.store.database import Document
+from chalicelib.store.mongo.database import Document
 
 COUNTS = ("read", "inserted", "updated", "unchanged", "skipped", "rejected")
 

@@ -11,10 +11,10 @@ import click
 
 from chalicelib import wiring
 from chalicelib.cli.terminal import harmless, say
-from chalicelib.errors import FeeddockError
+from chalicelib.core.errors import FeeddockError
 from chalicelib.local import mongod
-from chalicelib.store.database import database_errors
-from chalicelib.store.keys import add_key, revoke_key
+from chalicelib.store.mongo.database import database_errors
+from chalicelib.store.mongo.keys import add_key, revoke_key
 
 
 @click.command()

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from chalicelib import wiring
+from chalicelib.aws import stack
 from chalicelib.cli.terminal import json_option, print_json, say
-from chalicelib.errors import BadConfig
-from chalicelib.store import stack
+from chalicelib.core.errors import BadConfig
 
 
 @click.command()
@@ -18,7 +18,7 @@ from chalicelib.store import stack
 @json_option
 def check(feeds: tuple[str, ...], as_json: bool) -> None:
     """Try the feeds file, the database, the bucket and each feed."""
-    from chalicelib.flows import check as checking
+    from chalicelib.flows.operate import check as checking
 
     settings = wiring.Settings.from_environment()
     findings = checking.check(
@@ -53,7 +53,7 @@ def push(file: Path | None, as_json: bool) -> None:
 
     Without FILE, it takes FEEDDOCK_CONFIG if that is a path, else feeds.STAGE.toml if there is one, else feeds.toml.
     """
-    from chalicelib.flows.publish import feeds_file, prepare, publish
+    from chalicelib.flows.operate.push_settings import feeds_file, prepare, publish
 
     settings = wiring.Settings.from_environment()
     named = settings.config or ""

@@ -11,9 +11,9 @@ import click
 import orjson
 
 from chalicelib import wiring
+from chalicelib.core.model import Progress
+from chalicelib.core.values import as_text
 from chalicelib.flows.services import Services
-from chalicelib.model import Progress
-from chalicelib.values import as_text
 
 if TYPE_CHECKING:
     import rich.progress

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from chalicelib.model import Progress
-from chalicelib.store.bucket import Bucket
-from chalicelib.store.database import Database
+from chalicelib.core.model import Progress
+from chalicelib.store.bucket.objects import Bucket
+from chalicelib.store.mongo.database import Database
 
 if TYPE_CHECKING:
-    from chalicelib.config import Config
+    from chalicelib.core.config import Config
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import os
 from chalice.app import Response
 
 from chalicelib import wiring
+from chalicelib.aws.clients import own_endpoint
 from chalicelib.handlers.routing import Call, route
-from chalicelib.store.aws import own_endpoint
 
 
 @route("/", public=True)

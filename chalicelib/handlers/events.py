@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from typing import Any
 
 from chalicelib import wiring
-from chalicelib.errors import FeeddockError
+from chalicelib.core.errors import FeeddockError
+from chalicelib.core.model import Deadline
 from chalicelib.flows.services import Services
 from chalicelib.handlers.telemetry import count, logger
-from chalicelib.model import Deadline
-from chalicelib.store.database import database_errors
-from chalicelib.store.deliveries import Delivery
+from chalicelib.store.mongo.database import database_errors
+from chalicelib.store.mongo.deliveries import Delivery
 
 MARGIN_SECONDS = 60
 
 
 def pull(context: Any) -> None:
-    from chalicelib.flows.pull import pull as fetch
+    from chalicelib.flows.pull.schedule import pull as fetch
 
     with _invocation() as services:
         pulled = fetch(services, deadline=Deadline.of(context, MARGIN_SECONDS))
@@ -27,15 +27,15 @@ def pull(context: Any) -> None:
 
 
 def load(key: str, context: Any) -> None:
-    from chalicelib.flows.sweep import answer_event
+    from chalicelib.flows.operate.sweep import answer_event
 
     with _invocation() as services:
         _report(answer_event(services, key, Deadline.of(context, MARGIN_SECONDS)))
 
 
 def sweep(context: Any) -> None:
-    from chalicelib.flows.sweep import backlog
-    from chalicelib.flows.sweep import sweep as finish
+    from chalicelib.flows.operate.sweep import backlog
+    from chalicelib.flows.operate.sweep import sweep as finish
 
     with _invocation() as services:
         waiting, oldest = backlog(services)
@@ -44,7 +44,7 @@ def sweep(context: Any) -> None:
 
 
 def export(context: Any) -> None:
-    from chalicelib.flows.export import run_exports
+    from chalicelib.flows.query.exports import run_exports
 
     with _invocation() as services:
         run_exports(services, Deadline.of(context, MARGIN_SECONDS))

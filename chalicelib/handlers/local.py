@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from chalicelib import wiring
-from chalicelib.errors import BadConfig, FeeddockError
-from chalicelib.flows.export import REQUESTS, run_exports
-from chalicelib.flows.land import LANDING
-from chalicelib.flows.pull import pull
+from chalicelib.core.errors import BadConfig, FeeddockError
+from chalicelib.core.model import NEVER
+from chalicelib.flows.intake.landing import LANDING
+from chalicelib.flows.operate.sweep import answer_event, sweep
+from chalicelib.flows.pull.schedule import pull
+from chalicelib.flows.query.exports import REQUESTS, run_exports
 from chalicelib.flows.services import Services
-from chalicelib.flows.sweep import answer_event, sweep
 from chalicelib.handlers.api import Api
 from chalicelib.local.server import Gateway
-from chalicelib.model import NEVER
-from chalicelib.store.bucket import Stored
-from chalicelib.store.database import database_errors
-from chalicelib.store.folder import FolderBucket
+from chalicelib.store.bucket.folder import FolderBucket
+from chalicelib.store.bucket.objects import Stored
+from chalicelib.store.mongo.database import database_errors
 
 PULL_SECONDS = 2
 SWEEP_SECONDS = 10

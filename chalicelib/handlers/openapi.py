@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from chalicelib.flows.lookup import STATUSES
-from chalicelib.flows.paging import MAX_PAGE_SIZE
+from chalicelib.flows.query.paging import MAX_PAGE_SIZE
+from chalicelib.flows.review.lookup import STATUSES
 from chalicelib.handlers.operations import DEFAULT_DELIVERIES, MOST_DELIVERIES
 from chalicelib.handlers.routing import Route
 from chalicelib.output.formats import FORMATS

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import orjson
 from chalice.app import Response
 
-from chalicelib.errors import NotFound
+from chalicelib.core.errors import NotFound
 from chalicelib.handlers.routing import Call, route
 from chalicelib.handlers.sizes import any_size, redirect
 from chalicelib.output.formats import format_named
 
 if TYPE_CHECKING:
-    from chalicelib.flows.uploads import Upload
-    from chalicelib.store.deliveries import Delivery
+    from chalicelib.flows.intake.uploads import Upload
+    from chalicelib.store.mongo.deliveries import Delivery
 
 Json = dict[str, Any]
 
@@ -25,7 +25,7 @@ DEFAULT_DELIVERIES, MOST_DELIVERIES = 50, 200
 @route("/fields/{collection}")
 def fields(call: Call, collection: str) -> list[Json]:
     """The collection's catalog."""
-    from chalicelib.flows.fields import list_fields
+    from chalicelib.flows.query.fields import list_fields
 
     return list_fields(call.services, collection, call.deadline)
 
@@ -33,7 +33,7 @@ def fields(call: Call, collection: str) -> list[Json]:
 @route("/record/{collection}", takes="id link")
 def record(call: Call, collection: str) -> Response:
     """The values that one record has."""
-    from chalicelib.flows.history import read_record
+    from chalicelib.flows.review.history import read_record
 
     found = read_record(call.services, collection, call.text("id", required=True))
     return any_size(call, "record.json", format_named("json"), [orjson.dumps(found)])
@@ -42,7 +42,7 @@ def record(call: Call, collection: str) -> Response:
 @route("/history/{collection}", takes="id link")
 def history(call: Call, collection: str) -> Response:
     """The changes to one record, newest first."""
-    from chalicelib.flows.history import record_history
+    from chalicelib.flows.review.history import record_history
 
     changes = record_history(call.services, collection, call.text("id", required=True), call.deadline)
     return any_size(call, "history.json", format_named("json"), [orjson.dumps(changes)])
@@ -51,7 +51,7 @@ def history(call: Call, collection: str) -> Response:
 @route("/feeds", admin=True)
 def feeds(call: Call) -> list[Json]:
     """Each feed's state, last check, last delivery and rows a day."""
-    from chalicelib.flows.feeds import list_feeds
+    from chalicelib.flows.operate.feed_health import list_feeds
 
     return [feed for feed in list_feeds(call.services) if call.key.covers(feed["collection"])]
 
@@ -59,7 +59,7 @@ def feeds(call: Call) -> list[Json]:
 @route("/deliveries", takes="feed status collection before limit", admin=True)
 def deliveries(call: Call) -> Response:
     """Receipts, newest first, without their lists of issues, changes and sheets."""
-    from chalicelib.flows.lookup import list_receipts
+    from chalicelib.flows.review.lookup import list_receipts
 
     limit = call.whole_number("limit", MOST_DELIVERIES) or DEFAULT_DELIVERIES
     if collection := call.text("collection"):
@@ -74,7 +74,7 @@ def deliveries(call: Call) -> Response:
 @route("/deliveries/{id}", admin=True)
 def delivery(call: Call, id: str) -> Json:
     """One receipt."""
-    from chalicelib.flows.receipts import receipt
+    from chalicelib.flows.review.receipts import receipt
 
     return receipt(_delivery(call, id))
 
@@ -82,7 +82,7 @@ def delivery(call: Call, id: str) -> Json:
 @route("/deliveries/{id}/issues", takes="link", admin=True)
 def issues(call: Call, id: str) -> Response:
     """All of a delivery's issues, as CSV."""
-    from chalicelib.flows.lookup import issues_csv
+    from chalicelib.flows.review.lookup import issues_csv
 
     chunks = issues_csv(call.services, _delivery(call, id))
     return any_size(call, f"delivery-{id}-issues.csv", format_named("csv"), chunks)
@@ -91,7 +91,7 @@ def issues(call: Call, id: str) -> Response:
 @route("/deliveries/{id}/file", takes="link", admin=True)
 def file(call: Call, id: str) -> Response:
     """A link to the file as it arrived."""
-    from chalicelib.flows.land import bytes_of
+    from chalicelib.flows.intake.landing import bytes_of
 
     found = _delivery(call, id)
     return redirect(call, call.services.bucket.link(bytes_of(call.services, found).key, found.file.rpartition("/")[2]))
@@ -124,7 +124,7 @@ def retry(call: Call, id: str) -> Response:
 @route("/previews/{id}", admin=True)
 def preview(call: Call, id: str) -> Json:
     """The state of a preview and, once it is done, its result."""
-    from chalicelib.flows.previews import read_preview
+    from chalicelib.flows.review.previews import read_preview
 
     found = read_preview(call.services, id)
     call.allow(found["collection"])
@@ -134,8 +134,8 @@ def preview(call: Call, id: str) -> Json:
 @route("/uploads", ["POST"], takes="feed file", admin=True)
 def start_upload(call: Call) -> Response:
     """A link to PUT a file to. The file waits until it is confirmed."""
-    from chalicelib.flows import uploads
-    from chalicelib.flows.land import MANUAL, settings_for
+    from chalicelib.flows.intake import uploads
+    from chalicelib.flows.intake.landing import MANUAL, settings_for
 
     feed = settings_for(call.services.config(), call.text("feed") or MANUAL, {})
     call.allow(feed.collection)
@@ -147,9 +147,9 @@ def start_upload(call: Call) -> Response:
 @route("/uploads/{id}/confirm", ["POST"], takes="preview", admin=True)
 def confirm_upload(call: Call, id: str) -> Response:
     """Deliver an uploaded file."""
-    from chalicelib.flows import uploads
-    from chalicelib.flows.previews import request_preview
-    from chalicelib.flows.receipts import receipt
+    from chalicelib.flows.intake import uploads
+    from chalicelib.flows.review.previews import request_preview
+    from chalicelib.flows.review.receipts import receipt
 
     upload = _upload(call, id)
     if call.flag("preview"):
@@ -159,10 +159,10 @@ def confirm_upload(call: Call, id: str) -> Response:
 
 
 def _act(call: Call, action: str, delivery_id: str) -> Response:
-    from chalicelib.flows import actions
-    from chalicelib.flows.land import wake
-    from chalicelib.flows.previews import request_preview
-    from chalicelib.flows.receipts import receipt
+    from chalicelib.flows.intake.landing import wake
+    from chalicelib.flows.review import actions
+    from chalicelib.flows.review.previews import request_preview
+    from chalicelib.flows.review.receipts import receipt
 
     found = _delivery(call, delivery_id)
     call.allow(actions.check(call.services, action, found))
@@ -174,7 +174,7 @@ def _act(call: Call, action: str, delivery_id: str) -> Response:
 
 
 def _delivery(call: Call, delivery_id: str) -> "Delivery":
-    from chalicelib.store.deliveries import get
+    from chalicelib.store.mongo.deliveries import get
 
     found = get(call.services.database, delivery_id)
     call.allow(found.collection)
@@ -182,7 +182,7 @@ def _delivery(call: Call, delivery_id: str) -> "Delivery":
 
 
 def _upload(call: Call, upload_id: str) -> "Upload":
-    from chalicelib.flows.uploads import find
+    from chalicelib.flows.intake.uploads import find
 
     found = find(call.services, upload_id)
     if found is None:

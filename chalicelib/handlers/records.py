@@ -5,13 +5,13 @@ from urllib.parse import quote, urlencode
 
 from chalice.app import Response
 
-from chalicelib.errors import BadRequest
-from chalicelib.flows.export import describe_export, filename, find_export, request_export
-from chalicelib.flows.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, read_page
-from chalicelib.flows.query import Query, catalog_of, prepare, spelled_among
+from chalicelib.core.errors import BadRequest
+from chalicelib.core.names import DEFAULT_COLLECTION
+from chalicelib.flows.query.answers import Query, catalog_of, prepare, spelled_among
+from chalicelib.flows.query.exports import describe_export, filename, find_export, request_export
+from chalicelib.flows.query.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, read_page
 from chalicelib.handlers.routing import Call, route
 from chalicelib.handlers.sizes import any_size, room_for
-from chalicelib.names import DEFAULT_COLLECTION
 from chalicelib.output.formats import Format, format_named
 from chalicelib.sql.compiler import named_collection
 

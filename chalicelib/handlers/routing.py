@@ -12,12 +12,12 @@ from urllib.parse import unquote
 import orjson
 from chalice.app import Request, Response
 
-from chalicelib.errors import BadQuery, BadRequest, FeeddockError, Forbidden, NotFound, Unauthorized, did_you_mean
+from chalicelib.core.errors import BadQuery, BadRequest, FeeddockError, Forbidden, NotFound, Unauthorized, did_you_mean
+from chalicelib.core.model import Deadline
 from chalicelib.flows.services import Services
-from chalicelib.model import Deadline
-from chalicelib.store.catalogs import loaded_collections, was_loaded
-from chalicelib.store.database import database_errors
-from chalicelib.store.keys import Key, find_key
+from chalicelib.store.mongo.catalogs import loaded_collections, was_loaded
+from chalicelib.store.mongo.database import database_errors
+from chalicelib.store.mongo.keys import Key, find_key
 
 GATEWAY_SECONDS = 29
 _MARGIN_SECONDS = 3

@@ -7,11 +7,11 @@ from typing import Any
 
 from chalice.app import Response
 
-from chalicelib.flows.export import store_answer
-from chalicelib.flows.paging import Room
+from chalicelib.flows.query.exports import store_answer
+from chalicelib.flows.query.paging import Room
 from chalicelib.handlers.routing import Call
 from chalicelib.output.formats import Format
-from chalicelib.store.bucket import attachment
+from chalicelib.store.bucket.objects import attachment
 
 INLINE_BYTES = 5_900_000
 """What a body may take of Lambda's 6 MB, as it stands in the JSON that carries the response."""

@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
-from chalicelib.errors import BadConfig, Unavailable
+from chalicelib.core.errors import BadConfig, Unavailable
 
 # 8.0 is the long-term series. conda-forge has only 7.0 for macOS and Arm.
 SERVER = "mongodb >=7.0,<8.1"

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import parse_qs, urlsplit
 
-from chalicelib.errors import FeeddockError
-from chalicelib.limits import FILE_BYTES, MB, oversized
+from chalicelib.core.errors import FeeddockError
+from chalicelib.core.limits import FILE_BYTES, MB, oversized
 
 PAYLOAD_BYTES = 6 * MB
 TIMEOUT_SECONDS = 29

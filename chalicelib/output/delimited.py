@@ -11,8 +11,8 @@ from typing import Any
 import orjson
 from bson import Int64
 
-from chalicelib.catalog import Fields
-from chalicelib.model import Record
+from chalicelib.core.catalog import Fields
+from chalicelib.core.model import Record
 from chalicelib.output.flat import columns, headers
 from chalicelib.output.spelling import to_text
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from chalicelib.catalog import Field, Fields
-from chalicelib.model import Record
+from chalicelib.core.catalog import Field, Fields
+from chalicelib.core.model import Record
 
 _EMPTY: Record = {}
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import orjson
 
-from chalicelib.catalog import Fields
-from chalicelib.errors import BadRequest
-from chalicelib.model import Deadline, Record
+from chalicelib.core.catalog import Fields
+from chalicelib.core.errors import BadRequest
+from chalicelib.core.model import Deadline, Record
 from chalicelib.output.delimited import csv_head, csv_rows
 from chalicelib.output.spelling import to_json
 

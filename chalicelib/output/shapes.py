@@ -7,9 +7,9 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from chalicelib.catalog import Field, Fields
-from chalicelib.model import Record
-from chalicelib.values import as_text, date_text, kind_of
+from chalicelib.core.catalog import Field, Fields
+from chalicelib.core.model import Record
+from chalicelib.core.values import as_text, date_text, kind_of
 
 Shape = Callable[[Any], Any]
 Shaper = Callable[[list[Record]], None]

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 from bson import Binary, Decimal128, ObjectId
 
-from chalicelib.values import as_text, date_text
+from chalicelib.core.values import as_text, date_text
 
 
 def to_json(value: Any, option: int = 0) -> bytes:

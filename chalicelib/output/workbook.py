@@ -14,9 +14,9 @@ from typing import Any
 
 from bson import Decimal128
 
-from chalicelib.catalog import Fields
-from chalicelib.errors import BadRequest
-from chalicelib.model import Record
+from chalicelib.core.catalog import Fields
+from chalicelib.core.errors import BadRequest
+from chalicelib.core.model import Record
 from chalicelib.output.flat import columns, headers
 from chalicelib.output.spelling import to_text
 

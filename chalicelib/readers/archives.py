@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import BinaryIO, cast
 
-from chalicelib import limits
-from chalicelib.errors import BadFile
+from chalicelib.core import limits
+from chalicelib.core.errors import BadFile
 
 ZIP_MARKS = (b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08")
 GZIP_MARK = b"\x1f\x8b"

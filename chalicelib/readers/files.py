@@ -9,12 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-from chalicelib import limits
-from chalicelib.catalog import Fields, add_fields
-from chalicelib.config import Feed
-from chalicelib.errors import BadFile
-from chalicelib.model import Part
-from chalicelib.readers.ahead import Ahead
+from chalicelib.core import limits
+from chalicelib.core.catalog import Fields, add_fields
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadFile
+from chalicelib.core.model import Part
 from chalicelib.readers.archives import (
     GZIP_MARK,
     ZIP_MARKS,
@@ -26,10 +25,11 @@ from chalicelib.readers.archives import (
     in_memory,
     open_gzip,
 )
-from chalicelib.readers.chunks import Content
+from chalicelib.readers.assemble.chunks import Content
+from chalicelib.readers.assemble.parts import make_part
 from chalicelib.readers.formats import open_content
-from chalicelib.readers.parts import make_part
-from chalicelib.readers.tables import Tables
+from chalicelib.readers.parse_ahead import Ahead
+from chalicelib.readers.tabular.find_tables import Tables
 from chalicelib.readers.workbooks import open_workbook
 
 # Loads run with the garbage collector off, and each member leaves a few cycles behind.

@@ -4,14 +4,14 @@ import re
 from functools import partial
 from typing import BinaryIO
 
-from chalicelib.catalog import Fields
-from chalicelib.config import Feed
-from chalicelib.errors import BadFile
-from chalicelib.readers.chunks import Content
-from chalicelib.readers.delimited import open_delimited
-from chalicelib.readers.documents import Documents
+from chalicelib.core.catalog import Fields
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadFile
+from chalicelib.readers.assemble.chunks import Content
 from chalicelib.readers.naming import Settings
-from chalicelib.readers.tables import Tables
+from chalicelib.readers.nested.documents import Documents
+from chalicelib.readers.tabular.delimited import open_delimited
+from chalicelib.readers.tabular.find_tables import Tables
 from chalicelib.readers.text import ENCODING_HINT, marked_encoding
 from chalicelib.readers.workbooks import open_workbook
 
@@ -42,7 +42,7 @@ def open_content(source: BinaryIO, feed: Feed, known: Fields) -> Content:
         sheets = None if feed.record else open_workbook(source, feed.encoding)
         return _xml(source, feed, known) if sheets is None else Tables(sheets, feed, known)
     if _JSON.match(head):
-        from chalicelib.readers.json_records import json_records
+        from chalicelib.readers.nested.json_records import json_records
 
         return Documents(partial(json_records, source, encoding, feed), feed, known, xml=False)
     _refuse_other_formats(start, head)
@@ -50,7 +50,7 @@ def open_content(source: BinaryIO, feed: Feed, known: Fields) -> Content:
 
 
 def _xml(source: BinaryIO, feed: Feed, known: Fields) -> Content:
-    from chalicelib.readers.xml_records import xml_records
+    from chalicelib.readers.nested.xml_records import xml_records
 
     return Documents(partial(xml_records, source, feed, not known), feed, known, xml=True)
 

@@ -5,13 +5,13 @@ from collections.abc import Container, Iterator
 from functools import cached_property, lru_cache
 from itertools import count
 
-from chalicelib import limits
-from chalicelib.catalog import Fields
-from chalicelib.config import Feed
-from chalicelib.errors import BadFile
-from chalicelib.model import Issue
-from chalicelib.names import fold, key_of, tidy
-from chalicelib.readers.cells import INVISIBLE, byte_size
+from chalicelib.core import limits
+from chalicelib.core.catalog import Fields
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadFile
+from chalicelib.core.model import Issue
+from chalicelib.core.names import fold, key_of, tidy
+from chalicelib.readers.inference.cells import INVISIBLE, byte_size
 
 _VISIBLE = str.maketrans("", "", INVISIBLE)
 _COMPARISONS = 50_000

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, TextIO
 
-from chalicelib.errors import BadFile
+from chalicelib.core.errors import BadFile
 
 ENCODING_HINT = 'Save it as UTF-8, or name its code page in the feed, such as encoding = "windows-1252".'
 

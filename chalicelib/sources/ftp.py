@@ -10,8 +10,8 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from chalicelib.config import Feed
-from chalicelib.errors import BadConfig, FeeddockError
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadConfig, FeeddockError
 from chalicelib.sources.ftp_client import FtpClient
 from chalicelib.sources.ftp_listing import parse_facts, parse_list, parse_time, whole_number
 from chalicelib.sources.source import Hiccup, ReadSecret, Refusal, SourceError, network_error, printable, read_password

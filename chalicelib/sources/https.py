@@ -11,8 +11,8 @@ from urllib.parse import unquote, urlsplit
 
 from urllib3 import BaseHTTPResponse
 
-from chalicelib.config import Feed
-from chalicelib.errors import BadConfig
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadConfig
 from chalicelib.sources.https_client import HttpsClient
 from chalicelib.sources.pages import Link, Page, encoded, file_name, identity, is_opaque, is_page_for_file, read_page
 from chalicelib.sources.selection import dated, takes

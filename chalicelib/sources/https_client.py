@@ -9,8 +9,8 @@ from urllib.parse import unquote_to_bytes, urldefrag, urljoin, urlsplit
 
 from urllib3 import BaseHTTPResponse, HTTPSConnectionPool, exceptions
 
-from chalicelib.config import Feed
-from chalicelib.errors import BadConfig, FeeddockError
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadConfig, FeeddockError
 from chalicelib.sources.pages import encoded, same_origin
 from chalicelib.sources.source import (
     CHUNK_BYTES,

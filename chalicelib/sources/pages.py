@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl, quote, unquote, urldefrag, urlencode, urljoi
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from chalicelib.config import Feed
-from chalicelib.errors import BadConfig
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadConfig
 from chalicelib.sources.selection import is_dated
 from chalicelib.sources.source import SourceError, printable
 

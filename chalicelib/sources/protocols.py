@@ -2,8 +2,8 @@
 
 import threading
 
-from chalicelib.config import Feed
-from chalicelib.errors import BadConfig
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadConfig
 from chalicelib.sources.source import ReadSecret, Source
 
 # Threads that import the same packages from different ends can be handed one that is half made.

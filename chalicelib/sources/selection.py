@@ -5,8 +5,8 @@ import unicodedata
 from datetime import UTC, date, datetime, timedelta
 from fnmatch import fnmatchcase
 
-from chalicelib.config import Feed
-from chalicelib.errors import BadConfig
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadConfig
 
 _PLACEHOLDER = re.compile(r"\{date(?::([^{}]+))?\}")
 # What upload programs call a file until it is whole, and what Office and file managers leave about.

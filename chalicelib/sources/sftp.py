@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import asyncssh
 
-from chalicelib.config import Feed
-from chalicelib.errors import BadConfig
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadConfig
 from chalicelib.sources.source import (
     CHUNK_BYTES,
     Hiccup,

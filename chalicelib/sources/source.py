@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Protocol
 
-from chalicelib.errors import BadConfig, FeeddockError, Unavailable
+from chalicelib.core.errors import BadConfig, FeeddockError, Unavailable
 
 CHUNK_BYTES = 1024 * 1024
 MOST_FILES = 200_000

@@ -6,8 +6,8 @@ import re
 import asyncssh
 from asyncssh.public_key import get_default_public_key_algs
 
-from chalicelib.config import Feed
-from chalicelib.errors import BadConfig
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadConfig
 from chalicelib.sources.source import ReadSecret, SourceError, printable, read_password
 
 _FINGERPRINT = re.compile(r"SHA256:[A-Za-z0-9+/]{43}")

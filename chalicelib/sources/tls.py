@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from chalicelib.config import Feed
-from chalicelib.errors import BadConfig, FeeddockError
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadConfig, FeeddockError
 from chalicelib.sources.source import ReadSecret, SourceError, network_error, read_password
 
 if TYPE_CHECKING:

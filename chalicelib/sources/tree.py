@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from urllib.parse import unquote, urlsplit
 
-from chalicelib.config import Feed
-from chalicelib.errors import BadConfig
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadConfig
 from chalicelib.sources.selection import dated, takes
 from chalicelib.sources.source import MOST_DEPTH, Listing, Refusal, RemoteFile, SourceError, printable
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from chalicelib.catalog import TEXT_KEY, Field
+from chalicelib.core.catalog import TEXT_KEY, Field
+from chalicelib.core.values import Kind
 from chalicelib.sql.mql import (
     Mql,
     cond,
@@ -20,7 +21,6 @@ from chalicelib.sql.mql import (
 )
 from chalicelib.sql.paths import Path, is_listed
 from chalicelib.sql.typed import TEXT_WAYS, Value, by_kind, date_of_text
-from chalicelib.values import Kind
 
 _PLAIN_NUMBER = r"^(?!-0\z)-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?\z"
 

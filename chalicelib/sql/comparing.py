@@ -8,7 +8,9 @@ from typing import Any
 
 from bson import Decimal128, ObjectId
 
-from chalicelib.errors import BadQuery
+from chalicelib.core.errors import BadQuery
+from chalicelib.core.values import as_text as spelled
+from chalicelib.core.values import kind_of
 from chalicelib.sql.literals import DURATION, boolean_in, date_in, number_in
 from chalicelib.sql.mql import Mql, cond, constant, let, or_else, strict
 from chalicelib.sql.tree import Node
@@ -24,8 +26,6 @@ from chalicelib.sql.typed import (
     literal,
     without_strays,
 )
-from chalicelib.values import as_text as spelled
-from chalicelib.values import kind_of
 
 OPERATORS = {"=": "$eq", "<>": "$ne", "<": "$lt", "<=": "$lte", ">": "$gt", ">=": "$gte"}
 MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from chalicelib.catalog import Catalog
-from chalicelib.errors import BadQuery
-from chalicelib.names import fold
+from chalicelib.core.catalog import Catalog
+from chalicelib.core.errors import BadQuery
+from chalicelib.core.names import fold
 from chalicelib.sql.emit import emit
 from chalicelib.sql.parser import parse
 from chalicelib.sql.paths import unwound

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from chalicelib.catalog import Catalog, Fields
-from chalicelib.names import STAMP, document_id
+from chalicelib.core.catalog import Catalog, Fields
+from chalicelib.core.names import STAMP, document_id
 from chalicelib.sql.columns import declared
 from chalicelib.sql.grouping import Groups
 from chalicelib.sql.matches import Matcher

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from chalicelib.errors import did_you_mean
+from chalicelib.core.errors import did_you_mean
 from chalicelib.sql import arithmetic, dates, texts
 from chalicelib.sql.arithmetic import guarded, leading_number, numeric
 from chalicelib.sql.comparing import compare

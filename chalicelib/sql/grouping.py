@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from chalicelib.catalog import Field
+from chalicelib.core.catalog import Field
 from chalicelib.sql.mql import Mql, Stage, cond, constant, is_null, or_else, present
 from chalicelib.sql.scope import Scope, shaped
 from chalicelib.sql.tree import Node, Select

@@ -7,6 +7,7 @@ from typing import Any
 
 from bson import ObjectId, Regex
 
+from chalicelib.core.values import Kind
 from chalicelib.sql.columns import declared
 from chalicelib.sql.comparing import MIRRORED, bounded, equals, ordered
 from chalicelib.sql.mql import Stage
@@ -15,7 +16,6 @@ from chalicelib.sql.patterns import OPTIONS, regex_of
 from chalicelib.sql.scope import Scope
 from chalicelib.sql.tree import Node, branch
 from chalicelib.sql.typed import literal
-from chalicelib.values import Kind
 
 Filter = dict[str, Any]
 

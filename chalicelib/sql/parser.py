@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from chalicelib.errors import BadQuery
+from chalicelib.core.errors import BadQuery
 from chalicelib.sql.terms import POWERS, Terms, refusal
 from chalicelib.sql.tokens import Tokens, words
 from chalicelib.sql.tree import STAR, Item, Node, Order, Select

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from chalicelib.catalog import TEXT_KEY, Field, Fields, add_counts, walk
-from chalicelib.errors import BadQuery, did_you_mean
-from chalicelib.names import fold
-from chalicelib.values import Kind
+from chalicelib.core.catalog import TEXT_KEY, Field, Fields, add_counts, walk
+from chalicelib.core.errors import BadQuery, did_you_mean
+from chalicelib.core.names import fold
+from chalicelib.core.values import Kind
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,10 +3,10 @@
 Each `%` starts an atomic group. Taking the first place where a piece fits is always right, so nothing is tried twice.
 """
 
+from chalicelib.core.values import as_text as spelled
 from chalicelib.sql.mql import Mql, cond, constant, replaced, strict
 from chalicelib.sql.tree import Node
 from chalicelib.sql.typed import FALSE, TRUE, UNKNOWN, Value, as_text
-from chalicelib.values import as_text as spelled
 
 MAX_PATTERN = 1000
 OPTIONS = "is"

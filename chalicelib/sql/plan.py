@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from chalicelib.catalog import Fields
-from chalicelib.model import Record
+from chalicelib.core.catalog import Fields
+from chalicelib.core.model import Record
 from chalicelib.sql.matches import NOTHING, Filter, combined
 from chalicelib.sql.mql import SCRATCH, Stage, constant
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from chalicelib.catalog import Fields
-from chalicelib.errors import BadQuery
-from chalicelib.names import fold
+from chalicelib.core.catalog import Fields
+from chalicelib.core.errors import BadQuery
+from chalicelib.core.names import fold
 from chalicelib.sql.functions import check_call
 from chalicelib.sql.paths import Path, find, nearest
 from chalicelib.sql.tree import STAR, Item, Node, Select, branch

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from chalicelib.catalog import Field
+from chalicelib.core.catalog import Field
 from chalicelib.sql import columns
 from chalicelib.sql.comparing import compare, is_among, is_between, negate, not_a_date
 from chalicelib.sql.functions import FUNCTIONS, OPERATORS, cast

@@ -1,6 +1,6 @@
 """The grammar of expressions, with SQLite's precedence."""
 
-from chalicelib.errors import BadQuery
+from chalicelib.core.errors import BadQuery
 from chalicelib.sql.literals import number_in
 from chalicelib.sql.tokens import Token, Tokens, words
 from chalicelib.sql.tree import Node, branch

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from chalicelib.errors import BadQuery
+from chalicelib.core.errors import BadQuery
 
 MAX_CHARACTERS = 1_000_000
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from chalicelib.errors import BadQuery
+from chalicelib.core.errors import BadQuery
 
 MAX_HEIGHT = 200
 MAX_TERMS = 200_000

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from chalicelib.core.values import Kind, kind_of
+from chalicelib.core.values import as_text as spelled
 from chalicelib.sql.literals import DATE, DURATION, NUMBER, date_in, number_in
 from chalicelib.sql.mql import Mql, cond, constant, convert, each, flattened, is_type, let, matches, or_else, replaced
 from chalicelib.sql.tree import Node
-from chalicelib.values import Kind, kind_of
-from chalicelib.values import as_text as spelled
 
 Type = Kind | Literal["null", "mixed", "truth"]
 

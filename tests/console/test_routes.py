@@ -3,9 +3,9 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
+from chalicelib.aws.clients import client
 from chalicelib.console.origins import bucket_origins
-from chalicelib.store.aws import client
-from chalicelib.store.s3 import S3Bucket
+from chalicelib.store.bucket.s3 import S3Bucket
 
 
 @pytest.mark.parametrize("region", ["us-east-1", "eu-west-1", "ap-east-1", "cn-north-1"])
@@ -13,7 +13,7 @@ from chalicelib.store.s3 import S3Bucket
 def test_the_policy_allows_the_links_that_boto3_signs(monkeypatch, region, bucket):
     monkeypatch.delenv("AWS_ENDPOINT_URL")
     monkeypatch.setenv("AWS_DEFAULT_REGION", region)
-    monkeypatch.setattr("chalicelib.store.s3.client", client.__wrapped__)
+    monkeypatch.setattr("chalicelib.store.bucket.s3.client", client.__wrapped__)
     link = urlsplit(S3Bucket(bucket).upload_link("key"))
     allowed = [source.rstrip("/") for source in bucket_origins(f"s3://{bucket}", None, region)]
     assert f"https://{link.netloc}{link.path.removesuffix('/key')}" in allowed

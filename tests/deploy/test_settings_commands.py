@@ -5,8 +5,8 @@ import os
 import pytest
 
 from chalicelib import wiring
+from chalicelib.aws.secrets import read_secret, stored_secret
 from chalicelib.local.demo.ftp_server import serve_ftp
-from chalicelib.store.secrets import read_secret, stored_secret
 
 ACME = '[feeds.acme]\nurl = "ftp://acme@ftp.example.com/"\npassword = "env:ACME_PASSWORD"\n'
 

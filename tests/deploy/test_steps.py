@@ -8,9 +8,9 @@ from zipfile import ZipFile
 import pytest
 from click.testing import CliRunner
 
-from chalicelib.errors import BadConfig, Conflict
-from chalicelib.store.s3 import S3Bucket
-from chalicelib.store.stack import find_stack, stage_outputs
+from chalicelib.aws.stack import find_stack, stage_outputs
+from chalicelib.core.errors import BadConfig, Conflict
+from chalicelib.store.bucket.s3 import S3Bucket
 from infra import cloudformation, deploy, functions, package, preflight, requirements
 from tests.deploy.checkout import copy_project
 

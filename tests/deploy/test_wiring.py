@@ -17,11 +17,11 @@ from botocore.credentials import Credentials
 from pymongo.errors import InvalidOperation
 
 from chalicelib import wiring
-from chalicelib.errors import Unavailable
-from chalicelib.store import quick_secret
-from chalicelib.store.aws import client
-from chalicelib.store.s3 import S3Bucket
-from chalicelib.store.secrets import read_ahead, store_secret
+from chalicelib.aws import quick_secret
+from chalicelib.aws.clients import client
+from chalicelib.aws.secrets import read_ahead, store_secret
+from chalicelib.core.errors import Unavailable
+from chalicelib.store.bucket.s3 import S3Bucket
 from tests.deploy.lambdas import request_event
 
 

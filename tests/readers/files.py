@@ -13,10 +13,10 @@ from types import SimpleNamespace
 import xlsxwriter
 import xlwt
 
-from chalicelib.config import make_feed
-from chalicelib.model import Marker
+from chalicelib.core.config import make_feed
+from chalicelib.core.model import Marker
+from chalicelib.core.values import kind_of
 from chalicelib.readers.files import read_file
-from chalicelib.values import kind_of
 
 
 def read_parts(content, known=None, merged=False, start=0, **settings):

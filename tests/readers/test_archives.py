@@ -8,9 +8,10 @@ import zipfile
 
 import pytest
 
-from chalicelib import limits
-from chalicelib.errors import BadFile
-from chalicelib.readers import ahead, dealing, folding, parts, shelf, tally
+from chalicelib.core import limits
+from chalicelib.core.errors import BadFile
+from chalicelib.readers import parse_ahead
+from chalicelib.readers.assemble import group_by_id, parts, repeated_ids, row_notes, spill
 from tests.readers.files import as_csv, as_jsonl, as_xlsx, as_zip, read, read_parts
 from tests.support import register
 
@@ -54,10 +55,10 @@ def test_parsing_ahead_changes_nothing(monkeypatch):
     def outcome():
         return [(one.records, one.part.fields, one.part.error) for one in read_parts(as_zip(members), **register.FEED)]
 
-    alone, unpacked, unpack = outcome(), [], ahead._unpacked
-    monkeypatch.setattr(ahead, "WORTH_BYTES", 0)
-    monkeypatch.setattr(ahead.os, "cpu_count", lambda: 2)
-    monkeypatch.setattr(ahead, "_unpacked", lambda *given: unpacked.append(1) or unpack(*given))
+    alone, unpacked, unpack = outcome(), [], parse_ahead._unpacked
+    monkeypatch.setattr(parse_ahead, "WORTH_BYTES", 0)
+    monkeypatch.setattr(parse_ahead.os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(parse_ahead, "_unpacked", lambda *given: unpacked.append(1) or unpack(*given))
     assert (outcome(), len(unpacked)) == (alone, 3)
     monkeypatch.setattr(sys, "executable", "/missing")
     assert outcome() == alone
@@ -73,11 +74,11 @@ def test_a_file_too_large_to_hold_gives_the_same_records(write, disk, monkeypatc
     rows = [["ID", "N", "Day"], *([at % 2100, f"{at}.50", "" if at % 3 else "31/01/2024"] for at in range(5000))]
     held = read(write(rows))
     monkeypatch.setattr(limits, "BATCH_RECORDS", 200)
-    monkeypatch.setattr(dealing, "_SHARE_BYTES", 100_000)
-    monkeypatch.setattr(shelf.Shelf, "_disk_room", disk)
-    monkeypatch.setattr(parts, "Shelf", lambda room: shelf.Shelf(100_000))
-    monkeypatch.setattr(tally, "_LOOSE_IDS", 100)
-    monkeypatch.setattr(folding, "_WAITING_BYTES", limits.MB)
+    monkeypatch.setattr(group_by_id, "_SHARE_BYTES", 100_000)
+    monkeypatch.setattr(spill.Shelf, "_disk_room", disk)
+    monkeypatch.setattr(parts, "Shelf", lambda room: spill.Shelf(100_000))
+    monkeypatch.setattr(row_notes, "_LOOSE_IDS", 100)
+    monkeypatch.setattr(repeated_ids, "_WAITING_BYTES", limits.MB)
     streamed = read(write(rows))
     assert held.counts == streamed.counts == (5000, 2900, 0)
     assert (streamed.records, streamed.part.fields) == (held.records, held.part.fields)
@@ -138,7 +139,7 @@ def test_archives_nest_only_so_deep():
 
 PEAK = """
 import pathlib, re, sys
-from chalicelib.config import Feed
+from chalicelib.core.config import Feed
 from chalicelib.readers.files import read_file
 parts = read_file(pathlib.Path(sys.argv[1]), "file", Feed(name="acme"), {})
 count = sum(len(batch.ids) for part in parts for batch in part.batches)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from chalicelib.errors import BadFile
+from chalicelib.core.errors import BadFile
 from tests.readers.files import as_xlsx, as_zip, read
 from tests.support import register
 

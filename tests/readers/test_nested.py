@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from chalicelib.errors import BadFile
+from chalicelib.core.errors import BadFile
 from tests.readers.files import read, read_parts
 
 ONE, TWO = '{"ID": 1, "Cast": [{"Name": "A"}]}', '{"ID": "2", "Cast": []}'

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chalicelib.errors import BadFile
+from chalicelib.core.errors import BadFile
 from tests.readers.files import as_csv, as_json, as_jsonl, as_xls, as_xlsx, as_zip, read, read_parts
 from tests.support import register
 

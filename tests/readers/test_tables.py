@@ -5,8 +5,8 @@ from datetime import datetime
 
 import pytest
 
-from chalicelib.errors import BadFile
-from chalicelib.model import Marker
+from chalicelib.core.errors import BadFile
+from chalicelib.core.model import Marker
 from tests.readers.files import as_csv, as_xls, as_xlsx, read
 
 BODY = "1,Heat,1995\n2,Up,2009\n"

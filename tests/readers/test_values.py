@@ -4,7 +4,7 @@ from datetime import datetime, time, timedelta
 
 import pytest
 
-from chalicelib.model import Doubtful
+from chalicelib.core.model import Doubtful
 from tests.readers.files import as_csv, as_xlsx, read
 
 JAN_31, APR_3, MAR_4 = datetime(2024, 1, 31), datetime(2025, 4, 3), datetime(2025, 3, 4)

@@ -3,8 +3,8 @@ from itertools import count
 
 import pytest
 
-from chalicelib.flows.land import bytes_of
-from chalicelib.flows.pull import pull
+from chalicelib.flows.intake.landing import bytes_of
+from chalicelib.flows.pull.schedule import pull
 from chalicelib.sources import retry
 from tests.support import servers
 

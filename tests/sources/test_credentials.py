@@ -7,12 +7,12 @@ import pytest
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, pkcs12
 
-from chalicelib.config import parse_config
-from chalicelib.errors import FeeddockError
-from chalicelib.flows.check_feed import check_feed
+from chalicelib.core.config import parse_config
+from chalicelib.core.errors import FeeddockError
+from chalicelib.flows.operate.check_feed import check_feed
 from chalicelib.local.demo.certificates import issue
 from chalicelib.local.demo.https_server import RegisterSite
-from chalicelib.store.feeds import feed_states
+from chalicelib.store.mongo.feeds import feed_states
 from tests.support.servers import PASSWORD, USER, authority
 
 TLS = ["ftps", "ftps+implicit", "https"]

@@ -4,12 +4,12 @@ from itertools import count
 
 import pytest
 
-from chalicelib.config import Feed
-from chalicelib.errors import BadConfig
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadConfig
 from chalicelib.local.demo.https_server import RegisterSite
 from chalicelib.sources.pages import read_page
 from chalicelib.sources.source import SourceError
-from chalicelib.store.database import now, own
+from chalicelib.store.mongo.database import now, own
 from tests.support.servers import DAY
 
 PLAIN = Feed(name="plain")

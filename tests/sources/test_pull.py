@@ -10,15 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from chalicelib import limits
-from chalicelib.config import parse_config
-from chalicelib.errors import NotFound, Unavailable
-from chalicelib.flows import fetch, land, pull_feed
-from chalicelib.flows.pull import pull
-from chalicelib.model import Deadline
-from chalicelib.store.database import now, own
-from chalicelib.store.feeds import feed_states
-from chalicelib.store.leases import hold
+from chalicelib.core import limits
+from chalicelib.core.config import parse_config
+from chalicelib.core.errors import NotFound, Unavailable
+from chalicelib.core.model import Deadline
+from chalicelib.flows.intake import landing
+from chalicelib.flows.pull import cycle, download
+from chalicelib.flows.pull.schedule import pull
+from chalicelib.store.mongo.database import now, own
+from chalicelib.store.mongo.feeds import feed_states
+from chalicelib.store.mongo.leases import hold
 from tests.support.servers import DAY, PASSWORD, free_port
 
 
@@ -125,7 +126,7 @@ def test_a_file_that_grows_is_not_taken(serve, dock, pulls, monkeypatch):
     assert (pulled.deliveries, pulled.error, pulled.unsettled) == ([], None, ["a.csv", "b.csv"])
     assert dock.services.bucket.list("landing/") == []
 
-    monkeypatch.setattr(pull_feed, "MOST_UNREAD_VERSIONS", 2)
+    monkeypatch.setattr(cycle, "MOST_UNREAD_VERSIONS", 2)
     assert "a.csv never stops changing" in pulls().error
     assert delivered(dock) == ["b.csv"]
     growing.clear()
@@ -214,7 +215,9 @@ def test_a_file_rewritten_after_landing_is_not_deleted(acme, dock, pulls, rewrit
 
 @pytest.mark.parametrize("after", ["keep", "delete"])
 @pytest.mark.parametrize("then", ["one", "other"])
-@pytest.mark.parametrize("step", [(land, "_register"), (fetch.FileState, "count_landing")], ids=["put", "registered"])
+@pytest.mark.parametrize(
+    "step", [(landing, "_register"), (download.FileState, "count_landing")], ids=["put", "registered"]
+)
 def test_a_crash_while_landing_loses_and_repeats_nothing(acme, dock, pulls, monkeypatch, after, then, step):
     def crash(*arguments):
         raise Unavailable("Crash.")
@@ -308,7 +311,7 @@ def test_a_wrong_password_is_tried_once_a_cycle(acme, dock, pulls):
 
 
 def test_a_bug_stops_one_feed_and_tells_no_secret(acme, dock, pulls, monkeypatch, caplog):
-    monkeypatch.setattr(pull_feed, "file_states", lambda *arguments: {}[PASSWORD])
+    monkeypatch.setattr(cycle, "file_states", lambda *arguments: {}[PASSWORD])
     error = pulls().error
     assert "KeyError" in error
     assert "pull_feed.py" in caplog.text

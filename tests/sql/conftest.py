@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from chalicelib.catalog import walk
-from chalicelib.flows.query import Query, prepare
+from chalicelib.core.catalog import walk
+from chalicelib.flows.query.answers import Query, prepare
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import FORMATS
-from chalicelib.store.database import connect
-from chalicelib.store.scan import scan_catalog
+from chalicelib.store.mongo.database import connect
+from chalicelib.store.mongo.scan import scan_catalog
 
 
 class Stored:

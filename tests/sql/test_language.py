@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from chalicelib.errors import BadQuery
+from chalicelib.core.errors import BadQuery
 from chalicelib.sql.functions import AGGREGATES, FUNCTIONS
 
 RECORDS = [

@@ -3,9 +3,9 @@
 import io
 import zipfile
 
-from chalicelib.flows import actions
-from chalicelib.flows.sweep import answer_event
-from chalicelib.store import deliveries
+from chalicelib.flows.operate.sweep import answer_event
+from chalicelib.flows.review import actions
+from chalicelib.store.mongo import deliveries
 
 
 def zipped(**members):

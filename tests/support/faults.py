@@ -9,10 +9,10 @@ from pymongo.collection import Collection
 from pymongo.database import Database
 from pymongo.errors import AutoReconnect
 
-from chalicelib.errors import Unavailable
-from chalicelib.flows.land import adopt
-from chalicelib.flows.queue import load_waiting
-from chalicelib.store.database import own
+from chalicelib.core.errors import Unavailable
+from chalicelib.flows.intake.landing import adopt
+from chalicelib.flows.load.queue import load_waiting
+from chalicelib.store.mongo.database import own
 
 # find_one and to_list go through find.
 DATABASE_CALLS = (

@@ -1,10 +1,10 @@
 """Everything that a user can see of an installation, in a form that two runs can be compared by."""
 
-from chalicelib.errors import NotFound
-from chalicelib.flows.fields import list_fields
-from chalicelib.flows.history import record_history
-from chalicelib.flows.lookup import all_issues, list_receipts
-from chalicelib.store.deliveries import get
+from chalicelib.core.errors import NotFound
+from chalicelib.flows.query.fields import list_fields
+from chalicelib.flows.review.history import record_history
+from chalicelib.flows.review.lookup import all_issues, list_receipts
+from chalicelib.store.mongo.deliveries import get
 
 
 def stored_records(services, collection="metadata"):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
-from chalicelib.readers.sheet import Row, Sheet
+from chalicelib.readers.tabular.sheet import Row, Sheet
 from chalicelib.readers.workbooks import limits, signatures
 from chalicelib.readers.workbooks.refusals import refusing_damage
 
@@ -31,17 +31,17 @@ def _sheets(source: BinaryIO, encoding: str | None) -> list[Sheet] | None:
     if head.startswith(signatures.ZIP):
         return _zipped_sheets(source, head)
     if signatures.is_xls(head):
-        from chalicelib.readers.workbooks import xls
+        from chalicelib.readers.workbooks.xls.workbook import sheets as xls_sheets
 
-        return xls.sheets(source.read(), encoding)
+        return xls_sheets(source.read(), encoding)
     if signatures.is_xml2003(head):
         from chalicelib.readers.workbooks import xml2003
 
         return xml2003.sheets(source, encoding)
     if signatures.is_html(head):
-        from chalicelib.readers.workbooks import html_tables
+        from chalicelib.readers.workbooks.html.tables import sheets as html_sheets
 
-        return html_tables.sheets(source.read(), encoding)
+        return html_sheets(source.read(), encoding)
     return None
 
 
@@ -53,16 +53,16 @@ def _zipped_sheets(source: BinaryIO, head: bytes) -> list[Sheet] | None:
         return None
     main = package.main_part()
     if main == "content.xml":
-        from chalicelib.readers.workbooks import ods
+        from chalicelib.readers.workbooks.ods.workbook import sheets as ods_sheets
 
-        return ods.sheets(package)
+        return ods_sheets(package)
     if main.endswith(".bin"):
         from chalicelib.readers.workbooks import xlsb
 
         return xlsb.sheets(package, main)
-    from chalicelib.readers.workbooks import xlsx
+    from chalicelib.readers.workbooks.xlsx.workbook import sheets as xlsx_sheets
 
-    return xlsx.sheets(package, main)
+    return xlsx_sheets(package, main)
 
 
 def _guarded(rows: Callable[[], Iterator[Row]]) -> Iterator[Row]:

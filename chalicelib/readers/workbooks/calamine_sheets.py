@@ -2,7 +2,7 @@
 
 from python_calamine import CalamineSheet, CalamineWorkbook
 
-from chalicelib.readers.sheet import Row
+from chalicelib.readers.tabular.sheet import Row
 
 LONGEST_STRING = 1_000  # calamine copies a shared string for every cell that uses it
 FORMAT_IDS = {"date": 14, "time": 21, "duration": 46}

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from chalicelib.readers.sheet import Unreadable
+from chalicelib.readers.tabular.sheet import Unreadable
 from chalicelib.readers.workbooks.formats import GENERAL, NumberFormat
 
 NO_RESULT = Unreadable("a formula with no saved result")

@@ -2,7 +2,7 @@
 
 from datetime import date, datetime, time, timedelta
 
-from chalicelib.readers.sheet import Unreadable
+from chalicelib.readers.tabular.sheet import Unreadable
 
 Moment = date | datetime | time | timedelta | Unreadable
 

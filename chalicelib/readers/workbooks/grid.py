@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from chalicelib.readers.sheet import Row
+from chalicelib.readers.tabular.sheet import Row
 from chalicelib.readers.workbooks import limits
 from chalicelib.readers.workbooks.refusals import damaged
 

@@ -1,7 +1,7 @@
 """What one workbook may hold. Past a limit it is refused; docs/workbooks.md states each."""
 
-from chalicelib.errors import BadFile
-from chalicelib.limits import MB
+from chalicelib.core.errors import BadFile
+from chalicelib.core.limits import MB
 
 SHEETS = 5_000
 ROWS = 2_000_000

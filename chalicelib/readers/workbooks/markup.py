@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import chain
 from xml.etree.ElementTree import Element, XMLPullParser, fromstring
 
-from chalicelib.errors import BadFile
-from chalicelib.limits import MB
+from chalicelib.core.errors import BadFile
+from chalicelib.core.limits import MB
 from chalicelib.readers.workbooks import limits
 from chalicelib.readers.workbooks.refusals import damaged, unknown_encoding
 from chalicelib.readers.workbooks.signatures import markup_codec

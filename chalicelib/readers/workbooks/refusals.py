@@ -4,7 +4,7 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from chalicelib.errors import BadFile, FeeddockError
+from chalicelib.core.errors import BadFile, FeeddockError
 
 
 def damaged() -> BadFile:

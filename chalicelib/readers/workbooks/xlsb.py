@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
 
-from chalicelib.readers.sheet import Row, Sheet
+from chalicelib.readers.tabular.sheet import Row, Sheet
 from chalicelib.readers.workbooks import limits
 from chalicelib.readers.workbooks.cells import PackedNumbers, error_cell, number_cell, style_at
 from chalicelib.readers.workbooks.formats import NumberFormat, numbered_formats

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, BinaryIO
 from xml.etree.ElementTree import Element
 
-from chalicelib.readers.sheet import Row, Sheet, Unreadable
+from chalicelib.readers.tabular.sheet import Row, Sheet, Unreadable
 from chalicelib.readers.workbooks import dates, limits
 from chalicelib.readers.workbooks.cells import NO_RESULT, written_number
 from chalicelib.readers.workbooks.formats import GENERAL, NumberFormat, number_format

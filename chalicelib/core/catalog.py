@@ -1,0 +1,156 @@
+"""A collection's catalog: every field that it holds, with counts from which the field's type follows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from chalicelib.core.names import fold
+from chalicelib.core.values import Kind
+
+Fields = dict[str, "Field"]
+"""Fields by their stored key, in the order in which they first arrived."""
+
+KeyPath = tuple[str, ...]
+"""The stored keys that lead to a field."""
+
+TEXT_KEY = "#text"
+"""Where an XML element with attributes keeps its text."""
+
+_TIE_ORDER: tuple[Kind, ...] = ("number", "date", "boolean", "text", "object", "other")
+
+
+@dataclass(slots=True)
+class Field:
+    """A kind that is absent from `kinds` and `elements` is certain not to be stored at this path.
+
+    For a top-level field, `kinds` counts the values stored now. Every other count adds up what deliveries sent.
+    """
+
+    name: str
+    kinds: dict[Kind, int] = field(default_factory=dict)
+    elements: dict[Kind, int] = field(default_factory=dict)
+    """The kinds inside arrays at this path, at any depth; "array" here means arrays inside arrays."""
+    children: Fields = field(default_factory=dict)
+    """The fields of objects at this path, whether they stand alone or in arrays."""
+    files: int = 1
+    """How many files named the field, even as an empty column. It leaves the catalog when all are undone."""
+    repeats: int = 0
+    """How many XML files repeated this element. If any did, it is an array in every answer."""
+    codes: int = 0
+    """How many files held digits here that had to stay text, such as `007`."""
+
+    def copy(self) -> "Field":
+        children = {key: one.copy() for key, one in self.children.items()} if self.children else {}
+        return Field(self.name, dict(self.kinds), dict(self.elements), children, self.files, self.repeats, self.codes)
+
+    @property
+    def type(self) -> Kind:
+        """The kind of most of its values, looking through arrays."""
+        counts = {kind: self.kinds.get(kind, 0) + self.elements.get(kind, 0) for kind in _TIE_ORDER}
+        return max(counts, key=counts.__getitem__) if any(counts.values()) else "text"
+
+
+@dataclass(frozen=True, slots=True)
+class Catalog:
+    collection: str
+    fields: Fields
+    managed: bool = True
+    """False for a collection that feeddock did not load: its fields come from a scan and its keys are not escaped."""
+    version: int = 0
+    """Grows with each change, so that what is derived from a catalog can be cached."""
+    id_key: str | None = None
+    """The top-level field, if there is one, whose text follows "<collection>_" in every record's `_id`."""
+
+
+def add_counts(total: dict[Kind, int], more: dict[Kind, int], sign: int = 1) -> None:
+    for kind, count in more.items():
+        total[kind] = total.get(kind, 0) + sign * count
+        if total[kind] <= 0:
+            del total[kind]
+
+
+def add_fields(total: Fields, more: Fields, sign: int = 1) -> None:
+    """Add `more` to `total` in place, or with a sign of -1 take it away. Nothing of `more` is shared."""
+    for key, extra in more.items():
+        if key not in total and sign > 0:
+            total[key] = extra.copy()
+            continue
+        known = total.get(key) or total.setdefault(key, Field(extra.name, files=0))
+        add_counts(known.kinds, extra.kinds, sign)
+        if extra.elements or extra.children:
+            add_counts(known.elements, extra.elements, sign)
+            add_fields(known.children, extra.children, sign)
+        known.files += sign * extra.files
+        known.repeats += sign * extra.repeats
+        known.codes += sign * extra.codes
+        if known.files <= 0:
+            del total[key]
+
+
+def sum_fields(*parts: Fields) -> Fields:
+    total: Fields = {}
+    for part in parts:
+        add_fields(total, part)
+    return total
+
+
+def covers(fields: Fields, others: Fields) -> bool:
+    """Whether `fields` already has every field, kind and repeat that `others` has."""
+    return all(
+        (one := fields.get(key)) is not None
+        and other.kinds.keys() <= one.kinds.keys()
+        and other.elements.keys() <= one.elements.keys()
+        and bool(one.repeats or not other.repeats)
+        and (not other.children or covers(one.children, other.children))
+        for key, other in others.items()
+    )
+
+
+def walk(fields: Fields, above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Field]]:
+    """Every field at every depth, with its path of names, parents first."""
+    for one in fields.values():
+        path = (*above, one.name)
+        yield path, one
+        if one.children:
+            yield from walk(one.children, path)
+
+
+def meanings(name: str) -> tuple[str, ...]:
+    """The paths that a setting may name, folded. `a/b` is the path `a.b`, and `@a` also finds a plain attribute."""
+    dotted = fold(name).replace("/", ".")
+    return fold(name), dotted, dotted.replace("@", "")
+
+
+def path_to(name: str, fields: Fields) -> KeyPath:
+    """The field that a setting names, if any."""
+    return next(filter(None, (_keys_of(path, fields) for path in meanings(name))), ())
+
+
+def _keys_of(wanted: str, fields: Fields) -> KeyPath:
+    for key, one in fields.items():
+        spelled = one.name.casefold()
+        if spelled == wanted:
+            return (key,)
+        if wanted.startswith(f"{spelled}.") and (rest := _keys_of(wanted[len(spelled) + 1 :], one.children)):
+            return (key, *rest)
+    return ()
+
+
+def pack(fields: Fields) -> list[list[Any]]:
+    """The stored form. It is flat, so that deep records cannot pass MongoDB's limit on nesting."""
+
+    def rows(level: Fields, depth: int) -> Iterator[list[Any]]:
+        for key, one in level.items():
+            yield [depth, key, one.name, dict(one.kinds), dict(one.elements), one.files, one.repeats, one.codes]
+            if one.children:
+                yield from rows(one.children, depth + 1)
+
+    return list(rows(fields, 0))
+
+
+def unpack(rows: list[list[Any]]) -> Fields:
+    levels: list[Fields] = [{}]
+    for depth, key, name, kinds, elements, *counts in rows:
+        one = levels[depth][key] = Field(name, dict(kinds), dict(elements), {}, *counts)
+        levels[depth + 1 :] = [one.children]
+    return levels[0]

@@ -1,0 +1,153 @@
+"""What readers hand to the loader, and the small things that every layer shares."""
+
+import enum
+import gc
+import math
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from chalicelib.core.catalog import Fields
+
+Record = dict[str, Any]
+"""Values (see values.py) by stored key (see names.py). A blank value has no key."""
+
+
+class Marker(enum.Enum):
+    """A top-level cell that is an instruction and not a value."""
+
+    CLEAR = "clear"
+    """Remove the stored value."""
+    KEEP = "keep"
+    """The cell is unreadable, as `#N/A` is: keep the stored value, also when the record is replaced."""
+
+
+class Doubtful(str):
+    """Top-level text that may be a date with two readings. It is stored as text, but never over a date."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Issue:
+    message: str
+    sheet: str | None = None
+    row: int | None = None
+    column: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SheetReport:
+    """How a sheet was read, or in `ignored` why it was not."""
+
+    name: str | None
+    header_row: int | None = None
+    rows: int = 0
+    columns: dict[str, str] = field(default_factory=dict)
+    """The type settled for each field name."""
+    ignored: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Up to BATCH_RECORDS records and about BATCH_BYTES from one sheet. The loader may change the records."""
+
+    ids: list[str]
+    rows: list[int]
+    """The number that a person sees: the row of a sheet or text file, else the record's place, from 1."""
+    records: list[Record]
+    sheet: str | None = None
+    size: int = 0
+    """Roughly how many bytes the records hold."""
+    marked: bool = False
+    """Whether a record may hold a Marker or a Doubtful."""
+    earlier: dict[str, list[tuple[str | None, int, list[str]]]] = field(default_factory=dict)
+    """For an ID whose earlier rows were folded in: the sheet and row of each, and the keys that it gave."""
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A file, or one member of an archive, that has been read to its end.
+
+    The same bytes, feed and known fields always give the same parts and batches: recovery depends on it.
+    No ID is in a part twice, and `read` is `skipped` + `rejected` + the records in `batches`.
+    `batches` and `issues` are each iterated once, before the next part is asked for, and raise no BadFile.
+    """
+
+    member: str | None = None
+    fields: Fields = field(default_factory=dict)
+    """Every field named, even with no value, and at least the kinds in `batches`. A Doubtful counts as text."""
+    batches: Iterable[Batch] = ()
+    read: int = 0
+    skipped: int = 0
+    rejected: int = 0
+    issues: Iterable[Issue] = ()
+    sheets: list[SheetReport] = field(default_factory=list)
+    replaces: bool = False
+    """Whether its records replace the stored ones, and are not merged into them."""
+    error: str | None = None
+    """Why this member of an archive was set aside. Such a part has no fields, batches or counts."""
+
+
+@dataclass(frozen=True, slots=True)
+class Deadline:
+    """The moment, on the monotonic clock, by which work should have saved its place."""
+
+    at: float = math.inf
+
+    @classmethod
+    def after(cls, seconds: float) -> "Deadline":
+        return cls(time.monotonic() + seconds)
+
+    @classmethod
+    def of(cls, context: Any, margin: float) -> "Deadline":
+        """`margin` seconds before Lambda ends the invocation, but no earlier than halfway there."""
+        left = context.get_remaining_time_in_millis() / 1000 if context else math.inf
+        return cls.after(max(left - margin, left / 2))
+
+    @property
+    def left(self) -> float:
+        return self.at - time.monotonic()
+
+    @property
+    def passed(self) -> bool:
+        return self.left <= 0
+
+
+NEVER = Deadline()
+
+
+class Progress:
+    """Hears how long work advances. This one ignores it; the command line draws bars."""
+
+    def update(self, task: str, done: int, total: int | None = None) -> None:
+        pass
+
+    def finish(self, task: str) -> None:
+        pass
+
+    @contextmanager
+    def during(self, task: str) -> Iterator[None]:
+        self.update(task, 0)
+        try:
+            yield
+        finally:
+            self.finish(task)
+
+
+@contextmanager
+def bulk_work() -> Iterator[None]:
+    """Set the interpreter up for work on many records."""
+    # A thread that parses or talks to MongoDB needs the GIL only for moments, and would wait 5 ms for each.
+    sys.setswitchinterval(0.0002)
+    # Records are millions of containers and no cycles; looking for cycles among them only takes time.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()

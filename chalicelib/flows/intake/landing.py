@@ -1,0 +1,173 @@
+"""How a file in landing/ becomes a delivery.
+
+feeddock lands files as landing/<feed>/@<tag>/<name>. The tag is a digest of the file's token and a random part, so
+no landing overwrites another, and whoever registers the object first (the lander, an S3 event or the sweep) comes to
+the same delivery. Any other object in landing/<feed>/ is known by its key and version.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from datetime import timedelta
+from urllib.parse import quote, unquote
+
+from msgspec.structs import replace
+
+from chalicelib.core import limits
+from chalicelib.core.config import Config, Feed, is_name
+from chalicelib.core.errors import NotFound
+from chalicelib.flows.services import Services
+from chalicelib.store.bucket.objects import Stored, is_tagged
+from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo.database import Document, now, own
+from chalicelib.store.mongo.deliveries import Delivery
+
+LANDING = "landing/"
+WAKE = f"{LANDING}.wake/"
+MANUAL = "manual"
+"""The feed of a file that is loaded without naming one."""
+
+_NAME_BYTES = 240
+
+
+def land(
+    services: Services,
+    feed: Feed,
+    name: str,
+    chunks: Iterable[bytes] | Stored,
+    token: str | None = None,
+    *,
+    options: Document | None = None,
+    retry_of: str | None = None,
+) -> Delivery:
+    """Put bytes, or a copy of an object, into landing/ and register them. One token gives one delivery, ever."""
+    digest = _digest(token or os.urandom(16).hex())
+    intent: Document = {"options": options or {}, "retry_of": retry_of}
+    if options or retry_of:
+        # An S3 event may register the object before this process does.
+        note = {**intent, "expires": now() + timedelta(days=30)}
+        own(services.database, "intents").replace_one({"_id": digest}, note, upsert=True)
+    key = f"{LANDING}{feed.name}/@{digest}-{os.urandom(4).hex()}/{_key_name(name)}"
+    stored = services.bucket.copy(chunks, key) if isinstance(chunks, Stored) else services.bucket.put(key, chunks)
+    return _register(services, stored, feed.collection, intent)
+
+
+def find_landed(services: Services, feed: Feed, token: str) -> Delivery | None:
+    identity = _identity(feed.name, _digest(token))
+    return deliveries.find_landed(services.database, [identity]).get(identity)
+
+
+def refuse(services: Services, feed: Feed, name: str, reason: str, token: str) -> Delivery:
+    """Record a failed delivery for a file whose bytes could not be had."""
+    facts: Document = {"feed": feed.name, "collection": feed.collection, "file": unquote(_key_name(name))}
+    identity = _identity(feed.name, _digest(token))
+    return deliveries.register(
+        services.database, identity, untold=True, status="failed", error=reason, finished=now(), **facts
+    )
+
+
+def adopt(services: Services, feed: str | None = None) -> None:
+    """Register whatever lies in landing/, or in one feed's part of it, and is not yet a delivery."""
+    listed = services.bucket.list(f"{LANDING}{feed}/" if feed else LANDING)
+    # Names with a leading dot are wake-up calls, or the temporary files of rsync and the like.
+    objects = [stored for stored in listed if is_tagged(stored.key) or "/." not in stored.key]
+    known = deliveries.find_landed(services.database, [_identity_of(one) for one in objects]) if objects else {}
+    for stored in objects:
+        delivery = known.get(_identity_of(stored))
+        if (delivery is None or delivery.stored != stored) and _is_whole(services, stored):
+            settings = services.config().feeds.get(feed_of(stored.key)) or Feed(name=MANUAL)
+            _register(services, stored, settings.collection, _intent(services, stored))
+
+
+def wake(services: Services) -> None:
+    """Start the load Lambda for work that brings no file, such as an undo."""
+    services.bucket.put(f"{WAKE}{os.urandom(8).hex()}", [b""])
+
+
+def feed_of(key: str) -> str:
+    parts = key.split("/")
+    return parts[1] if len(parts) > 2 and parts[1] else "(none)"
+
+
+def settings_for(config: Config, name: str, options: Document) -> Feed:
+    """Today's settings of a feed. With no feeds set up, any name will do; otherwise a strange one may be a typo."""
+    if name in config.feeds or not is_name(name) or (config.feeds and name != MANUAL):
+        feed = config.feed(name)
+    else:
+        feed = Feed(name=name)
+    return replace(feed, **{key: tuple(v) if isinstance(v, list) else v for key, v in options.items()})
+
+
+def bytes_of(services: Services, delivery: Delivery) -> Stored:
+    """The object that holds a delivery's file now."""
+    if delivery.stored is None:
+        hint = f"`feeddock pull {delivery.feed}` takes it once the server gives it."
+        raise NotFound(f"The file of delivery {delivery.id} was never fetched.", hint)
+    if delivery.archive is None:
+        return delivery.stored
+    kept = [one for one in services.bucket.list(delivery.archive) if one.key == delivery.archive]
+    if not kept:
+        raise NotFound(f"The file of delivery {delivery.id} is not in the bucket.")
+    return kept[-1]
+
+
+def check_size(name: str, size: int) -> None:
+    if size > limits.FILE_BYTES:
+        raise limits.oversized(name)
+
+
+def archive_key(folder: str, delivery: Delivery) -> str:
+    return f"{folder}/{delivery.feed}/{delivery.id}/{_key_name(delivery.file.rpartition('/')[2], escape=False)}"
+
+
+def _intent(services: Services, stored: Stored) -> Document:
+    """What `land` noted for whoever registers the object. One that it did not land has no note."""
+    digest = _digest_in(stored.key)
+    note = own(services.database, "intents").find_one({"_id": digest}) if digest else None
+    return {name: note[name] for name in ("options", "retry_of")} if note else {}
+
+
+def _is_whole(services: Services, stored: Stored) -> bool:
+    return is_tagged(stored.key) or services.bucket.is_complete(stored)
+
+
+def _register(services: Services, stored: Stored, collection: str, intent: Document) -> Delivery:
+    name = unquote(stored.key.rpartition("/")[2]) if is_tagged(stored.key) else stored.key.split("/", 2)[-1]
+    delivery = deliveries.register(
+        services.database,
+        _identity_of(stored),
+        feed=feed_of(stored.key),
+        collection=intent.get("options", {}).get("collection", collection),
+        file=name,
+        stored=stored,
+        task="load",
+        **intent,
+    )
+    if delivery.stored is None or delivery.stored.key != stored.key:
+        services.bucket.delete(stored)  # its token had already landed
+    return delivery
+
+
+def _identity_of(stored: Stored) -> str:
+    return _identity(feed_of(stored.key), _digest_in(stored.key) or f"{stored.key} {stored.version}")
+
+
+def _identity(feed: str, mark: str) -> str:
+    return f"{feed} {mark}"
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+def _digest_in(key: str) -> str | None:
+    return key.split("/")[2][1:33] if is_tagged(key) else None
+
+
+def _key_name(name: str, escape: bool = True) -> str:
+    """One segment of a key, whatever the name holds. A long name keeps its end."""
+    unsafe = r"[%/\\\x00-\x1f\x7f]" if escape else r"[/\\\x00-\x1f\x7f]"
+    segment = re.sub(unsafe, lambda found: quote(found[0], safe=""), name)
+    segment = segment.encode(errors="replace")[-_NAME_BYTES:].decode(errors="ignore")
+    return segment if segment.strip(".") else "file"

@@ -1,0 +1,77 @@
+"""Files that a person uploads. They wait outside landing/ until they are confirmed."""
+
+import os
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import Conflict
+from chalicelib.flows.intake.landing import check_size, find_landed, land, settings_for
+from chalicelib.flows.load.dry_run import preview_file
+from chalicelib.flows.services import Services
+from chalicelib.store.bucket.objects import Stored
+from chalicelib.store.mongo.database import Document, now, own
+from chalicelib.store.mongo.deliveries import Delivery
+
+PREFIX = "uploads/"
+WAITS = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Upload:
+    id: str
+    feed: str
+    collection: str
+    file: str
+
+    @property
+    def key(self) -> str:
+        return f"{PREFIX}{self.id}"
+
+
+def start(services: Services, feed: Feed, file: str) -> Upload:
+    upload = Upload(os.urandom(16).hex(), feed.name, feed.collection, file[-500:])
+    own(services.database, "uploads").insert_one({"_id": upload.id, **asdict(upload), "expires": now() + WAITS})
+    return upload
+
+
+def find(services: Services, upload_id: str) -> Upload | None:
+    found = own(services.database, "uploads").find_one({"_id": upload_id}, {"_id": 0, "expires": 0})
+    return None if found is None else Upload(**found)
+
+
+def bytes_of(services: Services, upload: Upload) -> Stored:
+    versions = services.bucket.list(upload.key)
+    if not versions:
+        raise Conflict(f"{upload.file} has not been uploaded.", "PUT it to the upload's url first.")
+    check_size(upload.file, versions[-1].size)
+    return versions[-1]
+
+
+def preview(services: Services, upload: Upload) -> Document:
+    with services.bucket.fetch(bytes_of(services, upload)) as path:
+        return preview_file(services, _feed(services, upload), path, upload.file)
+
+
+def confirm(services: Services, upload: Upload) -> Delivery:
+    """Confirming twice gives one delivery."""
+    feed = _feed(services, upload)
+    if earlier := find_landed(services, feed, upload.key):
+        return earlier
+    stored = bytes_of(services, upload)
+    delivery = land(services, feed, upload.file, stored, upload.key)
+    services.bucket.delete(stored)
+    return delivery
+
+
+def remove_abandoned(services: Services) -> None:
+    for stored in services.bucket.list(PREFIX):
+        if find(services, stored.key.removeprefix(PREFIX)) is None:
+            services.bucket.delete(stored)
+
+
+def _feed(services: Services, upload: Upload) -> Feed:
+    feed = settings_for(services.config(), upload.feed, {})
+    if feed.collection != upload.collection:
+        raise Conflict(f"The feed {feed.name} now fills another collection.", "Upload the file again.")
+    return feed

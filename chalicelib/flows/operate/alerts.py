@@ -1,0 +1,88 @@
+"""Alerts, once an incident. docs/alerts.md says what to do about each."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import NamedTuple
+
+from chalicelib.core.values import moment
+from chalicelib.flows.operate.feed_health import silent_since
+from chalicelib.flows.services import Services
+from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo.database import now, own
+from chalicelib.store.mongo.deliveries import Delivery
+from chalicelib.store.mongo.feeds import feed_states
+from chalicelib.store.mongo.leases import hold
+
+STUCK_AFTER = timedelta(minutes=30)
+CERTIFICATE_NOTICE = timedelta(days=30)
+
+
+class Alert(NamedTuple):
+    subject: str
+    text: str
+
+
+def raise_alerts(services: Services) -> None:
+    """Each is marked as told only after it is sent, so a failure repeats an alert and never loses one."""
+    database = services.database
+    with hold(database, "duties", "alerts") as lease:
+        if lease is None:
+            return
+        for delivery in reversed(deliveries.select(database, {"untold": True})):
+            if alert := about_delivery(delivery):
+                services.notify(*alert)
+            deliveries.clear_flag(database, delivery, "untold")
+        incidents = own(database, "incidents")
+        told = set(incidents.distinct("_id"))
+        current = dict(_conditions(services))
+        for key in sorted(current.keys() - told):
+            services.notify(*current[key])
+            incidents.replace_one({"_id": key}, {"told": now()}, upsert=True)
+        if over := list(told - current.keys()):
+            incidents.delete_many({"_id": {"$in": over}})
+
+
+def about_failing_feed(name: str, error: str) -> Alert:
+    return Alert(f"Feed cannot be fetched. {name}", f"{error} Try `feeddock check {name}`.")
+
+
+def about_delivery(delivery: Delivery) -> Alert | None:
+    about, outcome = f"{delivery.feed}: {delivery.file}", delivery.outcome
+    look = f"See `feeddock deliveries {delivery.id}`."
+    if delivery.status == "failed":
+        return Alert(f"File failed. {about}", f"{delivery.error} Nothing was changed. {look}")
+    if delivery.status == "held":
+        changes = "; ".join(change["summary"] for change in outcome["changes"][:3])
+        return Alert(f"File held. {about}", f"It would change {changes}. {look} Then approve or reject it.")
+    rejected = f"{outcome['rejected']:,} of {outcome['read']:,} rows were rejected. " if outcome.get("rejected") else ""
+    if delivery.error and delivery.turn != delivery.loaded_turn:
+        return Alert(f"Undo failed. {about}", f"{delivery.error} {look}")
+    if delivery.error:
+        return Alert(f"File partly loaded. {about}", f"{delivery.error} {rejected}{look}")
+    return Alert(f"Rows rejected. {about}", f"{rejected}{look}") if rejected else None
+
+
+def _conditions(services: Services) -> Iterator[tuple[str, Alert]]:
+    """What is wrong now. An incident lasts as long as its key is given."""
+    database, feeds = services.database, services.config().feeds
+    states = feed_states(database)
+    latest = deliveries.latest_by_feed(database, [name for name in feeds if feeds[name].expect_every is not None])
+    for name, feed in feeds.items():
+        state = states.get(name) if feed.url else None
+        if state and state.error:
+            yield f"failing {name} {state.failing_since}", about_failing_feed(name, state.error)
+        if state and (expires := state.certificate_expires) and expires - now() < CERTIFICATE_NOTICE:
+            text = f"Its client certificate is valid until {moment(expires)}. Get a new one from the partner."
+            yield f"certificate {name} {expires}", Alert(f"Certificate expires soon. {name}", text)
+        if since := silent_since(database, feed, latest.get(name)):
+            text = f"No file has arrived since {moment(since)}, which is longer than expect_every."
+            yield f"silent {name} {since}", Alert(f"Partner is silent. {name}", text)
+    for delivery in reversed(deliveries.queued(database)):
+        if delivery.queued and now() - delivery.queued > STUCK_AFTER:
+            text = (
+                f"Delivery {delivery.id} has been in the queue since {moment(delivery.queued)}. Check the load's log."
+            )
+            yield (
+                f"stuck {delivery.collection}",
+                Alert(f"File stuck in landing. {delivery.feed}: {delivery.file}", text),
+            )

@@ -1,0 +1,94 @@
+"""Trying each part of an installation. One that is down does not hide the others."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import pymongo
+from pymongo.errors import ConfigurationError
+
+from chalicelib.core.config import Config
+from chalicelib.core.errors import BadConfig, FeeddockError
+from chalicelib.flows.intake.landing import LANDING
+from chalicelib.flows.operate.check_feed import check_feed
+from chalicelib.store.bucket.objects import Bucket
+from chalicelib.store.mongo.database import Database, Document, connect, database_errors, own
+
+_FEEDS_AT_ONCE = 16
+_PATIENCE_SECONDS = 8
+
+
+@dataclass(frozen=True)
+class Finding:
+    part: str
+    ok: bool
+    message: str
+    hint: str | None = None
+
+
+def check(
+    read_config: Callable[[], Config],
+    open_bucket: Callable[[], Bucket],
+    mongodb_uri: Callable[[], str],
+    bond: Callable[[], str],
+    names: Sequence[str] = (),
+) -> list[Finding]:
+    """The feeds file, the database, the bucket, and the feeds that are named or else all of them."""
+    file = _attempt("feeds file", lambda: _describe(read_config()))
+    config = read_config() if file.ok else Config()
+    feeds = list(dict.fromkeys(names) or config.feeds) if file.ok else []
+    with ThreadPoolExecutor(_FEEDS_AT_ONCE) as pool:
+        tried = [pool.submit(_attempt, f"feed {name}", partial(_try_feed, config, name)) for name in feeds]
+        bucket = _attempt("bucket", lambda: _try_bucket(open_bucket))
+        database = _attempt("database", lambda: _try_database(mongodb_uri(), bond() if bucket.ok else None))
+    return [file, database, bucket, *(future.result() for future in tried)]
+
+
+def _attempt(part: str, probe: Callable[[], str]) -> Finding:
+    try:
+        with database_errors():
+            return Finding(part, True, probe())
+    except FeeddockError as error:
+        return Finding(part, False, error.message, error.hint)
+
+
+def _describe(config: Config) -> str:
+    if not config.collection_names:
+        return "No feeds are set up. They go in feeds.toml, or in the file that FEEDDOCK_CONFIG names."
+    return f"Valid. Feeds: {len(config.feeds)}. Collections: {len(config.collection_names)}."
+
+
+def _try_feed(config: Config, name: str) -> str:
+    return check_feed(config.feed(name))
+
+
+def _try_bucket(open_bucket: Callable[[], Bucket]) -> str:
+    try:
+        bucket = open_bucket()
+        bucket.list(LANDING)
+        # Under outages/ it starts no function, no sweep removes it meanwhile, and it expires if it is left.
+        probe = bucket.put(f"outages/check-{os.urandom(8).hex()}", [b"check"])
+        b"".join(bucket.read(probe.key))
+        bucket.delete(probe)
+    except OSError as error:
+        hint = "Set FEEDDOCK_BUCKET to a folder that you can write in, or to s3://NAME."
+        raise BadConfig(f"The folder cannot be used: {error.strerror}.", hint) from None
+    return f"{bucket.name} can be listed, written and read."
+
+
+def _try_database(uri: str, bond: str | None) -> str:
+    # A new database records its bucket for good, so it is not told of one that may be a misspelling.
+    database = _unbound(uri) if bond is None else connect(uri, bond)
+    with database.client as client, pymongo.timeout(_PATIENCE_SECONDS):
+        # It matches nothing, but only a user who may write is let through.
+        own(database, "about").delete_one({"_id": "check"})
+        return f'"{database.name}" on MongoDB {client.server_info()["version"]} can be read and written.'
+
+
+def _unbound(uri: str) -> Database:
+    try:
+        return pymongo.MongoClient[Document](uri).get_default_database()
+    except (ConfigurationError, ValueError):
+        raise BadConfig("The MongoDB URI cannot be used.", "Check FEEDDOCK_MONGODB_URI.") from None

@@ -1,0 +1,122 @@
+"""Publishing a feeds file to a stage, whose functions can see neither this machine's variables nor its files."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import tomli_w
+
+from chalicelib.aws.secrets import MOST_BYTES, read_secret, retire_secret, store_secret, stored_secret
+from chalicelib.core.config import SECRET_KEYS, Config, Feed, parse_config
+from chalicelib.core.errors import BadConfig, NotFound
+from chalicelib.store.bucket.objects import Bucket
+
+_HEADER = "# Written by `feeddock config push`. Change your own feeds file, and push that.\n\n"
+_COPIES = "copies/"
+
+
+@dataclass(frozen=True)
+class Publication:
+    """A feeds file that has passed every check, and all that publishing it will write."""
+
+    content: bytes
+    feeds: list[str]
+    copies: dict[str, bytes]
+    """Values by the name of their secret."""
+    kept: list[str]
+    """References that cannot be read here, and whose copy from an earlier push stays in use."""
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{reference} cannot be read here, so its earlier copy stays in use." for reference in self.kept]
+
+
+def feeds_file(stage: str, folder: Path = Path()) -> Path:
+    """A stage may have a file of its own, so that a trial does not take production's files off a server."""
+    own = folder / f"feeds.{stage}.toml"
+    return own if own.exists() else folder / "feeds.toml"
+
+
+def prepare(path: Path, bucket_name: str) -> Publication:
+    """Check the file and read its secrets. Nothing is changed."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise BadConfig(f"The feeds file {path} cannot be read: {error.strerror}.") from None
+    config = parse_config(content, path.absolute().parent)
+    tables = tomllib.loads(content.decode("utf-8-sig"))
+    prefix = _secret_prefix(bucket_name)
+    copies, kept = {}, []
+    for feed, key, reference in _references(config):
+        where, table = f"[feeds.{feed.name}] {key}", tables["feeds"][feed.name]
+        if reference.startswith("secret:"):
+            _check_named(reference.removeprefix("secret:"), prefix, where)
+            continue
+        name = _copy_name(prefix, feed, key, table[key])
+        if (value := _value_to_copy(reference, name, where)) is None:
+            kept.append(table[key])
+        else:
+            copies[name] = value
+        table[key] = f"secret:{name}"
+    return Publication((_HEADER + tomli_w.dumps(tables)).encode(), list(config.feeds), copies, kept)
+
+
+def publish(publication: Publication, bucket: Bucket, key: str) -> None:
+    """Secrets first, so that the stage never holds a file that names one that is missing."""
+    earlier: set[str] = set()
+    with suppress(NotFound, BadConfig):
+        earlier = _copies_in(b"".join(bucket.read(key)), bucket)
+    for name, value in publication.copies.items():
+        store_secret(name, value)
+    bucket.put(key, [publication.content])
+    for name in sorted(earlier - _copies_in(publication.content, bucket)):
+        retire_secret(name)
+
+
+def _secret_prefix(bucket_name: str) -> str:
+    """The pull's role, and no other, can read the secrets whose names start so."""
+    return f"{bucket_name.removeprefix('s3://')}/feeds/"
+
+
+def _references(config: Config) -> Iterator[tuple[Feed, str, str]]:
+    for feed in config.feeds.values():
+        yield from ((feed, key, reference) for key in SECRET_KEYS if (reference := getattr(feed, key)))
+
+
+def _copies_in(content: bytes, bucket: Bucket) -> set[str]:
+    names = (reference.removeprefix("secret:") for _, _, reference in _references(parse_config(content)))
+    return {name for name in names if name.startswith(_secret_prefix(bucket.name) + _COPIES)}
+
+
+def _copy_name(prefix: str, feed: Feed, key: str, written: str) -> str:
+    """Another server or user gives another name, so that neither is ever sent the other's password."""
+    url = urlsplit(feed.url or "")
+    digest = sha256(repr((feed.name, url.scheme, url.netloc, written)).encode()).hexdigest()[:8]
+    return f"{prefix}{_COPIES}{re.sub(r'[^A-Za-z0-9_-]', '_', feed.name)}.{digest}/{key}"
+
+
+def _value_to_copy(reference: str, name: str, where: str) -> bytes | None:
+    try:
+        value = read_secret(reference)
+    except BadConfig as error:
+        # Whoever adds one partner need not hold the passwords of all the others.
+        if stored_secret(name) is not None:
+            return None
+        raise BadConfig(f"{where}: {error}") from None
+    if not 0 < len(value) <= MOST_BYTES:
+        hint = "Give only the certificates that this server needs." if value else None
+        raise BadConfig(f"{where}: {reference} has {len(value):,} bytes; a secret holds 1 to {MOST_BYTES:,}.", hint)
+    return value
+
+
+def _check_named(name: str, prefix: str, where: str) -> None:
+    if not name.startswith(prefix):
+        hint = f'Give the secret a name that starts with "{prefix}", or use "env:" or "file:" to have it copied.'
+        raise BadConfig(f"{where}: the stage would not be allowed to read the secret {name}.", hint)
+    if stored_secret(name) is None:
+        raise BadConfig(f"{where}: Secrets Manager has no secret {name}.")

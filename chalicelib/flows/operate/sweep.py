@@ -1,0 +1,53 @@
+"""Finish whatever waits, whether or not an event announced it."""
+
+from chalicelib.core.model import NEVER, Deadline
+from chalicelib.flows.intake import uploads
+from chalicelib.flows.intake.landing import LANDING, WAKE, adopt, feed_of
+from chalicelib.flows.load.queue import load_waiting
+from chalicelib.flows.operate.alerts import raise_alerts
+from chalicelib.flows.operate.retention import tend
+from chalicelib.flows.query.exports import tend_exports
+from chalicelib.flows.review.previews import run_previews
+from chalicelib.flows.services import Services
+from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo.database import now
+from chalicelib.store.mongo.deliveries import Delivery
+
+
+def answer_event(services: Services, key: str, deadline: Deadline = NEVER) -> list[Delivery]:
+    """An object has appeared in landing/. The event may be doubled or late, so it only says where to look."""
+    if key.startswith(WAKE):
+        _take_wake_calls(services)
+        return load_waiting(services, deadline=deadline)
+    feed = feed_of(key)
+    adopt(services, feed if key.startswith(f"{LANDING}{feed}/") else None)
+    collections = [delivery.collection for delivery in deliveries.queued(services.database) if delivery.feed == feed]
+    finished = load_waiting(services, collections, deadline) if collections else []
+    if any(one.error or one.status == "held" or one.outcome.get("rejected") for one in finished):
+        raise_alerts(services)
+    return finished
+
+
+def sweep(services: Services, deadline: Deadline = NEVER) -> list[Delivery]:
+    try:
+        adopt(services)
+        _take_wake_calls(services)
+        finished = load_waiting(services, deadline=deadline)
+    finally:
+        # Also when loading fails, which is when a person most needs to hear.
+        tend(services)
+    tend_exports(services)
+    uploads.remove_abandoned(services)
+    return finished
+
+
+def backlog(services: Services) -> tuple[int, float]:
+    """How many deliveries wait, and for how many seconds the oldest has."""
+    since = [delivery.queued or now() for delivery in deliveries.queued(services.database)]
+    return len(since), (now() - min(since)).total_seconds() if since else 0
+
+
+def _take_wake_calls(services: Services) -> None:
+    for stored in services.bucket.list(WAKE):
+        services.bucket.delete(stored)
+    run_previews(services)

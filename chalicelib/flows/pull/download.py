@@ -1,0 +1,183 @@
+"""One remote file: landing it whole and once, and only then deleting or moving it."""
+
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from hashlib import sha256
+
+from chalicelib.core import limits
+from chalicelib.core.config import Feed
+from chalicelib.core.model import Deadline
+from chalicelib.flows.intake.landing import adopt, find_landed, land, refuse
+from chalicelib.flows.services import Services
+from chalicelib.sources.retry import retried
+from chalicelib.sources.source import Hiccup, RemoteFile, Source, SourceError
+from chalicelib.store.mongo.deliveries import Delivery
+from chalicelib.store.mongo.remote_files import FileState, Version, save_files
+
+_HOUR, _DAY = 3600, 86400
+_OVERTIME_SECONDS = 20
+
+
+class Unsettled(Exception):
+    """The file is still being written."""
+
+
+class _Gone(Exception):
+    pass
+
+
+class _SameBytes(Exception):
+    pass
+
+
+class _Oversized(Exception):
+    pass
+
+
+def is_overdue(deadline: Deadline) -> bool:
+    """A step that is under way may run a little past the deadline, but not until Lambda ends it."""
+    return deadline.left < -_OVERTIME_SECONDS
+
+
+def version_of(file: RemoteFile) -> Version:
+    return Version(file.size, file.stamp, file.restless)
+
+
+def is_current(state: FileState) -> bool:
+    """Whether the bytes on the server can be taken for those that landed, without reading them again."""
+    if state.read is None or state.version is None:
+        return False
+    if state.version.stamp and not state.version.restless:
+        return state.sure
+    # With no time or ETag to go by, it is read again the more rarely the longer it has stood unchanged.
+    stood = state.read - state.since
+    trusted = min(stood, _DAY) if stood >= _HOUR else _HOUR if state.version.size is not None and state.sure else 0
+    return time.time() - state.read < trusted
+
+
+def recover(services: Services, feed: Feed, states: dict[str, FileState]) -> None:
+    """Find out what became of the files that a pull was landing when it died."""
+    doubtful = [state for state in states.values() if state.offered]
+    if doubtful:
+        adopt(services, feed.name)
+    for state in doubtful:
+        if find_landed(services, feed, _token(state)):
+            state.count_landing()
+            state.read, state.sure = state.since, False
+        state.offered = None
+    save_files(services.database, doubtful)
+
+
+@dataclass(frozen=True)
+class Fetch:
+    services: Services
+    feed: Feed
+    source: Source
+    file: RemoteFile
+    state: FileState
+    deadline: Deadline
+
+    def land(self) -> Delivery | None:
+        """None if the file is gone, or is what landed before."""
+        try:
+            return self._land() if self.state.refused else retried(self._land, self.deadline)
+        except _Gone:
+            return None
+        except _Oversized:
+            self.state.oversized = True
+            return self.give_up(str(limits.oversized("It")))
+
+    def give_up(self, reason: str) -> Delivery:
+        token = f"{_token(self.state)} refused {self.state.since!r} {self.state.oversized}"
+        delivery = refuse(self.services, self.feed, self.file.name, f"{self.file.name}: {reason}", token)
+        self.state.refused = True
+        self._save()
+        return delivery
+
+    def dispose(self) -> None:
+        """Delete or move the file, unless it has changed since it landed."""
+        try:
+            retried(self._dispose, self.deadline)
+        except _Gone:
+            pass
+        except (Unsettled, _Oversized):
+            return
+        self.state.start_over(time.time())
+        self._save()
+
+    def _land(self) -> Delivery | None:
+        state, began, delivery = self.state, time.time(), None
+        try:
+            with closing(self._new_chunks()) as chunks:
+                delivery = land(self.services, self.feed, self.file.name, chunks, _token(state))
+            state.count_landing()
+        except _SameBytes:
+            pass
+        # The tick of the server's clock that gave the stamp is over `resolution` after we first saw it.
+        state.sure = began - state.since >= self.file.resolution and not self.file.restless
+        state.read, state.failures, state.refused, state.unread_versions = began, 0, False, 0
+        self._save()
+        return delivery
+
+    def _dispose(self) -> None:
+        if self.state.sure:
+            self._check_unchanged()
+        else:
+            digest = sha256()
+            for chunk in self._chunks():
+                digest.update(chunk)
+            if digest.hexdigest() != self.state.digest:
+                raise Unsettled
+        self.source.dispose(self.file)
+
+    def _new_chunks(self) -> Generator[bytes, None, None]:
+        state, digest = self.state, sha256()
+        for chunk in self._chunks():
+            digest.update(chunk)
+            yield chunk
+        # Where files are taken away, a new version is a new arrival even with the same bytes.
+        if digest.hexdigest() == state.digest and (self.feed.after == "keep" or state.read is not None):
+            raise _SameBytes
+        state.offered = digest.hexdigest()
+        self._save()
+
+    def _chunks(self) -> Iterator[bytes]:
+        """All of the version that was listed, or an exception."""
+        if (self.file.size or 0) > limits.FILE_BYTES:
+            raise _Oversized
+        size = 0
+        try:
+            with closing(self.source.read(self.file)) as chunks:
+                for chunk in chunks:
+                    size += len(chunk)
+                    if size > limits.FILE_BYTES:
+                        raise _Oversized
+                    if is_overdue(self.deadline):
+                        raise SourceError("The download did not finish in the time that a pull has.")
+                    yield chunk
+        except SourceError as error:
+            if not isinstance(error, Hiccup):
+                self._check_unchanged()
+            raise
+        self._check_unchanged()
+        if self.file.size not in (None, size):
+            raise Hiccup(f"The server lists {self.file.size:,} bytes, but sent {size:,}.")
+
+    def _check_unchanged(self) -> None:
+        current = retried(lambda: self.source.inspect(self.file), self.deadline)
+        if current is None:
+            raise _Gone
+        if not version_of(current).matches(version_of(self.file)):
+            self.state.start_over(time.time())
+            self.state.version = version_of(current)
+            self._save()
+            raise Unsettled
+
+    def _save(self) -> None:
+        save_files(self.services.database, [self.state])
+
+
+def _token(state: FileState) -> str:
+    return f"{state.id} {state.landings}"

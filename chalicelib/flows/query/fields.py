@@ -1,0 +1,35 @@
+"""A collection's catalog, as people see it."""
+
+from chalicelib.core.catalog import Catalog, walk
+from chalicelib.core.model import NEVER, Deadline
+from chalicelib.core.names import fold
+from chalicelib.flows.query.answers import catalog_of
+from chalicelib.flows.services import Services
+from chalicelib.store.mongo.database import Document
+
+
+def list_fields(services: Services, collection: str, deadline: Deadline = NEVER) -> list[Document]:
+    """`id_part` is a field's place in the records' IDs, from 1."""
+    catalog = catalog_of(services, collection, deadline)
+    id_parts = {fold(name): place for place, name in enumerate(_id_names(services, catalog), 1)}
+    listed = [
+        {
+            "name": ".".join(path),
+            "path": list(path),
+            "type": one.type,
+            "array": bool(one.repeats or one.elements or "array" in one.kinds),
+            "records": sum(one.kinds.values()) if len(path) == 1 else None,
+            "id_part": id_parts.pop(fold(".".join(path)), None),
+        }
+        for path, one in walk(catalog.fields)
+    ]
+    # Some parts of an ID, without the others, would lead to the wrong record.
+    return [{**one, "id_part": None} for one in listed] if id_parts else listed
+
+
+def _id_names(services: Services, catalog: Catalog) -> tuple[str, ...]:
+    """The catalog knows a plain ID. A composite or nested one is known if the collection's feeds agree on it."""
+    if catalog.id_key in catalog.fields:
+        return (catalog.fields[catalog.id_key].name,)
+    ids = {feed.id for feed in services.config().feeds.values() if feed.collection == catalog.collection}
+    return ids.pop() if len(ids) == 1 else ()

@@ -1,0 +1,53 @@
+"""Creating the indexes that the feeds file declares."""
+
+from itertools import product
+
+from chalicelib.core.catalog import Catalog
+from chalicelib.core.errors import BadQuery
+from chalicelib.flows.services import Services
+from chalicelib.sql.paths import Path, find, is_listed
+from chalicelib.store.mongo.catalogs import read_catalog
+from chalicelib.store.mongo.database import Database
+from chalicelib.store.mongo.scan import scan_catalog
+
+_settled: dict[tuple[str, str], tuple[Database, object]] = {}
+
+
+def ensure_indexes(services: Services, collection: str) -> None:
+    """An index waits until all of its fields have arrived. None is ever dropped."""
+    declared = services.config().collection(collection).indexes
+    if not declared:
+        return
+    database, table = services.database, services.database[collection]
+    catalog = read_catalog(database, collection)
+    state = (declared, catalog.version if catalog else table.estimated_document_count())
+    known = _settled.get((database.name, collection))
+    if known and known[0] is database and known[1] == state:
+        return
+    existing = {tuple(index["key"]) for index in table.list_indexes()}
+    # Where the indexes are there under the declared spellings, no scan is needed to find out.
+    if catalog or not all((*names, "_id") in existing for names in declared):
+        catalog = catalog or scan_catalog(database, collection)
+        for keys in {keys for names in declared for keys in _indexes(catalog, names)} - existing:
+            table.create_index(list(keys))
+    _settled[database.name, collection] = (database, state)
+
+
+def _indexes(catalog: Catalog, names: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """Each ends in `_id`, which breaks ties in every sort. An XML element may keep its text in two places."""
+    try:
+        paths = [path for name in names if (path := find(catalog.fields, [name])) and path.dotted]
+    except BadQuery:
+        return []
+    if len(paths) < len(names):
+        return []
+    # MongoDB refuses to store a record with two separate arrays under one index, so each field then gets its own.
+    groups = [paths] if len(set(filter(None, map(_array_of, paths)))) < 2 else [[path] for path in paths]
+    choices = (product(*(path.places for path in group)) for group in groups)
+    return [
+        tuple(dict.fromkeys([*(place.dotted for place in places), "_id"])) for choice in choices for places in choice
+    ]
+
+
+def _array_of(path: Path) -> tuple[str, ...]:
+    return path.keys[: max((depth for depth, step in enumerate(path.steps, 1) if is_listed(step)), default=0)]

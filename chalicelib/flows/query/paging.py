@@ -1,0 +1,124 @@
+"""An answer in pages. A cursor holds the sort keys of the last row, so no query stays open between pages."""
+
+import base64
+import hashlib
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+
+import bson
+from bson.codec_options import CodecOptions, DatetimeConversion
+from bson.errors import BSONError
+
+from chalicelib.core.catalog import Catalog
+from chalicelib.core.errors import BadRequest
+from chalicelib.core.model import Deadline, Record
+from chalicelib.core.values import kind_of
+from chalicelib.flows.query.answers import Answer, Query, catalog_of, prepare
+from chalicelib.flows.services import Services
+from chalicelib.output.formats import Lines
+from chalicelib.sql.plan import Place
+from chalicelib.store.mongo.database import Document
+from chalicelib.store.mongo.exports import keep_cursor, kept_cursor
+
+MAX_PAGE_SIZE = 10_000
+DEFAULT_PAGE_SIZE = 1000
+
+_LONGEST_CURSOR = 1000
+_KEPT = "."
+_SCAN_SECONDS = 600
+_CURSOR_OPTIONS: CodecOptions[Document] = CodecOptions(datetime_conversion=DatetimeConversion.DATETIME_AUTO)
+_scanned: dict[tuple[str, str], tuple[float, Catalog]] = {}
+
+
+@dataclass(frozen=True)
+class Room:
+    """How much a response can carry, and how much of that some bytes take."""
+
+    size: int
+    cost: Callable[[bytes], int]
+
+
+@dataclass(frozen=True)
+class Page:
+    chunks: list[bytes]
+    cursor: str | None
+    """None on the last page."""
+
+
+def read_page(
+    services: Services, query: Query, lines: Lines, size: int, cursor: str, room: Room, deadline: Deadline
+) -> Page:
+    """Up to `size` rows: fewer if they would not fit, but at least one."""
+    answer = prepare(services, query, _catalog(services, query.collection, bool(cursor), deadline))
+    fields = answer.plan.fields
+    after = _place_of(cursor, query, answer) if cursor else None
+    chunks = [lines.head(fields)]
+    free = room.size - room.cost(chunks[0])
+    count, more = 0, False
+    with closing(answer.batches(deadline, answer.plan.resumable(after, size + 1))) as batches:
+        for rows in batches:
+            keys = answer.plan.take_keys(rows)
+            taken, chunk = _fitting(rows[: size - count], lambda some: lines.rows(fields, some), room, free, not count)
+            if taken:
+                chunks += [lines.between * bool(count), chunk]
+                free -= room.cost(chunk) + len(lines.between)
+                count += taken
+                after = Place((after.rows if after else 0) + taken, keys[taken - 1])
+            if more := taken < len(rows):
+                break
+    return Page([*chunks, lines.tail], _cursor_of(after, query, answer) if more and after else None)
+
+
+def _cursor_of(place: Place, query: Query, answer: Answer) -> str:
+    packed = bson.encode({"q": _fingerprint(query, answer), "n": place.rows, "k": place.keys})
+    cursor = base64.urlsafe_b64encode(packed).decode().rstrip("=")
+    return cursor if len(cursor) <= _LONGEST_CURSOR else _KEPT + keep_cursor(answer.table.database, cursor)
+
+
+def _fitting(
+    rows: list[Record], encode: Callable[[list[Record]], bytes], room: Room, free: int, first: bool
+) -> tuple[int, bytes]:
+    while rows:
+        chunk = encode(rows)
+        if room.cost(chunk) <= free or (first and len(rows) == 1):
+            return len(rows), chunk
+        rows = rows[: len(rows) // 2]
+    return 0, b""
+
+
+def _place_of(cursor: str, query: Query, answer: Answer) -> Place:
+    if cursor.startswith(_KEPT):
+        cursor = kept_cursor(answer.table.database, cursor.removeprefix(_KEPT))
+    try:
+        found = bson.decode(base64.urlsafe_b64decode(cursor + "=="), _CURSOR_OPTIONS)
+        values = list(zip(answer.plan.keys, found["k"], strict=True))
+        fits = all(_kind(value) == key.type for key, value in values if key.plain and value is not None)
+        if fits and found["q"] == _fingerprint(query, answer) and kind_of(found["n"]) == "number" and found["n"] >= 0:
+            return Place(int(found["n"]), [value for _, value in values])
+    except (BSONError, ValueError, KeyError, TypeError, OverflowError):
+        pass
+    hint = "Send it unchanged with the same query and unwind. If a sorted field has changed its type, start again."
+    raise BadRequest("This cursor does not belong to this query.", hint)
+
+
+def _kind(value: object) -> str:
+    return "number" if isinstance(value, bson.Decimal128) else kind_of(value)
+
+
+def _fingerprint(query: Query, answer: Answer) -> bytes:
+    meaning = (query.collection, query.sql.strip(), query.unwind, [key.type for key in answer.plan.keys])
+    return hashlib.sha256(repr(meaning).encode()).digest()[:8]
+
+
+def _catalog(services: Services, collection: str, continuing: bool, deadline: Deadline) -> Catalog:
+    """The pages that follow a first one share its scan of a collection that feeddock did not load."""
+    slot = (services.database.name, collection)
+    until, catalog = _scanned.get(slot, (0, None))
+    if catalog is None or not continuing or until < time.monotonic():
+        catalog = catalog_of(services, collection, deadline)
+        _scanned.pop(slot, None)
+        if not catalog.managed:
+            _scanned[slot] = (time.monotonic() + _SCAN_SECONDS, catalog)
+    return catalog

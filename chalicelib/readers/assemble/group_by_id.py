@@ -1,0 +1,48 @@
+"""The rows of a file regrouped by ID, so that very many repeated IDs can be folded in little memory and no disk."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+
+from chalicelib.core import limits
+from chalicelib.core.model import Record
+from chalicelib.readers.assemble.chunks import Chunk, FirstPass, runs
+from chalicelib.readers.assemble.row_notes import BUCKETS, Spool, bucket_of
+
+_SHARE_BYTES = 192 * limits.MB  # before compression
+_LOOSE_BYTES = 16 * 1024
+_Row = tuple[str | None, str, int, Record, int]
+"""Its sheet, ID, number, record and size."""
+
+
+class Dealer:
+    """Rows are held compressed. A file too large for that is passed over once for each share of the buckets."""
+
+    def __init__(self, first: FirstPass) -> None:
+        self._first = first
+        step = -(-BUCKETS // (1 + first.size // _SHARE_BYTES))
+        self._shares = [range(at, min(at + step, BUCKETS)) for at in range(0, BUCKETS, step)]
+        self._spools: dict[int, Spool[_Row]] = {}
+
+    def buckets(self) -> Iterator[tuple[range, Iterator[Chunk]]]:
+        for share in self._shares:
+            if share.start not in self._spools:
+                self._deal(share)
+            for at in share:
+                yield range(at, at + 1), _chunks(self._spools[at])
+
+    def _deal(self, share: range) -> None:
+        loose = max(1, _LOOSE_BYTES * self._first.ledger.count // self._first.size)
+        self._spools = {at: Spool(loose) for at in share}
+        for chunk in self._first.chunks():
+            size = chunk.size // len(chunk.ids)
+            for record_id, row, record in zip(chunk.ids, chunk.rows, chunk.records(), strict=True):
+                if spool := self._spools.get(bucket_of(record_id)):
+                    spool.append((chunk.sheet, record_id, row, record, size))
+
+
+def _chunks(spool: Spool[_Row]) -> Iterator[Chunk]:
+    for sheet, rows in groupby(spool, itemgetter(0)):
+        for run in runs(rows, itemgetter(4), limits.BATCH_BYTES):
+            _, ids, numbers, records, sizes = zip(*run, strict=True)
+            yield Chunk(sheet, list(numbers), list(ids), sum(sizes), {}, list(records))

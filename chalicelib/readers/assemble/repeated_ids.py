@@ -1,0 +1,158 @@
+"""Rows of one file that have the same ID, folded into one record."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from chalicelib.core import limits
+from chalicelib.core.model import Batch, Doubtful, Issue, Marker, Record
+from chalicelib.core.names import name_of
+from chalicelib.core.values import as_text
+from chalicelib.merge.recency import is_older, recency
+from chalicelib.readers.assemble.chunks import Chunk, FirstPass
+from chalicelib.readers.assemble.group_by_id import Dealer
+from chalicelib.readers.assemble.row_notes import BUCKETS
+
+_WAITING_BYTES = 96 * limits.MB
+_Place = tuple[str | None, int]
+
+
+@dataclass(slots=True)
+class _Folded:
+    left: int
+    """How many of its rows are still to come."""
+    record: Record = field(default_factory=dict)
+    places: dict[str, _Place] = field(default_factory=dict)
+    """The row that gave each value."""
+    last: _Place = (None, 0)
+    size: int = 0
+
+
+class Folding:
+    """A record waits in memory from its first row to its last.
+
+    Where too many could be waiting at once, the rows are first dealt by ID, and folded a bucket at a time.
+    """
+
+    def __init__(self, first: FirstPass, width: int, replaces: bool, newer_by: tuple[str, ...]) -> None:
+        """`width` is how many fields a record may have."""
+        self._first, self._replaces, self._newer_by = first, replaces, newer_by
+        self._marked = any(column.marked for column in first.columns)
+        ids, rows = first.ledger.count_repeats()
+        self.skipped = rows - ids
+        each = 3 * first.size // max(first.ledger.count, 1) + 100 * min(width, 100) + 700
+        self._dealer = Dealer(first) if ids * each > _WAITING_BYTES else None
+
+    def conflicts(self) -> Iterator[Issue]:
+        for chunk, waiting in self._chunks() if self.skipped else ():
+            if not waiting.keys().isdisjoint(chunk.ids):
+                for record_id, row, record in zip(chunk.ids, chunk.rows, chunk.records(), strict=True):
+                    if folded := waiting.get(record_id):
+                        if folded.record and (issue := self._conflict(record_id, folded, (chunk.sheet, row), record)):
+                            yield issue
+                        self._fold(folded, (chunk.sheet, row), record)
+                        if not folded.left:
+                            del waiting[record_id]
+
+    def batches(self) -> Iterator[Batch]:
+        for chunk, waiting in self._chunks():
+            if waiting.keys().isdisjoint(chunk.ids):
+                yield Batch(chunk.ids, chunk.rows, chunk.records(), chunk.sheet, chunk.size, self._marked)
+            else:
+                yield from _split(list(self._finished(chunk, waiting)), chunk.sheet, self._marked)
+
+    def _chunks(self) -> Iterator[tuple[Chunk, dict[str, _Folded]]]:
+        """Each chunk, with the repeated IDs that it may hold."""
+        groups = self._dealer.buckets() if self._dealer else [(range(BUCKETS), self._first.chunks())]
+        for buckets, chunks in groups:
+            repeats = self._first.ledger.repeats(buckets) if self.skipped else {}
+            waiting = {record_id: _Folded(count) for record_id, count in repeats.items()}
+            for chunk in chunks:
+                yield chunk, waiting
+
+    def _finished(self, chunk: Chunk, waiting: dict[str, _Folded]) -> Iterator[tuple[str, _Folded]]:
+        """The records whose last row is in the chunk."""
+        size = chunk.size // len(chunk.ids)
+        for record_id, row, record in zip(chunk.ids, chunk.rows, chunk.records(), strict=True):
+            if folded := waiting.get(record_id):
+                self._fold(folded, (chunk.sheet, row), record)
+                folded.size = max(folded.size, size)
+                if not folded.left:
+                    folded.last = chunk.sheet, row
+                    yield record_id, waiting.pop(record_id)
+            else:
+                yield record_id, _Folded(0, record, {}, (chunk.sheet, row), size)
+
+    def _fold(self, folded: _Folded, place: _Place, sent: Record) -> None:
+        folded.left -= 1
+        if not self._is_older(sent, folded, place):
+            for key in self._dropped(sent, folded, place):
+                del folded.record[key], folded.places[key]
+            given = self._given(sent, folded.record)
+            folded.record.update(given)
+            folded.places.update(dict.fromkeys(given, place))
+            folded.last = place
+
+    def _conflict(self, record_id: str, folded: _Folded, place: _Place, sent: Record) -> Issue | None:
+        """What is lost when this row is folded in."""
+        if self._is_older(sent, folded, place):
+            message = f"The row is skipped: {_where(folded.last, place[0])} has the same ID, {record_id}, and is newer."
+            return Issue(message, *place, name_of(self._newer_by[-1]))
+        held, given = folded.record, self._given(sent, folded.record)
+        lost = [key for key, new in given.items() if held.get(key, new) != new and _differs(held[key], new)]
+        if not (lost := lost + self._dropped(sent, folded, place)):
+            return None
+        names = ", ".join(map(name_of, lost[:5])) + (f" and {len(lost) - 5} more" if len(lost) > 5 else "")
+        where = _where(folded.places[lost[0]], place[0])
+        message = f"The ID {record_id} is also in {where}, which differs in {names}. This row wins."
+        return Issue(message, *place, name_of(lost[0]))
+
+    def _given(self, sent: Record, held: Record) -> Record:
+        return {key: new for key, new in sent.items() if not _gives_way(new, held.get(key))} if self._marked else sent
+
+    def _dropped(self, sent: Record, folded: _Folded, place: _Place) -> list[str]:
+        """A row that replaces leaves what other sheets gave."""
+        if not self._replaces:
+            return []
+        return [key for key, (sheet, _) in folded.places.items() if sheet == place[0] and key not in sent]
+
+    def _is_older(self, sent: Record, folded: _Folded, place: _Place) -> bool:
+        if not self._newer_by:
+            return False
+        # Another sheet that lacks the column adds to the record, and is no version of it.
+        is_version = place[0] == folded.last[0] or recency(sent, self._newer_by) is not None
+        return is_version and is_older(sent, folded.record, self._newer_by)
+
+
+def _gives_way(value: Any, held: Any) -> bool:
+    return (value is Marker.KEEP and held is not None) or (type(value) is Doubtful and type(held) is datetime)
+
+
+def _differs(held: Any, value: Any) -> bool:
+    return held is not Marker.KEEP and as_text(held) != as_text(value)
+
+
+def _where(place: _Place, seen_from: str | None) -> str:
+    sheet, row = place
+    return f"row {row}" if sheet == seen_from else f'row {row} of sheet "{sheet}"'
+
+
+def _split(finished: list[tuple[str, _Folded]], sheet: str | None, marked: bool) -> Iterator[Batch]:
+    """Folded records may be larger than the rows of their chunk."""
+    size = sum(folded.size for _, folded in finished)
+    if size > limits.BATCH_BYTES and len(finished) > 1:
+        yield from _split(finished[: len(finished) // 2], sheet, marked)
+        yield from _split(finished[len(finished) // 2 :], sheet, marked)
+    elif finished:
+        ids, folds = map(list, zip(*finished, strict=True))
+        earlier = {record_id: rows for record_id, folded in finished if (rows := _earlier(folded))}
+        yield Batch(ids, [one.last[1] for one in folds], [one.record for one in folds], sheet, size, marked, earlier)
+
+
+def _earlier(folded: _Folded) -> list[tuple[str | None, int, list[str]]]:
+    keys: dict[_Place, list[str]] = {}
+    for key, place in folded.places.items():
+        if place != folded.last:
+            keys.setdefault(place, []).append(key)
+    return [(*place, given) for place, given in keys.items()]

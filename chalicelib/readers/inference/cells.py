@@ -1,0 +1,186 @@
+"""One column of a run of rows, tidied. The work is done on whole columns, since a loop over cells is too slow."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+from itertools import repeat
+from operator import contains
+from typing import Any
+
+from chalicelib.core.errors import BadFile
+from chalicelib.core.model import Marker
+from chalicelib.readers.tabular.sheet import Unreadable
+
+GAP = "\0"
+"""Stands around each cell when a column is joined, so that one pattern can search them all."""
+
+INVISIBLE = "\0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
+EXCEL_DIGITS = 10**15
+_AROUND = INVISIBLE + "".join(filter(str.isspace, map(chr, range(0x3001))))
+_ERROR = re.compile(r"\0(#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|#{4,}))(?=\0)")
+_LONG_BYTES = 500
+_ONLY_TEXT = frozenset({str})
+
+
+def trim(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip(_AROUND))
+
+
+def trim_all(texts: Sequence[str]) -> tuple[list[str], str]:
+    """The texts trimmed and in NFC, and the same joined. Raises TypeError if one of them is no text."""
+    trimmed = list(map(str.strip, texts))
+    joined = GAP.join(["", *trimmed, ""])
+    prose = _is_prose(joined, len(trimmed))
+    holds_gap = any(map(contains, trimmed, repeat(GAP))) if prose else joined.count(GAP) != len(trimmed) + 1
+    if holds_gap or not (joined.isascii() or _is_tidy(joined)):
+        trimmed = list(map(trim, texts))
+        joined = GAP.join(["", *[text.replace(GAP, "\1") for text in trimmed], ""])
+    return trimmed, joined
+
+
+def _is_prose(joined: str, count: int) -> bool:
+    """Whether texts are so long that going through them is faster than searching their joined form."""
+    return len(joined) > 64 * count
+
+
+def _is_tidy(text: str) -> bool:
+    return not any(map(text.__contains__, INVISIBLE[1:])) and unicodedata.is_normalized("NFC", text)
+
+
+def byte_size(text: str) -> int:
+    try:
+        return len(text) if text.isascii() else len(text.encode())
+    except UnicodeEncodeError as error:
+        half = ascii(text[error.start]).strip("'")
+        raise BadFile(f"its text holds {half}, which is half of a character.", "Export it again.") from None
+
+
+class Cells:
+    """Each value is "" when blank, or else one that a record may hold, a Marker or an Unreadable."""
+
+    __slots__ = ("_text", "_values", "blanks", "huge", "rows", "size", "texts", "types")
+
+    def __init__(self, values: Sequence[Any], rows: Sequence[int]) -> None:
+        self.rows = rows
+        self.huge = False
+        """Whether a number has more digits than Excel keeps."""
+        try:
+            self._values: list[Any] | None
+            self._text: str | None
+            self._values, self._text = trim_all(values)
+            self.types: frozenset[type] = _ONLY_TEXT
+            self.blanks = 0 if all(self._values) else self._values.count("")
+            self.texts = len(values) - self.blanks
+            """How many values are text and not blank."""
+        except TypeError:
+            self._take_mixed(list(values))
+        self.size = byte_size(self.text) + (0 if self.only_text else 8 * self.filled)
+
+    @property
+    def filled(self) -> int:
+        return len(self.rows) - self.blanks
+
+    @property
+    def is_prose(self) -> bool:
+        return _is_prose(self.text, len(self.rows))
+
+    @property
+    def only_text(self) -> bool:
+        return self.types == _ONLY_TEXT
+
+    @property
+    def values(self) -> list[Any]:
+        return self.text[1:-1].split(GAP) if self._values is None else self._values
+
+    @property
+    def text(self) -> str:
+        """The cells' texts, joined."""
+        return GAP.join(["", *self.values, ""]) if self._text is None else self._text
+
+    def holds(self, text: str) -> bool:
+        """Whether a cell is exactly this text."""
+        if self.is_prose:
+            return text in self.values
+        # Python finds a text sooner if it does not end in a common character.
+        return GAP + text in self.text and GAP + text + GAP in self.text
+
+    def pack(self) -> int:
+        """Keep text in one form: short texts joined, which is several times smaller. Gives the bytes then held."""
+        if self.only_text and self.rows and "\1" not in self.text:
+            if self.size <= _LONG_BYTES * len(self.rows):
+                self._values = None
+                return self.size + 300
+            self._text = None
+        return self.size + 40 * len(self.rows) + 300
+
+    def replaced(self, changes: dict[str, Any]) -> "Cells":
+        values = [changes.get(value, value) if type(value) is str else value for value in self.values]
+        return Cells(values, self.rows)
+
+    def marked(self, clear: str | None) -> "Cells":
+        """With the feed's `clear` text as a Marker, and errors that were saved as text as Unreadable."""
+        errors = _ERROR.findall(self.text) if "#" in self.text else []
+        changes: dict[str, Any] = {shown: Unreadable(shown) for shown in errors}
+        if clear and self.holds(trim(clear)):
+            changes[trim(clear)] = Marker.CLEAR
+        return self.replaced(changes) if changes else self
+
+    def _take_mixed(self, values: list[Any]) -> None:
+        types = set(map(type, values))
+        if float in types:
+            values = self._take_floats(values, types)
+        if date in types:
+            combine, midnight = datetime.combine, time()
+            values = [combine(one, midnight) if type(one) is date else one for one in values]
+        if datetime in types:
+            values = [_in_milliseconds(one) if type(one) is datetime and one.microsecond else one for one in values]
+        if time in types or timedelta in types:
+            values = [_clock(one) if isinstance(one, time | timedelta) else one for one in values]
+            types.add(str)
+        texts = [one for one in values if type(one) is str] if str in types else []
+        trimmed, self._text = trim_all(texts)
+        if trimmed != texts:
+            values = [trim(one) if type(one) is str else one for one in values]
+        self._values, self.blanks = values, trimmed.count("")
+        self.texts = len(texts) - self.blanks
+        self.types = frozenset(_STORED_AS.get(one, one) for one in types)
+
+    def _take_floats(self, values: list[Any], types: set[type]) -> list[Any]:
+        floats = values if len(types) == 1 else [one for one in values if type(one) is float]
+        # The root of the squares is at least the largest, and it is NaN or infinite if any is.
+        if not math.hypot(*floats) < EXCEL_DIGITS:
+            self.huge = any(EXCEL_DIGITS <= abs(one) < math.inf for one in floats)
+            values = [_checked(one) if type(one) is float else one for one in values]
+            types.update(map(type, values))
+            return values
+        if floats is values and all(map(float.is_integer, floats)):
+            return list(map(float.__trunc__, floats))
+        return [one.__trunc__() if type(one) is float and one.is_integer() else one for one in values]
+
+
+_STORED_AS: dict[type, type] = {int: float, date: datetime, time: str, timedelta: str}
+
+
+def whole(number: float) -> float:
+    """A whole number as an int, where a float holds it exactly."""
+    return int(number) if number.is_integer() and abs(number) <= 2**53 else number
+
+
+def _checked(number: float) -> float | Unreadable:
+    return whole(number) if math.isfinite(number) else Unreadable("#NUM!")
+
+
+def _in_milliseconds(moment: datetime) -> datetime:
+    rounded = timedelta(milliseconds=round(moment.microsecond / 1000))
+    start = moment.replace(microsecond=0)
+    return start + rounded if datetime.max - start > rounded else start
+
+
+def _clock(value: time | timedelta) -> str:
+    length = value if isinstance(value, timedelta) else datetime.combine(date.min, value, None) - datetime.min
+    total = round(length.total_seconds() * 1000)
+    seconds, milliseconds = divmod(abs(total), 1000)
+    clock = f"{'-' * (total < 0)}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return f"{clock}.{milliseconds:03}" if milliseconds else clock

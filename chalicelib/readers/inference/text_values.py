@@ -1,0 +1,207 @@
+"""What a piece of text looks like, taken alone. The column that it stands in decides what it is."""
+
+import re
+from collections import Counter
+from datetime import datetime
+from decimal import Decimal
+from functools import lru_cache
+from itertools import compress
+from typing import Any, Literal
+
+from chalicelib.readers.inference.cells import GAP, Cells, whole
+from chalicelib.readers.inference.dates import has_short_year, read_date
+
+Form = Literal[
+    "word",
+    "filler",  # TBD
+    "integer",  # 1234
+    "spaced",  # 1 234
+    "triplets",  # 612 345 678, as telephone numbers are written
+    "point",  # 1,234.5
+    "comma",  # 1.234,5
+    "point or thousands",  # 1.234
+    "comma or thousands",  # 1,234
+    "code",  # 007, +4420, 1E5: a number would be spelled otherwise
+    "long",  # more digits than a float holds
+    "dotted",  # 1.2.3
+    "rounded",  # 1.23457E+12, which is how Excel saves a long number as text
+    "unit",  # $9.99, 12%
+    "truth",  # TRUE
+    "one date",  # 2024-01-31
+    "day first",  # 31/01/2024
+    "month first",  # 1/31/2024
+    "either first",  # 03/04/2025
+    "short year",  # 31/01/24
+    # Cells that are not text go by their kind.
+    "number",
+    "date",
+    "boolean",
+]
+
+Padding = tuple[str, int, int]
+"""A decimal mark, how many digits after it count, and how many were written."""
+
+CURRENCY = "$€£¥₽₹"
+_SPACE = r" \u00a0\u202f\u2009'’"
+# Whatever may be a number, a date or a truth value. Most words fail it at their first letter.
+_CANDIDATE = (
+    rf"[-−+.\d{CURRENCY}][-+.,:/%\dEeT{_SPACE}{CURRENCY}]{{0,60}}+(?:[AaPp][Mm])?"
+    r"|\d\d?(?:st|nd|rd|th|\.)?[-/ ][A-Za-z]{3,9}+[-/., ]{1,3}\d\d[-.,: \dAPMapm]{0,24}+"
+    r"|[JFMASOND][A-Za-z]{2,8}+\.? \d\d?(?:st|nd|rd|th)?,? \d{4}[-.,: \dAPMapm]{0,24}+"
+    r"|true|True|TRUE|false|False|FALSE"
+)
+_CANDIDATES = re.compile(rf"\0(?=[-−+.\d{CURRENCY}JFMASONDTtf])({_CANDIDATE})(?=\0)", re.ASCII)
+_FILLERS = re.compile(
+    r"\0(?i:tb[acd]|n\.?/?a\.?|none|null|nil|nan|-?inf(?:inity)?|unknown|open|pending|various|[-–—?.x]{1,3})(?=\0)"
+)
+_LONGEST = 64
+_SIGNS_OF_A_VALUE = (*"0123456789", "rue\0", "RUE\0", "alse\0", "ALSE\0")
+_ISO_DATE = re.compile(r"\0\d{4}-\d\d-\d\d")
+_ISO_SHAPE = bytes.maketrans(b"012345678 ", b"9" * 9 + b"T")
+_SHAPE = bytes.maketrans(b"12345678", b"9" * 8)
+_TAKES_VALUE = re.compile(r"[^\0]{16}|\d[Ee]|[-/.]\d+[-/.]|[A-Za-z]{3}.*\d")
+
+
+def _decimal_pattern(mark: str, other: str) -> re.Pattern[str]:
+    groups = rf"[1-9]\d{{0,2}}(?:(?:\{other}\d{{3}})+|(?:[{_SPACE}]\d{{3}})+)|[1-9]\d?(?:\{other}\d\d)+\{other}\d{{3}}"
+    exponent = r"(?:[Ee][-+]?\d{1,3})?"
+    return re.compile(rf"[-−]?(?:(?:0|[1-9]\d*|{groups})(?:\{mark}\d+{exponent})?|\{mark}\d+)", re.ASCII)
+
+
+_WITH_POINT, _WITH_COMMA = _decimal_pattern(".", ","), _decimal_pattern(",", ".")
+_POWER = re.compile(r"-?\d[Ee][-+]\d\d")
+_ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+(?:1[1-9]|2\d)")
+_CODE = re.compile(r"\+\d+(?:\.\d+)?|-?0\d+(?:\.\d+)?|\d+[Ee]\d\d?")
+_DOTTED = re.compile(r"\d+(?:[.,]\d+){2,}")
+_UNIT = re.compile(rf"-?[{CURRENCY}]\s?-?\d[\d.,{_SPACE}]*|-?\d[\d.,{_SPACE}]*[%{CURRENCY}]")
+_TRIPLETS = re.compile(r"\d{3} \d{3} \d{3}")
+_FRACTION = re.compile(r"([.,])(\d*?)(0*)\Z")
+_DIGITS_ONLY = {mark: str.maketrans(f"{mark}−", ".-", f"{other} \u00a0\u202f\u2009'’") for mark, other in (".,", ",.")}
+
+
+def count_forms(cells: Cells) -> tuple[Counter[Form], set[str]]:
+    """The forms of a column's texts, and the shapes of those that are not words.
+
+    A shape has 9 for every digit but 0. A column has few shapes, and most forms follow from the shape.
+    """
+    text, texts = cells.text, cells.texts
+    if iso_dates(cells):
+        return Counter({"one date": texts}), set()
+    forms: Counter[Form] = Counter()
+    found = _candidates(cells)
+    shapes = GAP.join(found).encode().translate(_SHAPE).decode().split(GAP) if found else []
+    counts = Counter(shapes)
+    by_value = set(filter(_takes_value, counts))
+    for shape in counts.keys() - by_value:
+        forms[_known_form(shape)] += counts[shape]
+    if by_value:
+        forms.update(map(_known_form, compress(found, map(by_value.__contains__, shapes))))
+    # Fillers are looked for only where they might sway a vote.
+    if len(found) < texts and (found or _FILLERS.match(GAP + text.lstrip(GAP)[:12])):
+        forms["filler"] = len(_FILLERS.findall(text))
+    forms["word"] = texts - (forms.total() - forms["word"])
+    return +forms, set(counts)
+
+
+def _candidates(cells: Cells) -> list[str]:
+    """Each shortcut saves searching a kind of column that is common."""
+    text = cells.text
+    if cells.only_text and cells.is_prose:
+        text = GAP.join(["", *[one for one in cells.values if len(one) <= _LONGEST and GAP not in one], ""])
+    if not any(map(text.__contains__, _SIGNS_OF_A_VALUE)):
+        return []
+    if cells.only_text and not cells.is_prose and is_numeric(text):
+        return list(filter(None, cells.values))
+    return _CANDIDATES.findall(text)
+
+
+def is_numeric(text: str) -> bool:
+    """Whether a joined column holds nothing but digits, points and minus signs."""
+    return text.isascii() and not text.encode().translate(None, b"0123456789.-\0")
+
+
+def iso_dates(cells: Cells) -> list[Any] | None:
+    """The dates and blanks of a column that is all of the form 2024-01-31, with or without 10:30:00."""
+    if not (cells.only_text and _ISO_DATE.search(cells.text, 0, 21 + cells.blanks)):
+        return None
+    shapes = cells.text.encode().translate(_ISO_SHAPE).replace(b"\09999-99-99T99:99:99", b"\0")
+    if shapes.replace(b"\09999-99-99", b"\0").strip(b"\0"):
+        return None
+    try:
+        read = datetime.fromisoformat
+        return [value and read(value) for value in cells.values]
+    except ValueError:
+        return None
+
+
+@lru_cache(maxsize=1 << 12)
+def _takes_value(shape: str) -> bool:
+    return _TAKES_VALUE.search(shape) is not None
+
+
+def form_of(text: str) -> Form:
+    between = f"{GAP}{text}{GAP}"
+    if GAP in text or len(text) > _LONGEST:
+        return "word"
+    form = _form_of_candidate(text) if _CANDIDATES.match(between) else "word"
+    return "filler" if form == "word" and _FILLERS.match(between) else form
+
+
+_known_form = lru_cache(maxsize=1 << 15)(form_of)
+
+
+def _form_of_candidate(text: str) -> Form:
+    if text.isdigit():
+        return "code" if text[0] == "0" and len(text) > 1 else "long" if len(text) > 15 else "integer"
+    if text.lower() in ("true", "false"):
+        return "truth"
+    return _date_form(text) or _number_form(text) or _other_form(text)
+
+
+def _date_form(text: str) -> Form | None:
+    day_first, month_first = read_date(text) if len(text) >= 8 else (None, None)
+    if day_first and month_first:
+        return "one date" if day_first == month_first else "either first"
+    if day_first or month_first:
+        return "day first" if day_first else "month first"
+    return "short year" if has_short_year(text) else None
+
+
+def _number_form(text: str) -> Form | None:
+    if _ROUNDED.fullmatch(text):
+        return "rounded"
+    point, comma = _WITH_POINT.fullmatch(text) or _POWER.fullmatch(text), _WITH_COMMA.fullmatch(text)
+    if not (point or comma) or text in ("-0", "−0"):
+        return None
+    if exact_float(text.translate(_DIGITS_ONLY["." if point else ","])) is None:
+        return "long"
+    if not (point and comma):
+        return "point" if point else "comma"
+    if "." in text or "," in text:
+        return "point or thousands" if "." in text else "comma or thousands"
+    return "integer" if text[1:].isdigit() else "triplets" if _TRIPLETS.fullmatch(text) else "spaced"
+
+
+def _other_form(text: str) -> Form:
+    if _CODE.fullmatch(text):
+        return "code" if exact_float(text) is not None else "long"
+    return "dotted" if _DOTTED.fullmatch(text) else "unit" if _UNIT.fullmatch(text) else "word"
+
+
+def exact_float(text: str) -> float | None:
+    """None where a float would lose digits of the text."""
+    number = float(text)
+    if len(text) <= 15 and "e" not in text and "E" not in text:
+        return number
+    if text.lstrip("+-").isdigit():
+        return number if abs(number) < 10**15 else None
+    return number if len(text) < 99 and Decimal(text) in (Decimal(repr(number)), Decimal(f"{number:.17g}")) else None
+
+
+def read_number(mark: str, text: str) -> float:
+    return whole(float(text.translate(_DIGITS_ONLY[mark])))
+
+
+def padding_of(text: str) -> Padding:
+    found = _FRACTION.search(text)
+    return (found[1], len(found[2]), len(found[0]) - 1) if found else ("", 0, 0)

@@ -1,0 +1,180 @@
+"""Nested records: their keys spelled as they are stored, their text tidied, and their fields counted.
+
+The work is done a path at a time over many records, which is several times faster than walking each record.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from operator import itemgetter
+from typing import Any
+
+from chalicelib.core import limits
+from chalicelib.core.catalog import Field, add_counts
+from chalicelib.core.errors import BadFile
+from chalicelib.core.model import Record
+from chalicelib.core.names import fold, key_of, name_of
+from chalicelib.core.values import Kind, kind_of
+from chalicelib.readers.inference.cells import byte_size, trim, trim_all
+from chalicelib.readers.naming import Settings, Spellings, clean_name, numbered, too_many_fields
+
+_SCHEMA_HINTS = {
+    f"{{http://www.w3.org/2001/XMLSchema-instance}}{name}"
+    for name in ("nil", "schemaLocation", "noNamespaceSchemaLocation")
+}
+_FEW_KEYS = 40
+
+
+@dataclass
+class Outline:
+    """What all the shapes of one file share."""
+
+    settings: Settings
+    xml: bool
+    paths: dict[str, "Shape"] = field(default_factory=dict)
+    """Each shape by its folded path."""
+    count: int = 0
+    counting: bool = True
+    """False once the first pass has ended."""
+
+
+class Shape:
+    """One path of the records."""
+
+    def __init__(self, one: Field, known: Field | None, keys: tuple[str, ...], outline: Outline) -> None:
+        self.field, self.known, self.keys = one, known, keys
+        self.children: dict[str, Shape] = {}
+        self._outline = outline
+        self._spellings = Spellings(known.children if known else {})
+        self._stored: dict[str, str | None] = {}
+        self.path = ""
+
+    def take_keys(self, objects: list[Record]) -> dict[str, "Shape"]:
+        """Respell the objects' keys in place, and give the shape of each."""
+        sent = dict.fromkeys(chain.from_iterable(objects))
+        if [self._key(name) for name in sent] != list(sent):
+            for one in objects:
+                self._respell(one)
+            sent = dict.fromkeys(chain.from_iterable(objects))
+        return {key: self._child(key) for key in sent}
+
+    def take_objects(self, objects: list[Record], shapes: dict[str, "Shape"], depth: int = 1) -> None:
+        """Tidy the objects' values in place, after `take_keys`."""
+        for key, values in _by_key(objects, shapes):
+            tidied = shapes[key].take_values(values, False, depth)
+            if tidied is not None:
+                for holder, value in zip([one for one in objects if key in one], tidied, strict=True):
+                    if self._is_blank(value):
+                        del holder[key]
+                    else:
+                        holder[key] = value
+
+    def take_values(self, values: list[Any], in_array: bool, depth: int) -> list[Any] | None:
+        """The values tidied, or None if none has changed and none is blank."""
+        if depth > limits.NESTING:
+            raise too_deep()
+        counts = self.field.elements if in_array else self.field.kinds
+        try:
+            tidied, text = trim_all(values)
+        except TypeError:
+            return self._take_mixed(values, counts, depth)
+        if not self._outline.xml:
+            byte_size(text)
+        blanks = 0 if all(tidied) else tidied.count("")
+        self._count(counts, "text", len(tidied) - (0 if in_array and not self._outline.xml else blanks))
+        return tidied if blanks or tidied != values else None
+
+    def _take_mixed(self, values: list[Any], counts: dict[Kind, int], depth: int) -> list[Any] | None:
+        types = set(map(type, values))
+        changed = type(None) in types
+        for one in sorted(types - {type(None)}, key=str):
+            some: list[Any] = values if len(types) == 1 else [value for value in values if type(value) is one]
+            if one is str:
+                changed |= self.take_values(some, counts is self.field.elements, depth) is not None
+                continue
+            if one is dict:
+                self.take_objects(some, self.take_keys(some), depth + 1)
+            elif one is list:
+                self._take_arrays(some, depth + 1)
+            blanks = some.count(one()) if self._outline.xml and not all(some) else 0
+            changed |= blanks > 0
+            self._count(counts, kind_of(some[0]), len(some) - blanks)
+        return [trim(value) if type(value) is str else value for value in values] if changed else None
+
+    def _take_arrays(self, arrays: list[list[Any]], depth: int) -> None:
+        """A blank stays in an array of JSON, where the places of the other elements may have a meaning."""
+        xml = self._outline.xml
+        self.field.repeats |= xml
+        tidied = self.take_values(list(chain.from_iterable(arrays)), True, depth)
+        if tidied is not None:
+            elements = iter(tidied)
+            for array in arrays:
+                array[:] = [one for one in islice(elements, len(array)) if one or not xml]
+
+    def _count(self, counts: dict[Kind, int], kind: Kind, more: int) -> None:
+        if self._outline.counting:
+            add_counts(counts, {kind: more})
+
+    def _is_blank(self, value: Any) -> bool:
+        return not value if self._outline.xml else value is None or value == ""
+
+    def _key(self, sent: str) -> str | None:
+        """The stored key of a name as it was sent, or None if it is no data."""
+        if sent not in self._stored and sent.isalnum() and sent in self._spellings.known and self.keys:
+            self._stored[sent] = sent
+        elif sent not in self._stored:
+            name = clean_name(sent.rpartition("}")[2] if self._outline.xml else sent) or "(blank)"
+            name = name if self.keys else self._outline.settings.renamed(name)
+            self._stored[sent] = None if sent in _SCHEMA_HINTS else key_of(self._spellings.spell(name))
+            if len(self._stored) > 2 * limits.CATALOG_FIELDS:
+                raise too_many_fields()
+        return self._stored[sent]
+
+    def _respell(self, one: Record) -> None:
+        pairs = [(key, sent) for sent in one if (key := self._stored[sent])]
+        spelled = {key: one[sent] for key, sent in pairs}
+        if len(spelled) < len(pairs):
+            spelled = self._kept_apart(one, pairs)
+        one.clear()
+        one.update(spelled)
+
+    def _kept_apart(self, one: Record, pairs: list[tuple[str, str]]) -> Record:
+        """Names of one object that differ only in spelling are numbered. The catalog's own spelling stays plain."""
+        spelled, taken = {}, {fold(name_of(key)) for key, _ in pairs}
+        for key, sent in sorted(pairs, key=lambda pair: name_of(pair[0]) != pair[1]):
+            if key in spelled:
+                name = numbered(name_of(key), taken)
+                taken.add(fold(name))
+                key = key_of(self._spellings.spell(name))
+            spelled[key] = one[sent]
+        return spelled
+
+    def _child(self, key: str) -> "Shape":
+        if key not in self.children:
+            outline = self._outline
+            outline.count += 1
+            if outline.count > limits.CATALOG_FIELDS:
+                raise too_many_fields()
+            one = self.field.children[key] = Field(name_of(key))
+            child = self.children[key] = Shape(one, self._spellings.known.get(key), (*self.keys, key), outline)
+            child.path = f"{self.path}.{one.name}" if self.keys else one.name
+            outline.paths.setdefault(child.path.casefold(), child)
+        return self.children[key]
+
+
+def _by_key(objects: list[Record], keys: Collection[str]) -> Iterator[tuple[str, list[Any]]]:
+    if sum(map(len, objects)) == len(objects) * len(keys):
+        yield from ((key, list(map(itemgetter(key), objects))) for key in keys)
+        return
+    if len(keys) <= _FEW_KEYS:
+        yield from ((key, [one[key] for one in objects if key in one]) for key in keys)
+        return
+    values: dict[str, list[Any]] = {key: [] for key in keys}
+    for one in objects:
+        for key, value in one.items():
+            values[key].append(value)
+    yield from values.items()
+
+
+def too_deep() -> BadFile:
+    return BadFile(f"a record is nested more than {limits.NESTING} levels deep.")

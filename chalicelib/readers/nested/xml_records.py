@@ -1,0 +1,168 @@
+"""XML, split into records as it streams by."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, BinaryIO
+from xml.etree.ElementTree import Element
+
+from chalicelib.core import limits
+from chalicelib.core.catalog import TEXT_KEY
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadFile, did_you_mean
+from chalicelib.core.model import Issue, Record
+from chalicelib.core.names import fold
+from chalicelib.readers.assemble.chunks import too_large
+from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.nested.documents import Found
+from chalicelib.readers.nested.shapes import too_deep
+from chalicelib.readers.nested.xml_stream import BLOCK, grow
+
+_SAMPLE_BLOCKS = 16
+
+
+class _LocalNames(dict[str, str]):
+    def __missing__(self, tag: str) -> str:
+        name = self[tag] = _local(tag)
+        return name
+
+
+def xml_records(source: BinaryIO, feed: Feed, first: bool, tally: Tally) -> Iterator[Found]:
+    """The outermost elements that `record` names, at any depth. `first` says that the collection is empty."""
+    if not feed.record:
+        hint = _suggest(_sample(source, feed), feed)
+        raise BadFile("it is XML, and the feed does not say which element is one record.", hint)
+    splitter, number, size = _Splitter(feed.record), 0, 0
+    for top, fed in grow(source, feed.encoding):
+        size += fed
+        records = splitter.take(top, ended=not fed)
+        if size > limits.RECORD_BYTES + 3 * BLOCK:
+            raise too_large(f"the element after {number:,} records" if number else "its first element")
+        for record in records:
+            number += 1
+            yield number, record, size // len(records)
+        if records or splitter.dropped:
+            size = 0
+    if not number:
+        _check_empty(_sample(source, feed), feed, first, tally)
+
+
+class _Splitter:
+    def __init__(self, record: str) -> None:
+        self._wanted = fold(record).rpartition(":")[2]
+        self._names = _LocalNames()
+        self.dropped = False
+        """Whether the last block finished an element outside the records."""
+
+    def take(self, top: Element, ended: bool) -> list[Record]:
+        """Remove all that is finished from the tree, and give the records in it."""
+        self.dropped = False
+        if len(self._names) > 2 * limits.CATALOG_FIELDS:
+            self._names.clear()
+        try:
+            return [_fields(element, self._names) for element in self._finished(top, ended)]
+        except RecursionError:
+            raise too_deep() from None
+
+    def _finished(self, parent: Element, ended: bool) -> Iterator[Element]:
+        children = list(parent)
+        del parent[: len(children) if ended else -1]
+        for child in children:
+            finished = ended or child is not children[-1]
+            if self._names[child.tag].casefold() != self._wanted:
+                self.dropped |= finished
+                yield from self._finished(child, finished)
+            elif finished:
+                yield child
+
+
+def _fields(element: Element, names: _LocalNames) -> Record:
+    """This is the inner loop of a register's import, so a child with no children of its own costs no call."""
+    attributes = element.attrib
+    fields: Record = attributes.copy()
+    mixed = (text := element.text) and not text.isspace()
+    value: Any
+    for child in element:
+        if len(child):
+            value = _fields(child, names)
+        elif not (text := child.text):
+            value = child.attrib or ""
+        elif not (value := child.attrib):
+            value = text
+        elif not text.isspace():
+            value[TEXT_KEY] = text
+        if (text := child.tail) and not text.isspace():
+            mixed = True
+        name = names[child.tag]
+        if name not in fields:
+            fields[name] = value
+        elif type(held := fields[name]) is list:
+            held.append(value)
+        elif name in attributes and f"@{name}" not in fields:
+            fields[f"@{name}"], fields[name] = held, value
+        else:
+            fields[name] = [held, value]
+    if mixed:
+        fields[TEXT_KEY] = _all_text(element)
+    return fields
+
+
+def _all_text(element: Element) -> str:
+    """Text with markup inside, as it reads. An empty element, such as a line break, parts the words around it."""
+    inner = ((_all_text(child) or " ") + (child.tail or "") for child in element)
+    return (element.text or "") + "".join(inner)
+
+
+def _sample(source: BinaryIO, feed: Feed) -> Element | None:
+    """The root, with as much under it as the first blocks hold."""
+    trees = [top for top, _ in islice(grow(source, feed.encoding), _SAMPLE_BLOCKS)]
+    return next(iter(trees[-1]), None)
+
+
+def _check_empty(root: Element | None, feed: Feed, first: bool, tally: Tally) -> None:
+    """An envelope with no records is normal, and a wrong `record` is not."""
+    if root is None or not len(root):
+        return
+    if first or _holder_of_id(root, feed) or _repeated(root):
+        names = {_local(element.tag) for element in root.iter()}
+        raise BadFile(
+            f"it has no element <{feed.record}>.", did_you_mean(feed.record or "", names) or _suggest(root, feed)
+        )
+    tally.issues.append(Issue(f"The file has no element <{feed.record}>."))
+
+
+def _suggest(root: Element | None, feed: Feed) -> str:
+    likely = "NAME"
+    if root is not None:
+        only_child = root[0] if len(root) and len(root[0]) else root
+        likely = _holder_of_id(root, feed) or _repeated(root) or _local(only_child.tag)
+    return f'Set record = "{likely}" for the feed, or pass --record {likely}.'
+
+
+def _holder_of_id(root: Element, feed: Feed) -> str | None:
+    wanted = fold(feed.id[0]).replace("/", ".").partition(".")[0].lstrip("@")
+    for element in _outermost_first(root):
+        if any(_local(name).casefold() == wanted for name in (*element.attrib, *(child.tag for child in element))):
+            return _local(element.tag)
+    return None
+
+
+def _repeated(root: Element) -> str | None:
+    """The name of the element with content that repeats most, just under the root or under a list inside it."""
+    for parent in (root, *(child for child in root if not child.attrib)):
+        counts = Counter(child.tag for child in parent if len(child) or child.attrib)
+        for tag, count in counts.most_common(1):
+            if count > 1:
+                return _local(tag)
+    return None
+
+
+def _outermost_first(root: Element) -> Iterator[Element]:
+    level = [root]
+    while level:
+        yield from level
+        level = [child for element in level for child in element]
+
+
+def _local(tag: str) -> str:
+    return tag.rpartition("}")[2]

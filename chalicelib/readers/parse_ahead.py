@@ -1,0 +1,102 @@
+"""Other processes that parse the next XML members of a ZIP while this one loads the last.
+
+They only ever save time: a member that they do not deliver, for whatever reason, is read here as usual.
+"""
+
+import gc
+import os
+import pickle
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
+from typing import IO, BinaryIO
+
+import orjson
+
+from chalicelib.core import limits
+from chalicelib.core.catalog import Fields
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadFile
+from chalicelib.readers.archives import Allowance, Zip, damage_refused
+from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.formats import open_content
+from chalicelib.readers.nested.documents import Documents, Found
+
+WORTH_BYTES = 2 * limits.MB
+_MEMBER_BYTES = 32 * limits.MB
+_PACKED_TOGETHER = 25
+_PROCESSES = 2  # parsing takes about twice as long as the rest of a load
+
+
+class Ahead:
+    def __init__(self, path: Path, feed: Feed) -> None:
+        self._path, self._feed = path, feed
+        self._wanted = bool(feed.record) and path.stat().st_size >= WORTH_BYTES and (os.cpu_count() or 1) > 1
+        self._running = ExitStack()
+        self._answers: dict[int, IO[bytes]] = {}
+
+    def content(self, place: int, known: Fields) -> Documents | None:
+        """The member at this place of the archive, if it has been parsed. Places are asked for in rising order."""
+        if self._wanted:
+            self._wanted = False
+            for first in range(place + 1, place + 1 + _PROCESSES):
+                with suppress(OSError):
+                    self._start(first)
+        elif answers := self._answers.get(place % _PROCESSES):
+            with suppress(EOFError, pickle.UnpicklingError):
+                at, packs = -1, []
+                while at < place:
+                    at, packs = pickle.load(answers)
+                return Documents(partial(_unpacked, packs), self._feed, known, xml=True) if packs else None
+        return None
+
+    def close(self) -> None:
+        self._running.close()
+
+    def _start(self, first: int) -> None:
+        # A new interpreter, since forking is unsafe once the database driver has started its threads.
+        command = [sys.executable, "-P", "-m", __name__]
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        process = self._running.enter_context(Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment))
+        self._running.callback(process.kill)
+        assert process.stdin and process.stdout
+        with process.stdin as request:
+            pickle.dump((self._path, self._feed, first), request)
+        self._answers[first % _PROCESSES] = process.stdout
+
+
+def _unpacked(packs: list[bytes], tally: Tally) -> Iterator[Found]:
+    for pack in packs:
+        yield from orjson.loads(pack)
+
+
+def _serve(path: Path, feed: Feed, first: int, output: BinaryIO) -> None:
+    """A write waits for its reader, which keeps this process one member ahead and no more."""
+    with path.open("rb") as source:
+        archive = Zip(source, 0, Allowance())
+        for place, member in islice(enumerate(archive.members), first, None, _PROCESSES):
+            packs: list[bytes] = []
+            with suppress(BadFile, orjson.JSONEncodeError), damage_refused():
+                packs = _packed(archive.open(member), feed) if member.file_size <= _MEMBER_BYTES else []
+            pickle.dump((place, packs), output)
+            output.flush()
+            gc.collect(0)
+
+
+def _packed(source: BinaryIO, feed: Feed) -> list[bytes]:
+    content = open_content(source, feed, {})
+    if not isinstance(content, Documents) or content.typed_by_hand:
+        return []
+    found = content.parse(Tally())
+    # XML gives only text, lists and objects, and JSON carries those several times faster than pickle or marshal.
+    return [orjson.dumps(some) for some in iter(lambda: list(islice(found, _PACKED_TOGETHER)), [])]
+
+
+if __name__ == "__main__":
+    gc.disable()
+    _path, _feed, _first = pickle.load(sys.stdin.buffer)
+    _serve(_path, _feed, _first, sys.stdout.buffer)

@@ -1,0 +1,145 @@
+"""The tables of a workbook or a CSV file: which sheets hold one, and where."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from chalicelib.core import limits
+from chalicelib.core.catalog import Fields
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadFile, did_you_mean
+from chalicelib.core.model import Issue, SheetReport
+from chalicelib.core.names import fold
+from chalicelib.readers.assemble.chunks import Chunk
+from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.naming import Settings, Spellings
+from chalicelib.readers.tabular.delimited import Delimited
+from chalicelib.readers.tabular.header import Line, Top
+from chalicelib.readers.tabular.layout import Layout
+from chalicelib.readers.tabular.sheet import Row, Sheet
+from chalicelib.readers.tabular.table import CHUNK_CELLS, Table
+
+_STEP = 50
+_FILLED_CELLS = 100_000
+
+
+class Tables:
+    typed_by_hand = True
+
+    def __init__(self, sheets: list[Sheet], feed: Feed, known: Fields) -> None:
+        self.fields: Fields = {}
+        # A text file must load in flat memory. A workbook need not, and its dates are slow to write to disk.
+        self.room = (48 if sheets and isinstance(sheets[0], Delimited) else 256) * limits.MB
+        self._sheets, self._feed = sheets, feed
+        self._settings, self._spellings = Settings(feed), Spellings(known)
+        self._layouts: dict[tuple[int, int], Layout] = {}
+        self._rows: dict[Layout, int] = {}
+        self._ignored = _not_chosen(sheets, feed)
+        self._refusals: list[BadFile] = []
+
+    def chunks(self, tally: Tally) -> Iterator[Chunk]:
+        for at, sheet in enumerate(self._sheets):
+            if at not in self._ignored:
+                yield from self._sheet_chunks(at, sheet, tally)
+        if self._layouts:
+            return
+        if self._refusals:
+            raise self._refusals[0]
+        if hidden := [sheet.name for at, sheet in enumerate(self._sheets) if self._ignored[at] == _HIDDEN]:
+            raise BadFile("its visible sheets are empty.", f'To load a hidden one, set sheets = "{hidden[0]}".')
+
+    def reports(self) -> list[SheetReport]:
+        reports = [(at, SheetReport(self._sheets[at].name, ignored=why)) for at, why in self._ignored.items()]
+        for (at, number), layout in self._layouts.items():
+            types = {column.field.name: column.kind for _, column in sorted(layout.columns.items())}
+            reports.append((at, SheetReport(layout.sheet.name, number, self._rows[layout], dict(types))))
+        return [report for _, report in sorted(reports, key=lambda pair: pair[0])]
+
+    def _sheet_chunks(self, at: int, sheet: Sheet, tally: Tally) -> Iterator[Chunk]:
+        rows = sheet.rows()
+        top = Top(rows, self._settings, self._feed.header_row)
+        header = top.header()
+        if header is None or self._describes_columns(sheet, top, header):
+            self._ignore(at, top, header, tally)
+            return
+        layout, start = self._layout(at, header), header.number + 1
+        table, read = Table(layout, top.above(header), tally), Counter[Layout]()
+        for run in _runs(chain(top.rows[header.number :], rows), isinstance(sheet, Delimited)):
+            tally.meet(len(run), len(run) * len(layout.header.names))
+            while run:
+                before = table.read
+                found = yield from table.chunks(start, run)
+                read[layout] += table.read - before
+                done = len(run) if found is None else found + 1
+                if found is not None:
+                    layout = self._layout(at, Line.of(start + found, run[found], self._settings))
+                    table = Table(layout, top.above(header), tally)
+                    message = "Another header starts here, and the rows below it are read by its names."
+                    tally.issues.append(Issue(message, sheet.name, start + found))
+                start, run = start + done, run[done:]
+        for layout, count in read.items():
+            self._rows[layout] = count
+
+    def _layout(self, at: int, header: Line) -> Layout:
+        if (at, header.number) not in self._layouts:
+            if len(self._layouts) == limits.FILE_TABLES:
+                raise BadFile(f"it has more than {limits.FILE_TABLES:,} tables.", "Split it into smaller files.")
+            layout = Layout(self._sheets[at], header, self._settings, self._spellings, self.fields)
+            self._layouts[at, header.number], self._rows[layout] = layout, 0
+        return self._layouts[at, header.number]
+
+    def _describes_columns(self, sheet: Sheet, top: Top, header: Line) -> bool:
+        """Whether the sheet is a data dictionary, where `ID` heads a list of another sheet's column names."""
+        place = (header.id_places(self._settings) or [0])[0]
+        if self._feed.sheets or len(self._sheets) == 1 or not any(place in one.names for one in top.above(header)):
+            return False
+        listed = [line.folded[place] for line in top.below(header) if place in line.names]
+        if sum(any(map(str.isdigit, name)) for name in listed) * 2 >= len(listed):
+            return False
+        others = (other for at, other in enumerate(self._sheets) if other is not sheet and not other.hidden)
+        headers = (Top(other.rows(), self._settings, None).header() for other in others)
+        return any(len(set(one.folded.values()) & set(listed)) * 2 > len(listed) for one in headers if one)
+
+    def _ignore(self, at: int, top: Top, header: Line | None, tally: Tally) -> None:
+        name = self._sheets[at].name
+        reason, hint = ("it describes the columns of another sheet", None) if header else top.lack()
+        self._ignored[at] = reason
+        if hint:
+            refusal = BadFile(f'in sheet "{name}", {reason}.' if name else f"{reason}.", hint)
+            if name and self._feed.sheets:
+                raise refusal
+            self._refusals.append(refusal)
+            if top.names_part_of_id():
+                tally.issues.append(Issue(f"The sheet is not loaded: {reason}. {hint}", name))
+
+
+_HIDDEN = "it is hidden"
+
+
+def _not_chosen(sheets: list[Sheet], feed: Feed) -> dict[int, str]:
+    """Why each sheet that is not to be read is left out. `sheets` means nothing to a file that names none."""
+    names = [sheet.name for sheet in sheets if sheet.name is not None]
+    if not (feed.sheets and names):
+        return {at: _HIDDEN for at, sheet in enumerate(sheets) if sheet.hidden}
+    for wanted in feed.sheets:
+        if fold(wanted) not in map(fold, names):
+            raise BadFile(f'it has no sheet "{wanted}".', did_you_mean(wanted, names) or f"It has {', '.join(names)}.")
+    chosen = set(map(fold, feed.sheets))
+    return {at: "the feed's sheets leave it out" for at, one in enumerate(sheets) if fold(one.name or "") not in chosen}
+
+
+def _runs(rows: Iterator[Row], weigh: bool) -> Iterator[list[Row]]:
+    """Rows, a batch at a time. Those of a text file are weighed as they come, since they can be of any size."""
+    run: list[Row] = []
+    size = cells = filled = 0
+    while more := list(islice(rows, _STEP if run else 1)):
+        run += more
+        cells += sum(map(len, more))
+        filled += (len(more[-1]) - more[-1].count("")) * len(more)  # roughly
+        size += sum(map(len, map("".join, more))) if weigh else 0
+        is_long = len(run) + _STEP > limits.BATCH_RECORDS
+        if is_long or cells * 2 > CHUNK_CELLS or filled > _FILLED_CELLS or size * 2 > limits.BATCH_BYTES:
+            yield run
+            run, size, cells, filled = [], 0, 0, 0
+    if run:
+        yield run

@@ -1,0 +1,138 @@
+"""The rows under one header, as chunks."""
+
+from collections.abc import Generator, Sequence
+from itertools import compress, zip_longest
+from typing import Any
+
+from chalicelib.core import limits
+from chalicelib.core.model import Issue
+from chalicelib.readers.assemble.chunks import Chunk, too_large
+from chalicelib.readers.assemble.record_ids import Faults, id_texts, join_ids
+from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.inference.cells import Cells
+from chalicelib.readers.tabular.delimited import Delimited, shape_findings
+from chalicelib.readers.tabular.header import Line
+from chalicelib.readers.tabular.layout import Layout
+from chalicelib.readers.tabular.row_kinds import Finding, Screen
+from chalicelib.readers.tabular.sheet import Row
+
+CHUNK_CELLS = 2_500_000  # blank ones too
+_SAMPLE = 16
+
+
+class Table:
+    """One pass over the rows of one layout."""
+
+    def __init__(self, layout: Layout, above: list[Line], tally: Tally) -> None:
+        self._layout, self._tally = layout, tally
+        self._sheet = layout.sheet.name
+        self._screen = Screen(layout.header, above, layout.settings)
+        self._noted = False
+        self.read = 0
+
+    def chunks(self, start: int, rows: list[Row]) -> Generator[Chunk, None, int | None]:
+        """Gives at its end the place of the row that is the header of another table, if there is one."""
+        too_wide = len(rows) > 1 and len(rows) * max(map(len, rows)) > CHUNK_CELLS
+        numbers = list(range(start, start + len(rows)))
+        grid = {} if too_wide else self._grid(rows, numbers)
+        if too_wide or (len(rows) > 1 and self._size(grid) > limits.BATCH_BYTES):
+            del grid
+            half = len(rows) // 2
+            if (found := (yield from self.chunks(start, rows[:half]))) is not None:
+                return found
+            found = yield from self.chunks(start + half, rows[half:])
+            return None if found is None else half + found
+        if self._size(grid) > limits.RECORD_BYTES:
+            raise too_large(f"row {start}")
+        if all(not cells.filled for cells in grid.values()):
+            self._screen.pass_gap(start + len(rows) - 1)
+            return None
+        faults: Faults = {}
+        ids = self._ids(grid, faults)
+        findings = self._screen.findings(start, rows, grid, ids)
+        header = next((at for at, (action, _) in findings.items() if action == "header"), None)
+        if isinstance(self._layout.sheet, Delimited):
+            shapes = shape_findings(rows[:header], grid, self._layout.header, self._layout.sheet.delimiter)
+            findings |= {at: one for at, one in shapes.items() if _outranks(one, findings.get(at))}
+        if dropped := self._report(start, findings, faults, header):
+            keep = [at not in dropped for at in range(len(rows) if header is None else header)]
+            rows, numbers = list(compress(rows, keep)), list(compress(numbers, keep))
+            grid = self._grid(rows, numbers)
+            ids = self._ids(grid, {})
+        self.read += len(rows)
+        if rows:
+            yield self._chunk(numbers, ids, grid)
+        return header
+
+    def _grid(self, rows: list[Row], numbers: Sequence[int]) -> dict[int, Cells]:
+        """The columns that hold something, and the ID columns, by their place."""
+        layout = self._layout
+        empty = ("",) * len(rows)
+        columns = zip(*rows, strict=True) if len(set(map(len, rows))) == 1 else zip_longest(*rows, fillvalue="")
+        grid = {
+            at: (Cells if at in layout.id_places else _compact)(cells, numbers).marked(layout.settings.clear)
+            for at, cells in enumerate(columns)
+            if cells != empty
+        }
+        return {at: Cells(empty, numbers) for at in layout.id_places if at not in grid} | grid
+
+    def _size(self, grid: dict[int, Cells]) -> int:
+        names = self._layout.header.names
+        return sum(one.size + (len(names.get(at, "")) + 6) * one.filled for at, one in grid.items())
+
+    def _ids(self, grid: dict[int, Cells], faults: Faults) -> list[str]:
+        """Also turns the ID columns of the grid into text."""
+        names, parts = [], []
+        for at in self._layout.id_places:
+            column = self._layout.column(at, self._tally)
+            names.append(column.field.name)
+            parts.append(id_texts(column.field.name, column.prepare(grid[at]), faults, column.declared != "text"))
+            if parts[-1] is not grid[at].values:
+                grid[at] = Cells(parts[-1], grid[at].rows)
+        return join_ids(names, parts, faults)
+
+    def _report(self, start: int, findings: dict[int, Finding], faults: Faults, header: int | None) -> set[int]:
+        """Raise the issues of these rows, and give the places of those that are no records."""
+        dropped = set()
+        for at in sorted(at for at in findings.keys() | faults.keys() if header is None or at <= header):
+            action, message = findings.get(at, ("note", ""))
+            if action == "reject":
+                self._reject(Issue(message, self._sheet, start + at))
+            elif action.startswith("note") and at in faults:
+                column, message = faults[at]
+                self._reject(Issue(message, self._sheet, start + at, column))
+            elif action.startswith("note"):
+                if action == "note" or not self._noted:
+                    self._tally.issues.append(Issue(message, self._sheet, start + at))
+                self._noted |= action == "note once"
+                continue
+            dropped.add(at)
+        return dropped
+
+    def _reject(self, issue: Issue) -> None:
+        self.read += 1
+        self._tally.reject(issue)
+
+    def _chunk(self, numbers: list[int], ids: list[str], grid: dict[int, Cells]) -> Chunk:
+        columns = {}
+        for at, cells in sorted(grid.items()):
+            if cells.filled:
+                column = self._layout.column(at, self._tally)
+                columns[column] = cells if column.is_id else column.prepare(cells)
+        return Chunk(self._sheet, numbers, ids, self._size(grid), columns)
+
+
+def _compact(values: Sequence[Any], numbers: Sequence[int]) -> Cells:
+    """A column that seems mostly blank is held as its other cells alone, so that its blanks cost nothing more."""
+    sample = values[:: len(values) // _SAMPLE or 1]
+    if sample.count("") < 0.75 * _SAMPLE:
+        return Cells(values, numbers)
+    # The quick way holds where no cell is 0 or false.
+    if len(truthy := list(filter(None, values))) + values.count("") == len(values):
+        return Cells(truthy, list(compress(numbers, values)))
+    filled = [value != "" for value in values]
+    return Cells(list(compress(values, filled)), list(compress(numbers, filled)))
+
+
+def _outranks(shape: Finding, other: Finding | None) -> bool:
+    return other is None or (other[0] == "note" and shape[0] != "note once")

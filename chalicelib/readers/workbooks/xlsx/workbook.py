@@ -1,0 +1,112 @@
+"""Excel 2007 and later: .xlsx and .xlsm, transitional or strict.
+
+A sheet is read in pieces of whole rows, so memory stays flat. calamine parses the plain cells of each piece on another
+thread, and xlsx_cells reads the few that calamine would get wrong.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+
+from python_calamine import CalamineSheet
+
+from chalicelib.readers.tabular.sheet import Row, Sheet
+from chalicelib.readers.workbooks import limits
+from chalicelib.readers.workbooks.grid import Merges, Range, StoredRows, check_cells, grid
+from chalicelib.readers.workbooks.markup import ATTRIBUTES, PREFIX, Document, attributes, cut_before
+from chalicelib.readers.workbooks.package import Package
+from chalicelib.readers.workbooks.refusals import damaged
+from chalicelib.readers.workbooks.xlsx.book import Book
+from chalicelib.readers.workbooks.xlsx.cells import add_cells, position, read_rows
+from chalicelib.readers.workbooks.xlsx.fast_rows import RUN_BYTES, Parser
+from chalicelib.readers.workbooks.xlsx.plain_cells import Run, pad_numbers, split_run
+
+_Started = tuple[bytes, Run | None, Future[CalamineSheet] | None]
+
+_PIECES_AHEAD = 4
+_MERGE = re.compile(rb"""<[\w.:-]*?mergeCell\s[^<>]*?ref\s*=\s*["']([$\w]+):([$\w]+)""")
+
+
+def sheets(package: Package, main: str) -> list[Sheet]:
+    book = Book(package, main)
+    relations = package.relations(main)
+    found = []
+    for entry in map(attributes, book.settings.iterfind("{*}sheets/{*}sheet")):
+        kind, part = relations.get(entry.get("id", ""), (None, ""))
+        if kind is None and entry.get("id"):
+            raise damaged()
+        if kind == "worksheet":
+            hidden = entry.get("state", "visible") != "visible"
+            found.append(Sheet(entry["name"], partial(_rows, package, part, book), hidden))
+    return found
+
+
+def _rows(package: Package, part: str, book: Book) -> Iterator[Row]:
+    with ExitStack() as files, ThreadPoolExecutor(1) as aside, ThreadPoolExecutor(1) as pool:
+        survey = aside.submit(_survey, package, part)
+        parser = Parser(book, package.size(part), pool, files)
+        document, merges = survey.result()
+        yield from grid(_stored_rows(document, book, parser), merges)
+
+
+def _survey(package: Package, part: str) -> tuple[Document, Merges]:
+    """Goes through the whole sheet first, which proves its checksum and finds the merged ranges at its end."""
+    document = package.document(part)
+    may_be_too_many = package.size(part) > limits.CELLS * len("<c/>")
+    merges, cells = Merges(), 0
+    for piece in cut_before(document.blocks(), b"<"):
+        if may_be_too_many:
+            cells += piece.count(b"<%sc " % document.prefix) + piece.count(b"<%sc>" % document.prefix)
+            check_cells(cells)
+        if b"g" in piece and b"mergeCell" in piece:  # one byte is the fastest to look for, and most rows lack it
+            for tag in _MERGE.finditer(piece):
+                (top, left), (bottom, right) = position(tag[1].decode()), position(tag[2].decode())
+                merges.add(Range(top, bottom, left, right))
+    return document, merges
+
+
+def _stored_rows(document: Document, book: Book, parser: Parser) -> StoredRows:
+    following = 0
+    for piece, run, parsed in _started(document, book, parser):
+        if run and parsed and not parsed.exception():  # which a Rust panic is, too
+            rows = parser.rows(parsed.result(), run.has_shared)
+            pad_numbers(rows, run, book)
+            add_cells(rows, document.parse(run.other_cells), book)
+        else:
+            rows = read_rows(document.parse(piece), book, following)
+        if rows:
+            following = max(rows) + 1
+            yield from sorted(rows.items())
+
+
+def _started(document: Document, book: Book, parser: Parser) -> Iterator[_Started]:
+    """Each piece, once the next few are being parsed too."""
+    started: deque[_Started] = deque()
+    for piece in _pieces(document):
+        run = split_run(piece, document.prefix, book) if len(piece) <= RUN_BYTES else None
+        started.append((piece, run, run and parser.start(run.plain_rows)))
+        if len(started) > _PIECES_AHEAD:
+            yield started.popleft()
+    yield from started
+
+
+def _pieces(document: Document) -> Iterator[bytes]:
+    """The content of sheetData, in runs of whole rows."""
+    offset, opening = next(document.find(rb"<(%s)sheetData%s/?>" % (PREFIX, ATTRIBUTES)), (0, None))
+    if opening is None:
+        raise damaged()
+    if opening[0].endswith(b"/>"):
+        return
+    yield from cut_before(_cell_blocks(document.blocks(offset + len(opening[0])), opening[1]), b"<%srow" % opening[1])
+
+
+def _cell_blocks(blocks: Iterator[bytes], prefix: bytes) -> Iterator[bytes]:
+    for piece in cut_before(blocks, b"<"):
+        end = piece.find(b"</%ssheetData" % prefix)
+        yield piece if end < 0 else piece[:end]
+        if end >= 0:
+            return
+    raise damaged()

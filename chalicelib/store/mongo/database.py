@@ -1,0 +1,111 @@
+"""The MongoDB database: connecting, feeddock's own collections, and the format they are in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import pymongo.collection
+import pymongo.database
+from pymongo import IndexModel, MongoClient, ReadPreference
+from pymongo.errors import ConfigurationError, ConnectionFailure, DuplicateKeyError, OperationFailure, PyMongoError
+
+from chalicelib.core.errors import BadConfig, Unavailable
+
+Document = dict[str, Any]
+Database = pymongo.database.Database[Document]
+Table = pymongo.collection.Collection[Document]
+
+FORMAT = 1
+
+_EXPIRING = IndexModel("expires", expireAfterSeconds=0)
+_INDEXES = {
+    "deliveries": [
+        IndexModel("turn", unique=True),
+        IndexModel("landed", unique=True, sparse=True),
+        IndexModel([("queue", 1), ("turn", 1)], partialFilterExpression={"queue": {"$exists": True}}),
+        IndexModel([("feed", 1), ("_id", 1)]),
+        IndexModel([("feed", 1), ("received", 1)]),
+        IndexModel([("status", 1), ("collection", 1)]),
+        IndexModel("untold", sparse=True),
+    ],
+    "journal": [IndexModel([("collection", 1), ("_id", 1)])],
+    "issues": [IndexModel([("turn", 1), ("start", 1)])],
+    "removed": [IndexModel("record")],
+    "intents": [_EXPIRING],
+    "previews": [_EXPIRING],
+    "uploads": [_EXPIRING],
+    "exports": [_EXPIRING],
+    "keys": [IndexModel("name", unique=True), _EXPIRING],
+    "remote_files": [IndexModel("feed")],
+}
+_AUTHENTICATION_FAILED = (13, 18, 8000)
+
+
+def own(database: Database, name: str) -> Table:
+    """One of feeddock's own collections."""
+    # The driver is slow to make the object. It is kept on the database's own, since a closed one equals its successor.
+    tables: dict[str, Table] = vars(database).setdefault("_feeddock", {})
+    return tables[name] if name in tables else tables.setdefault(name, database[f"_feeddock.{name}"])
+
+
+def now() -> datetime:
+    """The time as MongoDB returns it: UTC, with no zone, in whole milliseconds."""
+    moment = datetime.now(UTC)
+    return moment.replace(tzinfo=None, microsecond=moment.microsecond // 1000 * 1000)
+
+
+def connect(uri: str, bucket: str) -> Database:
+    """Open the database that `uri` names, and check that it belongs with `bucket`."""
+    try:
+        # The driver's own 30 s of waiting would outlast API Gateway.
+        client: MongoClient[Document] = MongoClient(
+            uri, serverSelectionTimeoutMS=8000, connectTimeoutMS=5000, maxIdleTimeMS=60_000, appname="feeddock"
+        )
+        # Whatever the URI prefers: a secondary may lag, and a load that compared with it would store wrong values.
+        database = client.get_default_database(read_preference=ReadPreference.PRIMARY)
+    except (ConfigurationError, ValueError):
+        hint = "Write it as mongodb+srv://USER:PASSWORD@HOST/DATABASE, with any symbol in the password percent-encoded."
+        raise BadConfig("The MongoDB URI is malformed, names no database, or has an unknown host.", hint) from None
+    try:
+        with database_errors():
+            _check_format(database, bucket)
+    except BaseException:
+        client.close()
+        raise
+    return database
+
+
+@contextmanager
+def database_errors() -> Iterator[None]:
+    """Turn the driver's errors, whose text can name hosts and users, into ours."""
+    try:
+        yield
+    except ConnectionFailure as error:
+        hint = "Check that it is running and that its network access list allows this address."
+        raise Unavailable("MongoDB cannot be reached.", hint) from error
+    except OperationFailure as error:
+        if error.code in _AUTHENTICATION_FAILED and "quota" not in str(error):
+            hint = "Check the user, its password and its readWrite role on this database."
+            raise Unavailable("MongoDB refused the login or the operation.", hint) from error
+        name = "its storage is full" if "quota" in str(error) else (error.details or {}).get("codeName", error.code)
+        raise Unavailable(f"MongoDB refused an operation ({name}).") from error
+    except PyMongoError as error:
+        raise Unavailable(f"MongoDB failed ({type(error).__name__}).") from error
+
+
+def _check_format(database: Database, bucket: str) -> None:
+    about = own(database, "about")
+    found = about.find_one({"_id": "database"})
+    if found is None:
+        for name, indexes in _INDEXES.items():
+            own(database, name).create_indexes(indexes)
+        try:
+            about.insert_one({"_id": "database", "format": FORMAT, "bucket": bucket})
+        except DuplicateKeyError:
+            _check_format(database, bucket)
+    elif found["format"] > FORMAT:
+        raise BadConfig(f"The database is in format {found['format']}, from a newer feeddock.", "Upgrade feeddock.")
+    elif found["bucket"] != bucket:
+        hint = "Set FEEDDOCK_BUCKET to that bucket, or use another database."
+        raise BadConfig(f"This database belongs with the bucket {found['bucket']}, not {bucket}.", hint)

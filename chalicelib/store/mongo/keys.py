@@ -1,0 +1,81 @@
+"""API keys. Only their hashes are stored."""
+
+import hashlib
+import secrets
+import time
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from pymongo.errors import DuplicateKeyError
+
+from chalicelib.core.errors import Conflict, NotFound, did_you_mean
+from chalicelib.store.mongo.database import Database, Document, now, own
+
+TRUST_SECONDS = 5.0
+"""How long a key is accepted without asking the database again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    name: str
+    admin: bool
+    collections: tuple[str, ...]
+    """Empty for all of them."""
+    created: datetime
+
+    def covers(self, collection: str) -> bool:
+        return not self.collections or collection in self.collections
+
+
+_trusted: dict[str, tuple[Database, float, Key]] = {}
+
+
+def add_key(
+    database: Database,
+    name: str,
+    admin: bool = False,
+    collections: tuple[str, ...] = (),
+    lasts: timedelta | None = None,
+) -> str:
+    secret = f"fd_{secrets.token_urlsafe(32)}"
+    key = {"_id": _digest(secret), "name": name, "admin": admin, "collections": collections, "created": now()}
+    if lasts:
+        key["expires"] = now() + lasts
+    try:
+        own(database, "keys").insert_one(key)
+    except DuplicateKeyError:
+        raise Conflict(f'There is already a key named "{name}".', "Revoke it, or choose another name.") from None
+    return secret
+
+
+def list_keys(database: Database) -> list[Key]:
+    return [_key(found) for found in own(database, "keys").find().sort("name")]
+
+
+def revoke_key(database: Database, name: str) -> None:
+    _trusted.clear()
+    if not own(database, "keys").delete_one({"name": name}).deleted_count:
+        raise NotFound(f'There is no key named "{name}".', did_you_mean(name, [k.name for k in list_keys(database)]))
+
+
+def find_key(database: Database, secret: str) -> Key | None:
+    digest = _digest(secret)
+    source, until, key = _trusted.get(digest, (None, 0.0, None))
+    if source is database and time.monotonic() < until:
+        return key
+    found = own(database, "keys").find_one({"_id": digest})
+    # MongoDB removes what has expired only once a minute.
+    if found is None or found.get("expires", datetime.max) <= now():
+        return None
+    key = _key(found)
+    _trusted[digest] = (database, time.monotonic() + TRUST_SECONDS, key)
+    return key
+
+
+def _digest(secret: str) -> str:
+    # Keys are 256 random bits, so a slow or salted hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _key(found: Document) -> Key:
+    return Key(found["name"], found["admin"], tuple(found["collections"]), found["created"])

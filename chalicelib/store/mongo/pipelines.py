@@ -1,0 +1,102 @@
+"""Running a pipeline: its documents in batches of bounded size, and MongoDB's limits in our words."""
+
+import math
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bson
+from bson.codec_options import DatetimeConversion
+from pymongo.command_cursor import CommandCursor
+from pymongo.cursor import Cursor
+from pymongo.errors import DocumentTooLarge, ExecutionTimeout, OperationFailure
+
+from chalicelib.core.errors import BadQuery, TooSlow
+from chalicelib.core.model import Deadline
+from chalicelib.store.mongo.database import Database, Document, Table
+
+EXPORT_HINT = "Send the same query to POST /exports, which runs in the background, or page it with page_size."
+
+_FIRST_ROWS, _MOST_ROWS, _FETCHED_ROWS = 16, 500, 5000
+_BATCH_BYTES = 1024 * 1024
+
+_OUT_OF_MEMORY = {146, 292, 16819, 16945}
+_TOO_LARGE = {15, 10334, 17419, 17420, 4031700, 7749501}
+_ATLAS = 8000
+_BAD_VALUE = {2, 14, 159, 241}
+_FIRST_UNNAMED_CODE = 15000
+
+
+def records(database: Database, collection: str, managed: bool) -> Table:
+    if managed:
+        return database[collection]
+    # Other programs store dates that Python's own cannot hold.
+    options = database.codec_options.with_options(datetime_conversion=DatetimeConversion.DATETIME_AUTO)
+    return database.get_collection(collection, options)
+
+
+def batches(
+    table: Table, pipeline: list[Document], deadline: Deadline, most: int = _MOST_ROWS
+) -> Generator[list[Document], None, None]:
+    """No batch is empty. Past the deadline, TooSlow is raised in place of the next."""
+    with _limits(), _cursor(table, pipeline, deadline) as cursor:
+        count = _FIRST_ROWS
+        while rows := cursor.to_list(max(1, min(count, most, _MOST_ROWS))):
+            if deadline.passed:
+                raise _too_slow()
+            more = cursor.alive
+            count = _BATCH_BYTES // len(bson.encode(rows[-1])) if more else 0
+            yield rows
+            if not more:
+                return
+
+
+def _cursor(table: Table, pipeline: list[Document], deadline: Deadline) -> Cursor[Document] | CommandCursor[Document]:
+    time = max(int(deadline.left * 1000), 1) if math.isfinite(deadline.left) else 0
+    match pipeline:
+        case [{"$match": wanted}, {"$project": columns}]:
+            # MongoDB starts on a find sooner, which is much of a look-up's time.
+            return table.find(wanted, columns, batch_size=_FETCHED_ROWS, max_time_ms=time)
+    return table.aggregate(pipeline, allowDiskUse=True, batchSize=_FETCHED_ROWS, maxTimeMS=time)
+
+
+def explain(table: Table, pipeline: list[Document]) -> Document:
+    """How MongoDB would find the records: the stages of its plan, and the indexes that they use."""
+    with _limits():
+        command = {"aggregate": table.name, "pipeline": pipeline, "cursor": {}}
+        answer = table.database.command("explain", command, verbosity="queryPlanner")
+    steps = [step for found in _holding(answer, "winningPlan") for step in _holding(found["winningPlan"], "stage")]
+    indexes = dict.fromkeys(step["indexName"] for step in steps if "indexName" in step)
+    return {"stages": [step["stage"] for step in steps], "indexes": list(indexes)}
+
+
+def _holding(value: Any, key: str) -> Iterator[Document]:
+    if isinstance(value, dict) and key in value:
+        yield value
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _holding(inner, key)
+
+
+def _too_slow() -> TooSlow:
+    return TooSlow("The answer cannot be finished in the time that one request has.", EXPORT_HINT)
+
+
+@contextmanager
+def _limits() -> Iterator[None]:
+    try:
+        yield
+    except ExecutionTimeout as error:
+        raise _too_slow() from error
+    except DocumentTooLarge as error:
+        raise BadQuery("The query is larger than the 16 MB that MongoDB takes.", "Split it.") from error
+    except OperationFailure as error:
+        reason = str((error.details or {}).get("errmsg", "")).rpartition(":: caused by :: ")[2][:200].rstrip(". ")
+        if error.code in _OUT_OF_MEMORY:
+            hint = "Narrow it with WHERE or LIMIT, or sort by an index. Atlas's Free and Flex tiers sort 32 MB at most."
+            raise BadQuery("The query needs more memory than this MongoDB tier allows.", hint) from error
+        past_tier = error.code == _ATLAS and any(word in reason.lower() for word in ("pipeline", "nest", "tier"))
+        if past_tier or error.code in _TOO_LARGE:
+            raise BadQuery(f"The query is past a limit of this MongoDB tier: {reason}.", "Simplify it.") from error
+        if error.code in _BAD_VALUE or (error.code or 0) >= _FIRST_UNNAMED_CODE:
+            raise BadQuery(f"MongoDB could not work out the answer: {reason}.") from error
+        raise

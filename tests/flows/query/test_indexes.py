@@ -1,0 +1,77 @@
+"""What MongoDB's own `explain` says of our pipelines."""
+
+import json
+import re
+
+from chalicelib.flows.query.answers import Query, catalog_of, prepare
+from chalicelib.flows.query.indexes import ensure_indexes
+from chalicelib.sql.plan import Place
+
+INDEXES = '[collections.metadata]\nindexes = ["title", "Out", "Rank", ["Studio", "Year"], "Late"]'
+
+
+def load_titles(dock):
+    dock.configure(INDEXES)
+    rows = (f"{n},t{n % 900},s{n % 3},{1900 + n % 100},2020-01-{1 + n % 28:02},{n % 2 or ''}\n" for n in range(3000))
+    dock.load("ID,Title,Studio,Year,Out,Rank\n" + "".join(rows))
+
+
+def explained(dock, sql, *options):
+    return json.loads(dock.run("query", "--explain", sql, *options).stdout)
+
+
+def test_plain_conditions_use_the_declared_indexes(dock):
+    load_titles(dock)
+    cases = {
+        "ID = 7": "_id_",
+        "ID IN (7, '8') AND Year > 0": "_id_",
+        "'t5' = Title": "Title_1__id_1",
+        "Title IN ('t1', 't2') OR Title BETWEEN 't8' AND 't81'": "Title_1__id_1",
+        "NOT Out >= '2020-01-02' AND LENGTH(Title) > 1": "Out_1__id_1",
+        "Studio = 's1' AND Year > '1998'": "Studio_1_Year_1__id_1",
+        "ORDER BY Title DESC LIMIT 5": "Title_1__id_1",
+    }
+    for strays in ("", "x,1917,TBD,soon\n"):
+        dock.load("ID,Title,Year,Out\n" + strays)
+        for sql, index in list(cases.items())[: -1 if strays else None]:
+            plan = explained(dock, sql)
+            assert (plan["indexes"], {"COLLSCAN", "SORT"} & set(plan["stages"])) == ([index], set()), sql
+    assert "COLLSCAN" in explained(dock, "Year = 1")["stages"]
+
+
+def test_an_index_waits_for_its_field(dock):
+    load_titles(dock)
+    assert "Late_1__id_1" not in dock.services.database.metadata.index_information()
+    dock.load("ID,late\n1,x\n")
+    assert explained(dock, "Late = 'x'")["indexes"] == ["late_1__id_1"]
+
+
+def test_a_collection_that_feeddock_did_not_load_gets_its_indexes(dock, cars):
+    cars.insert_one({"owner": {"Name": "ann"}, "a": [1, 2], "b": [3, 4]})
+    dock.configure('[collections.cars]\nindexes = ["owner.name", ["a", "b"]]')
+    ensure_indexes(dock.services, "cars")
+    assert explained(dock, "FROM cars WHERE owner.name = 'ann'")["indexes"] == ["owner.Name_1__id_1"]
+    assert explained(dock, "FROM cars WHERE b = 3")["indexes"] == ["b_1__id_1"]
+
+
+def test_any_page_reads_little_more_than_its_own_rows(dock):
+    load_titles(dock)
+    database = dock.services.database
+    orders = ["ID DESC", "Title", "Out DESC", "Rank", "Rank DESC", "Studio, Year"]
+    for sql in [
+        "",
+        "Year > 1901",
+        "Studio = 's1' ORDER BY Year",
+        *(f"ORDER BY {order}" for order in orders),
+        "Year > 1901 ORDER BY Rank",
+    ]:
+        answer = prepare(dock.services, Query("metadata", sql), catalog_of(dock.services, "metadata"))
+        rows = list(answer.table.aggregate(answer.plan.resumable(None)))
+        for row in (rows[20], rows[len(rows) * 2 // 5], rows[-50]):
+            command = {
+                "aggregate": "metadata",
+                "pipeline": answer.plan.resumable(Place(1, *answer.plan.take_keys([row])), 10),
+                "cursor": {},
+            }
+            told = str(database.command("explain", command, verbosity="executionStats"))
+            assert max(map(int, re.findall(r"'total(?:Keys|Docs)Examined': (\d+)", told))) < 100, (sql, row)
