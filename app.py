@@ -1,25 +1,14 @@
 """The Chalice app. Its routes are in chalicelib/handlers; each trigger imports only what it runs."""
 
-# ruff: noqa: E402
-
-import gc
 import os
 
-from chalicelib.aws.secrets import read_ahead
+from chalicelib.core.interpreter import rare_garbage_collection
 
-# Before the other imports, so that they and the request to Secrets Manager take their time together.
-read_ahead(os.environ.get("FEEDDOCK_MONGODB_URI", ""))
+with rare_garbage_collection():
+    from chalice.app import CloudWatchEvent, Rate, S3Event
 
-# Imports make little garbage, and looking for it would take a tenth of a cold start.
-gc.disable()
-
-from chalice.app import CloudWatchEvent, Rate, S3Event
-
-from chalicelib.handlers.api import Api
-from chalicelib.handlers.time_limit import in_time
-
-gc.freeze()
-gc.enable()
+    from chalicelib.handlers.api import Api
+    from chalicelib.handlers.time_limit import in_time
 
 app = Api()
 app.register_middleware(in_time, "http")

@@ -10,7 +10,8 @@ import click
 from chalicelib.cli.terminal import print_table, say, services
 from chalicelib.core.catalog import Fields
 from chalicelib.core.errors import BadQuery, Unavailable
-from chalicelib.core.model import Record, bulk_work
+from chalicelib.core.interpreter import bulk_work
+from chalicelib.core.model import Record
 from chalicelib.core.names import DEFAULT_COLLECTION
 from chalicelib.flows.query.answers import Answer, Query, catalog_of, counted, prepare, spelled_collection
 from chalicelib.flows.services import Services

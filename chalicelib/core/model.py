@@ -1,9 +1,7 @@
 """What readers hand to the loader, and the small things that every layer shares."""
 
 import enum
-import gc
 import math
-import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -136,18 +134,3 @@ class Progress:
             yield
         finally:
             self.finish(task)
-
-
-@contextmanager
-def bulk_work() -> Iterator[None]:
-    """Set the interpreter up for work on many records."""
-    # A thread that parses or talks to MongoDB needs the GIL only for moments, and would wait 5 ms for each.
-    sys.setswitchinterval(0.0002)
-    # Records are millions of containers and no cycles; looking for cycles among them only takes time.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()

@@ -10,7 +10,8 @@ import bson
 
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
-from chalicelib.core.model import Record, bulk_work
+from chalicelib.core.interpreter import bulk_work
+from chalicelib.core.model import Record
 from chalicelib.flows.load.outcomes import load_outcome
 from chalicelib.flows.load.reading import KeepIssues, Reading
 from chalicelib.flows.load.turn import starting_state

@@ -14,7 +14,7 @@ import msgspec
 from chalicelib.core.catalog import Fields, covers, sum_fields
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
-from chalicelib.core.model import bulk_work
+from chalicelib.core.interpreter import bulk_work
 from chalicelib.flows.load.dry_run import dry_run
 from chalicelib.flows.load.outcomes import closing_issues, load_outcome
 from chalicelib.flows.load.reading import Reading

@@ -8,7 +8,7 @@ from pymongo.errors import BulkWriteError
 
 from chalicelib.core.catalog import add_fields, sum_fields, unpack
 from chalicelib.core.errors import BadFile, Conflict
-from chalicelib.core.model import bulk_work
+from chalicelib.core.interpreter import bulk_work
 from chalicelib.flows.load.load import uncounted
 from chalicelib.flows.load.outcomes import undo_outcome
 from chalicelib.flows.load.turn import OutOfTime, Turn, starting_state
