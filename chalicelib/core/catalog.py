@@ -38,16 +38,37 @@ class Field:
     """How many XML files repeated this element. If any did, it is an array in every answer."""
     codes: int = 0
     """How many files held digits here that had to stay text, such as `007`."""
+    texts: dict[str, int] = field(default_factory=dict)
+    """The values that were sent here and stayed text, in arrays too, by what they read as (see `values.reads_as`).
+
+    A word that stood among numbers or dates counts as a "placeholder". Compare these counts with their own sum, and
+    not with `kinds`: a record that is sent twice is counted twice here.
+    """
+    currencies: dict[str, int] = field(default_factory=dict)
+    """How many files gave its numbers with each currency sign."""
 
     def copy(self) -> "Field":
         children = {key: one.copy() for key, one in self.children.items()} if self.children else {}
-        return Field(self.name, dict(self.kinds), dict(self.elements), children, self.files, self.repeats, self.codes)
+        counts = self.files, self.repeats, self.codes, dict(self.texts), dict(self.currencies)
+        return Field(self.name, dict(self.kinds), dict(self.elements), children, *counts)
+
+    @property
+    def votes(self) -> dict[Kind, float]:
+        """How many values speak for each type, looking through arrays. Placeholders such as `TBD` do not."""
+        votes: dict[Kind, float] = {kind: self.kinds.get(kind, 0) + self.elements.get(kind, 0) for kind in _TIE_ORDER}
+        if placeholders := self.texts.get("placeholder"):
+            votes["text"] *= 1 - placeholders / sum(self.texts.values())
+        return votes
 
     @property
     def type(self) -> Kind:
-        """The kind of most of its values, looking through arrays."""
-        counts = {kind: self.kinds.get(kind, 0) + self.elements.get(kind, 0) for kind in _TIE_ORDER}
-        return max(counts, key=counts.__getitem__) if any(counts.values()) else "text"
+        votes = self.votes
+        return max(votes, key=votes.__getitem__) if any(votes.values()) else "text"
+
+    @property
+    def currency(self) -> str | None:
+        """The sign that its numbers first came with."""
+        return next(iter(self.currencies), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +83,7 @@ class Catalog:
     """The top-level field, if there is one, whose text follows "<collection>_" in every record's `_id`."""
 
 
-def add_counts(total: dict[Kind, int], more: dict[Kind, int], sign: int = 1) -> None:
+def add_counts(total: dict[Any, int], more: dict[Any, int], sign: int = 1) -> None:
     for kind, count in more.items():
         total[kind] = total.get(kind, 0) + sign * count
         if total[kind] <= 0:
@@ -80,6 +101,8 @@ def add_fields(total: Fields, more: Fields, sign: int = 1) -> None:
         if extra.elements or extra.children:
             add_counts(known.elements, extra.elements, sign)
             add_fields(known.children, extra.children, sign)
+        add_counts(known.texts, extra.texts, sign)
+        add_counts(known.currencies, extra.currencies, sign)
         known.files += sign * extra.files
         known.repeats += sign * extra.repeats
         known.codes += sign * extra.codes
@@ -100,6 +123,7 @@ def covers(fields: Fields, others: Fields) -> bool:
         (one := fields.get(key)) is not None
         and other.kinds.keys() <= one.kinds.keys()
         and other.elements.keys() <= one.elements.keys()
+        and other.texts.keys() <= one.texts.keys()
         and bool(one.repeats or not other.repeats)
         and (not other.children or covers(one.children, other.children))
         for key, other in others.items()
@@ -141,7 +165,8 @@ def pack(fields: Fields) -> list[list[Any]]:
 
     def rows(level: Fields, depth: int) -> Iterator[list[Any]]:
         for key, one in level.items():
-            yield [depth, key, one.name, dict(one.kinds), dict(one.elements), one.files, one.repeats, one.codes]
+            counts = one.files, one.repeats, one.codes, dict(one.texts), dict(one.currencies)
+            yield [depth, key, one.name, dict(one.kinds), dict(one.elements), *counts]
             if one.children:
                 yield from rows(one.children, depth + 1)
 
@@ -149,8 +174,10 @@ def pack(fields: Fields) -> list[list[Any]]:
 
 
 def unpack(rows: list[list[Any]]) -> Fields:
+    """Rows of format 1 end after `codes`."""
     levels: list[Fields] = [{}]
-    for depth, key, name, kinds, elements, *counts in rows:
-        one = levels[depth][key] = Field(name, dict(kinds), dict(elements), {}, *counts)
+    for depth, key, name, kinds, elements, files, repeats, codes, *later in rows:
+        one = Field(name, dict(kinds), dict(elements), {}, files, repeats, codes, *map(dict, later))
+        levels[depth][key] = one
         levels[depth + 1 :] = [one.children]
     return levels[0]

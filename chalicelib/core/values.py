@@ -5,12 +5,34 @@ milliseconds (midnight for a plain date), or a list or dict of these. A time or 
 A blank has no key; only inside a JSON array do None and "" keep their places.
 """
 
+import re
+from collections import Counter
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Literal
 
 from chalicelib.core.names import name_of
 
 Kind = Literal["text", "number", "boolean", "date", "object", "array", "other"]
+
+GAP = "\0"
+"""Stands around each text when many are joined, so that one pattern can search them all."""
+
+PLACEHOLDER = re.compile(
+    r"\0(?i:tb[acd]|#?n\.?/?a\.?|none|null|nil|nan|\\N|-?inf(?:inity)?|unknown|open|pending|various|ongoing|perpetual"
+    r"|[-–—−?.x]{1,3})(?=\0)"
+)
+"""Finds, in joined texts, the words that people write where a number or a date would stand."""
+
+_ISO_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
+_READS_AS = re.compile(
+    r"(?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:[Ee][-+]?\d+)?)"
+    rf"|(?P<date>\d{{4}}-\d\d-\d\d|{_ISO_TIME})"
+    rf"|(?P<zoned>{_ISO_TIME} ?(?:Z|[-+]\d\d(?::?\d\d)?))",
+    re.ASCII,
+)
+_ALL_NINES = bytes.maketrans(b"012345678", b"9" * 9)
+_NUMERIC_SHAPE = re.compile(rb"\0([-+.9][-+.:9EeTZ ]{0,63}+)(?=\0)")
 
 _KINDS: dict[type, Kind] = {
     str: "text",
@@ -26,6 +48,36 @@ _KINDS: dict[type, Kind] = {
 def kind_of(value: object) -> Kind:
     # The search is for subclasses, such as the driver's 64-bit int.
     return _KINDS.get(type(value)) or next((k for cls, k in _KINDS.items() if isinstance(value, cls)), "other")
+
+
+@lru_cache(maxsize=1 << 12)
+def reads_as(text: str) -> str:
+    """One of "number", "date" (ISO, no zone), "zoned" (an ISO time with a zone), "placeholder" and "word".
+
+    Only the pattern counts, and not which digits fill it.
+    """
+    if found := _READS_AS.fullmatch(text):
+        return str(found.lastgroup)
+    return "placeholder" if PLACEHOLDER.match(f"{GAP}{text}{GAP}") else "word"
+
+
+def count_texts(joined: str, filled: int) -> dict[str, int]:
+    """`reads_as` for many texts at once. Each has a GAP on both sides, and `filled` of them are not empty."""
+    shapes = joined.encode(errors="replace").translate(_ALL_NINES)
+    first = shapes[: shapes.find(0, 1)]
+    if 1 < len(first) < 65 and len(shapes) == len(first) * filled + 1 and shapes.startswith(first * filled):
+        return {reads_as(first[1:].decode()): filled}
+    counts: dict[str, int] = {}
+    found = _NUMERIC_SHAPE.findall(shapes)
+    for shape, count in Counter(found).items() if found else ():
+        if (reading := reads_as(shape.decode())) not in ("word", "placeholder"):
+            counts[reading] = counts.get(reading, 0) + count
+    rest = filled - sum(counts.values())
+    # Among nothing but words, placeholders are not worth a search.
+    if rest and (counts or PLACEHOLDER.match(joined)):
+        counts["placeholder"] = len(PLACEHOLDER.findall(joined))
+    counts["word"] = rest - counts.get("placeholder", 0)
+    return {reading: count for reading, count in counts.items() if count}
 
 
 def identical(a: Any, b: Any) -> bool:

@@ -4,6 +4,7 @@ from datetime import datetime, time, timedelta
 
 import pytest
 
+from chalicelib.core.catalog import pack, sum_fields, unpack
 from chalicelib.core.model import Doubtful
 from tests.readers.files import as_csv, as_xlsx, read
 
@@ -170,3 +171,22 @@ def test_the_catalog_has_a_say(first, then, values, words):
 def test_numbers_are_read_beside_a_very_long_remark():
     remark = "see the letter " * 400 + "end"
     assert column(["12", "", remark, "7.5"], types={"V": "number"})[0] == [12, None, remark, 7.5]
+
+
+def test_placeholders_do_not_outvote_the_dates_that_they_stand_among():
+    _, first = column(["Open", "Open", "2030-01-01"])
+    assert first.part.fields["V"].type == "date"
+    _, second = column(["Open"] * 9, first.part.fields)
+    assert sum_fields(first.part.fields, second.part.fields)["V"].type == "date"
+
+
+@pytest.mark.parametrize("write", [b"<c><ID>%d</ID><V>%s</V></c>", b'{"ID": %d, "V": ["%s"]}\n', b"%d,%s\n"])
+def test_the_catalog_counts_what_texts_read_as(write):
+    texts = [b"007", b"-1.5", b"2024-01-31", b"2024-01-31T10:30:00+02:00", b"TBD", b"a", b"b", b"c", b"1-2"]
+    body = b"".join(write % pair for pair in enumerate(texts))
+    data = {b"<": b"<r>%s</r>", b"{": b"%s", b"%": b"ID,V\n%s"}[write[:1]] % body
+    fields = read(data, record="c" if data.startswith(b"<") else None).part.fields
+    assert fields["V"].texts == {"number": 2, "date": 1, "zoned": 1, "placeholder": 1, "word": 4}
+    assert fields["ID"].texts == {"number": 9}
+    assert unpack(pack(fields)) == fields
+    assert unpack([row[:8] for row in pack(fields)])["V"].texts == {}

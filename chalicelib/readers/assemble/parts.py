@@ -62,6 +62,8 @@ def _settle(first: FirstPass, feed: Feed, tally: Tally) -> None:
     columns = first.columns
     coded = {id(column.field) for column in columns if column.has_codes}
     for column in columns:
+        column.field.texts.clear()  # Nested records counted them before their type was known.
+    for column in columns:
         column.settle(feed.decimal, id(column.field) in coded, partial(again, column), tally)
 
 

@@ -11,10 +11,8 @@ from typing import Any
 
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Marker
+from chalicelib.core.values import GAP as GAP
 from chalicelib.readers.tabular.sheet import Unreadable
-
-GAP = "\0"
-"""Stands around each cell when a column is joined, so that one pattern can search them all."""
 
 INVISIBLE = "\0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
 EXCEL_DIGITS = 10**15

@@ -83,7 +83,7 @@ def _vote(survey: Survey, known: Field) -> Kind:
     best = max(votes, key=votes.__getitem__)
     if votes[best] > words or (best == "date" and votes[best] == words > 0):
         return best
-    if known.type in votes and votes[known.type] + known.kinds.get(known.type, 0) > words + known.kinds.get("text", 0):
+    if known.type in votes and votes[known.type] + known.votes[known.type] > words + known.votes["text"]:
         return known.type
     return "text"
 
@@ -91,7 +91,7 @@ def _vote(survey: Survey, known: Field) -> Kind:
 def _outvoted(case: Case, kind: Kind) -> bool:
     """Whether a few cells stand against a field that is known to be text, as the title "2.0" does."""
     count = case.survey.count(*_VOTES[kind])
-    return not case.declared and case.known.type == "text" and count < min(_TOO_FEW, case.known.kinds.get("text", 0))
+    return not case.declared and case.known.type == "text" and count < min(_TOO_FEW, case.known.votes["text"])
 
 
 def _judge_text(case: Case) -> Verdict:

@@ -117,8 +117,23 @@ class Column:
         for form, count in forms.items():
             if verdict.readers.get(form) is not keep_stored:
                 add_counts(self.counts, {self._kind_of(form): count})
+        add_counts(self.field.texts, self._text_readings())
         for issue in self._issues():
             tally.issues.append(issue)
+
+    def _text_readings(self) -> dict[str, int]:
+        """What the values that are stored as text read as."""
+        survey, readers = self._survey, self._verdict.readers
+        stored = [form for form in survey.forms if readers.get(form) is not keep_stored]
+        texts = survey.count(*[form for form in stored if self._kind_of(form) == "text"])
+        if self.kind != "text":
+            doubtful = survey.count(*[form for form in stored if readers.get(form) is Doubtful])
+            zoned = survey.readings["zoned"]
+            return {"zoned": zoned, "word": doubtful, "placeholder": texts - zoned - doubtful}
+        readings = {reading: count for reading, count in survey.readings.items() if reading != "word"}
+        if "number" in readers:
+            readings["number"] = readings.get("number", 0) + survey.forms["number"]
+        return readings | {"word": texts - sum(readings.values())}
 
     def convert(self, cells: Cells) -> list[Any]:
         """The values to store, with "" for a blank."""

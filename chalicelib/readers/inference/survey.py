@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import repeat
 from typing import Any
 
-from chalicelib.core.values import as_text
+from chalicelib.core.values import as_text, count_texts, reads_as
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.inference.text_values import Form, Padding, count_forms, form_of, padding_of
 
@@ -24,6 +24,8 @@ class Survey:
         """The row and the text of the first cell of each form."""
         self.paddings: set[Padding] = set()
         self.date_marks: set[str] = set()
+        self.readings: Counter[str] = Counter()
+        """How many of its texts have each result of `reads_as`. Words may be left uncounted."""
 
     def add(self, cells: Cells, plain: bool = False) -> None:
         """With `plain`, all text counts as words."""
@@ -31,8 +33,13 @@ class Survey:
         texts = cells.texts
         if texts and plain:
             forms["word"] = texts
+            self.readings.update(count_texts(cells.text, texts))
         elif texts:
             forms, shapes = count_forms(cells)
+            for shape, count in shapes.items():
+                if (reading := reads_as(shape)) != "placeholder":
+                    self.readings[reading] += count
+            self.readings["placeholder"] += forms["filler"]
             self.paddings.update(filter(None, map(_padding_of_number, shapes)))
             if any(form in forms for form in ORDERED_FORMS):
                 self.date_marks.update(found[1] for found in map(_DATE_MARK.match, shapes) if found)

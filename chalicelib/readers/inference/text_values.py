@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import compress
 from typing import Any, Literal
 
+from chalicelib.core.values import PLACEHOLDER
 from chalicelib.readers.inference.cells import GAP, Cells, whole
 from chalicelib.readers.inference.dates import has_short_year, read_date
 
@@ -45,15 +46,12 @@ CURRENCY = "$€£¥₽₹"
 _SPACE = r" \u00a0\u202f\u2009'’"
 # Whatever may be a number, a date or a truth value. Most words fail it at their first letter.
 _CANDIDATE = (
-    rf"[-−+.\d{CURRENCY}][-+.,:/%\dEeT{_SPACE}{CURRENCY}]{{0,60}}+(?:[AaPp][Mm])?"
+    rf"[-−+.\d{CURRENCY}][-+.,:/%\dEeTZ{_SPACE}{CURRENCY}]{{0,60}}+(?:[AaPp][Mm])?"
     r"|\d\d?(?:st|nd|rd|th|\.)?[-/ ][A-Za-z]{3,9}+[-/., ]{1,3}\d\d[-.,: \dAPMapm]{0,24}+"
     r"|[JFMASOND][A-Za-z]{2,8}+\.? \d\d?(?:st|nd|rd|th)?,? \d{4}[-.,: \dAPMapm]{0,24}+"
     r"|true|True|TRUE|false|False|FALSE"
 )
 _CANDIDATES = re.compile(rf"\0(?=[-−+.\d{CURRENCY}JFMASONDTtf])({_CANDIDATE})(?=\0)", re.ASCII)
-_FILLERS = re.compile(
-    r"\0(?i:tb[acd]|n\.?/?a\.?|none|null|nil|nan|-?inf(?:inity)?|unknown|open|pending|various|[-–—?.x]{1,3})(?=\0)"
-)
 _LONGEST = 64
 _SIGNS_OF_A_VALUE = (*"0123456789", "rue\0", "RUE\0", "alse\0", "ALSE\0")
 _ISO_DATE = re.compile(r"\0\d{4}-\d\d-\d\d")
@@ -79,14 +77,14 @@ _FRACTION = re.compile(r"([.,])(\d*?)(0*)\Z")
 _DIGITS_ONLY = {mark: str.maketrans(f"{mark}−", ".-", f"{other} \u00a0\u202f\u2009'’") for mark, other in (".,", ",.")}
 
 
-def count_forms(cells: Cells) -> tuple[Counter[Form], set[str]]:
+def count_forms(cells: Cells) -> tuple[Counter[Form], Counter[str]]:
     """The forms of a column's texts, and the shapes of those that are not words.
 
     A shape has 9 for every digit but 0. A column has few shapes, and most forms follow from the shape.
     """
     text, texts = cells.text, cells.texts
     if iso_dates(cells):
-        return Counter({"one date": texts}), set()
+        return Counter({"one date": texts}), Counter({"9999-99-99": texts})
     forms: Counter[Form] = Counter()
     found = _candidates(cells)
     shapes = GAP.join(found).encode().translate(_SHAPE).decode().split(GAP) if found else []
@@ -97,10 +95,10 @@ def count_forms(cells: Cells) -> tuple[Counter[Form], set[str]]:
     if by_value:
         forms.update(map(_known_form, compress(found, map(by_value.__contains__, shapes))))
     # Fillers are looked for only where they might sway a vote.
-    if len(found) < texts and (found or _FILLERS.match(GAP + text.lstrip(GAP)[:12])):
-        forms["filler"] = len(_FILLERS.findall(text))
+    if len(found) < texts and (found or PLACEHOLDER.match(GAP + text.lstrip(GAP)[:12])):
+        forms["filler"] = len(PLACEHOLDER.findall(text))
     forms["word"] = texts - (forms.total() - forms["word"])
-    return +forms, set(counts)
+    return +forms, counts
 
 
 def _candidates(cells: Cells) -> list[str]:
@@ -144,7 +142,7 @@ def form_of(text: str) -> Form:
     if GAP in text or len(text) > _LONGEST:
         return "word"
     form = _form_of_candidate(text) if _CANDIDATES.match(between) else "word"
-    return "filler" if form == "word" and _FILLERS.match(between) else form
+    return "filler" if form == "word" and PLACEHOLDER.match(between) else form
 
 
 _known_form = lru_cache(maxsize=1 << 15)(form_of)

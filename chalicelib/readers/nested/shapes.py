@@ -14,7 +14,7 @@ from chalicelib.core.catalog import Field, add_counts
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Record
 from chalicelib.core.names import fold, key_of, name_of
-from chalicelib.core.values import Kind, kind_of
+from chalicelib.core.values import Kind, count_texts, kind_of
 from chalicelib.readers.inference.cells import byte_size, trim, trim_all
 from chalicelib.readers.naming import Settings, Spellings, clean_name, numbered, too_many_fields
 
@@ -82,6 +82,8 @@ class Shape:
             byte_size(text)
         blanks = 0 if all(tidied) else tidied.count("")
         self._count(counts, "text", len(tidied) - (0 if in_array and not self._outline.xml else blanks))
+        if self._outline.counting:
+            add_counts(self.field.texts, count_texts(text, len(tidied) - blanks))
         return tidied if blanks or tidied != values else None
 
     def _take_mixed(self, values: list[Any], counts: dict[Kind, int], depth: int) -> list[Any] | None:
