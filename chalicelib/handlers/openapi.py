@@ -116,11 +116,14 @@ _SHAPES = {
 
 
 def describe(routes: Iterable[Route]) -> Json:
+    paths: dict[str, Json] = {}
+    for one in routes:
+        paths.setdefault(one.path, {}).update({method.lower(): _operation(one, method) for method in one.methods})
     return {
         "openapi": "3.1.0",
         "info": {"title": "feeddock", "version": "1"},
         "servers": [{"url": "."}],
-        "paths": {one.path: {method.lower(): _operation(one, method) for method in one.methods} for one in routes},
+        "paths": paths,
         "components": {
             "schemas": _SCHEMAS,
             "securitySchemes": {"key": {"type": "apiKey", "in": "header", "name": "X-Api-Key"}},

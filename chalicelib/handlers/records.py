@@ -1,6 +1,5 @@
 """The routes that answer queries: at once, in pages, or as a background export."""
 
-from typing import Any
 from urllib.parse import quote, urlencode
 
 from chalice.app import Response
@@ -8,7 +7,7 @@ from chalice.app import Response
 from chalicelib.core.errors import BadRequest
 from chalicelib.core.names import DEFAULT_COLLECTION
 from chalicelib.flows.query.answers import Query, catalog_of, prepare, spelled_among
-from chalicelib.flows.query.exports import describe_export, filename, find_export, request_export
+from chalicelib.flows.query.exports import Export, cancel_export, describe_export, filename, find_export, request_export
 from chalicelib.flows.query.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, read_page
 from chalicelib.handlers.routing import Call, route
 from chalicelib.handlers.sizes import any_size, room_for
@@ -46,17 +45,23 @@ def start_export(call: Call) -> Response:
     """Start an export."""
     collection = call.text("collection") or _source(call)
     call.require(collection)
-    export = request_export(call.services, _query(call, collection), _format(call))
-    location = f"{_root(call)}/exports/{export['_id']}"
+    export = request_export(call.services, call.key, _query(call, collection), _format(call))
+    location = f"{_root(call)}/exports/{export.id}"
     return call.json(describe_export(call.services, export), 202, Location=location)
 
 
 @route("/exports/{id}")
-def export(call: Call, id: str) -> dict[str, Any]:
+def export(call: Call, id: str) -> Export:
     """An export's state and, once it is done, its link."""
-    found = find_export(call.services, id)
-    call.require(found["collection"])
+    found = find_export(call.services, call.key, id)
+    call.require(found.collection)
     return describe_export(call.services, found)
+
+
+@route("/exports/{id}", ["DELETE"])
+def cancel(call: Call, id: str) -> Export:
+    """Cancel an export that is under way."""
+    return describe_export(call.services, cancel_export(call.services, call.key, id))
 
 
 def _source(call: Call) -> str:

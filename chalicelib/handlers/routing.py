@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
+import msgspec
 import orjson
 from chalice.app import Request, Response
 
@@ -158,7 +159,9 @@ class Call:
         return Response(body, {**headers, "Vary": "Accept-Encoding"}, status)
 
     def json(self, value: Any, status: int = 200, **headers: str) -> Response:
-        return self.compressed(orjson.dumps(value), {"Content-Type": "application/json", **headers}, status)
+        return self.compressed(
+            orjson.dumps(value, msgspec.to_builtins), {"Content-Type": "application/json", **headers}, status
+        )
 
 
 class _Reply(Response):

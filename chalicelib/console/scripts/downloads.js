@@ -36,7 +36,7 @@ async function download(what, findLink) {
 
 async function exportLink(question) {
   const { id } = await post("/exports", question);
-  const ended = await poll(route`/exports/${id}`, ({ status }) => status === "done" || status === "failed");
-  if (ended.status === "failed") throw new ApiError(ended.error);
+  const ended = await poll(route`/exports/${id}`, ({ status }) => status !== "waiting" && status !== "running");
+  if (ended.error) throw new ApiError(ended.error);
   return ended.url;
 }

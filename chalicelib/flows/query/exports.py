@@ -2,14 +2,17 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from datetime import timedelta
-from itertools import chain
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from chalicelib.core.catalog import Catalog, pack, unpack
-from chalicelib.core.errors import FeeddockError, NotFound, TooSlow, Unavailable
+from chalicelib.core.errors import Conflict, FeeddockError, Forbidden, NotFound, TooSlow, Unavailable
 from chalicelib.core.model import Deadline, Record
+from chalicelib.core.problem import Problem
 from chalicelib.core.values import moment
 from chalicelib.flows.query.answers import Answer, Query, catalog_of, prepare
 from chalicelib.flows.services import Services
@@ -18,10 +21,14 @@ from chalicelib.sql.compiler import check_source
 from chalicelib.sql.plan import Place
 from chalicelib.store.mongo import exports
 from chalicelib.store.mongo.catalogs import read_catalog
-from chalicelib.store.mongo.database import Document, database_errors
+from chalicelib.store.mongo.database import database_errors
+from chalicelib.store.mongo.exports import ExportState, Status
+from chalicelib.store.mongo.keys import Key, valid_key
 
 REQUESTS = "export-requests/"
 RESULTS = "exports/"
+MOST_UNDER_WAY = 5
+"""Of one key."""
 
 _ANSWERS = f"{RESULTS}answers/"
 _ANSWER_SECONDS = 3600
@@ -30,6 +37,33 @@ _GRACE_SECONDS = 20
 """How long past its deadline a run may wait for the batch that it has asked for."""
 _MOST_TRIES = 4
 _STALLED = timedelta(seconds=30)
+_CHECK_SECONDS = 1.0
+"""How often a run asks whether its export is still wanted."""
+
+
+class Export(Struct, kw_only=True):
+    """A background export. Only one that is done has a `url`."""
+
+    id: str
+    status: Status
+    collection: str
+    format: str
+    rows: int
+    bytes: int
+    filename: str
+    url: str | None
+    error: Problem | None
+    requested: str | None
+    expires: str | None
+
+
+class TooManyExports(FeeddockError):
+    code = "too_many_requests"
+    status = 429
+
+
+class _Cancelled(FeeddockError):
+    code = "cancelled"
 
 
 def filename(collection: str, format: Format) -> str:
@@ -43,41 +77,58 @@ def store_answer(services: Services, name: str, format: Format, chunks: Iterable
     return services.bucket.link(key, name, format.content_type)
 
 
-def request_export(services: Services, query: Query, format: Format) -> Document:
+def request_export(services: Services, key: Key, query: Query, format: Format) -> ExportState:
     """A faulty query is refused here, except that the names of a collection that needs a scan wait for the run."""
     catalog = read_catalog(services.database, query.collection)
     if catalog:
         prepare(services, query, catalog)
     else:
         check_source(query.sql, query.collection)
-    request = {"collection": query.collection, "query": query.sql, "unwind": query.unwind, "format": format.name}
-    export = exports.add_export(services.database, request)
+    export = ExportState(
+        owner=key.id, collection=query.collection, query=query.sql, unwind=query.unwind, format=format.name
+    )
+    if not exports.add_export(services.database, export, MOST_UNDER_WAY):
+        hint = "Wait for one to end, or cancel one with DELETE /exports/{id}."
+        raise TooManyExports(f"A key can have {MOST_UNDER_WAY} exports under way.", hint)
     with suppress(Unavailable):  # The sweep asks again.
         _trigger(services)
     return export
 
 
-def find_export(services: Services, export_id: str) -> Document:
+def find_export(services: Services, key: Key, export_id: str) -> ExportState:
     export = exports.find_export(services.database, export_id)
-    if export is None:
+    if export is None or not key.covers(export.collection):
         raise NotFound("There is no such export.", "An export is kept for a day. Ask for a new one.")
     return export
 
 
-def describe_export(services: Services, export: Document) -> Document:
+def cancel_export(services: Services, key: Key, export_id: str) -> ExportState:
+    if find_export(services, key, export_id).owner != key.id and not key.admin:
+        raise Forbidden("Only the key that started an export, or an admin key, can cancel it.")
+    exports.cancel_export(services.database, export_id, Problem.of(_Cancelled("The export was cancelled.")))
+    export = find_export(services, key, export_id)
+    if export.status != "cancelled":
+        raise Conflict("The export has already ended.")
+    return export
+
+
+def describe_export(services: Services, export: ExportState) -> Export:
     """Its state, and once it is done a fresh link."""
-    format = FORMATS[export["format"]]
-    name = filename(export["collection"], format)
-    done = export["status"] == "done"
-    return {
-        "id": export["_id"],
-        **{key: export[key] for key in ("status", "collection", "format", "rows", "bytes")},
-        "filename": name,
-        "url": services.bucket.link(export["parts"][0], name, format.content_type) if done else None,
-        "error": export.get("error"),
-        "requested": moment(export["requested"]),
-        "expires": moment(export["expires"]),
-    }
+    format = FORMATS[export.format]
+    name = filename(export.collection, format)
+    return Export(
+        id=export.id,
+        status=export.status,
+        collection=export.collection,
+        format=export.format,
+        rows=export.rows,
+        bytes=export.bytes,
+        filename=name,
+        url=services.bucket.link(export.parts[0], name, format.content_type) if export.status == "done" else None,
+        error=export.error,
+        requested=moment(export.requested),
+        expires=moment(export.expires),
+    )
 
 
 def run_exports(services: Services, deadline: Deadline) -> None:
@@ -114,62 +165,88 @@ def _trigger(services: Services) -> None:
     services.bucket.put(f"{REQUESTS}{os.urandom(16).hex()}", [b"{}"])
 
 
-def _advance(services: Services, export: Document, deadline: Deadline) -> None:
+def _advance(services: Services, export: ExportState, deadline: Deadline) -> None:
     pause = timedelta(0)
     try:
-        if export["tries"] > _MOST_TRIES:
+        if export.tries > _MOST_TRIES:
             raise FeeddockError(f"The export was interrupted {_MOST_TRIES} times in a row.", "Ask for it again.")
         with database_errors():
-            step = _join if export.get("written") else _write
-            changes = {**step(services, export, deadline), "tries": 0}
+            _check_wanted(services, export)
+            advanced = _join(services, export) if export.written else _write(services, export, deadline)
+            _check_wanted(services, export)
+        export = replace(advanced, tries=0)
     except Unavailable:
-        changes, pause = {}, _STALLED
+        pause = _STALLED
     except FeeddockError as error:
         if isinstance(error, TooSlow):
             hint = "Narrow the query, sort by an index or not at all, and ask for CSV or JSON."
             error = TooSlow("This export has a step that takes longer than one run may.", hint)
-        changes = {"status": "failed", "error": {"code": error.code, "message": error.message, "hint": error.hint}}
-    exports.release_export(services.database, export, changes, pause)
+        status: Status = "cancelled" if isinstance(error, _Cancelled) else "failed"
+        export = replace(export, status=status, error=Problem.of(error))
+    exports.release_export(services.database, export, pause)
 
 
-def _write(services: Services, export: Document, deadline: Deadline) -> Document:
+def _check_wanted(services: Services, export: ExportState) -> None:
+    if export.owner and not valid_key(services.database, export.owner):
+        raise _Cancelled("The key that started the export was revoked, or has expired.")
+    if not exports.still_held(services.database, export):
+        raise _Cancelled("The export was cancelled.")
+
+
+def _watch(services: Services, export: ExportState) -> Callable[[], None]:
+    """A `_check_wanted` that is cheap enough to call for each batch."""
+    next_check = Deadline.after(_CHECK_SECONDS)
+
+    def check() -> None:
+        nonlocal next_check
+        if next_check.passed:
+            _check_wanted(services, export)
+            next_check = Deadline.after(_CHECK_SECONDS)
+
+    return check
+
+
+def _write(services: Services, export: ExportState, deadline: Deadline) -> ExportState:
     """Write rows to a new part until they or the time run out. Every part has the columns of the first."""
-    query = Query(export["collection"], export["query"], tuple(export["unwind"]))
-    format = FORMATS[export["format"]]
+    query = Query(export.collection, export.query, export.unwind)
+    format = FORMATS[export.format]
     limit = format.reading_time(Deadline(deadline.at + _GRACE_SECONDS))
-    if "fields" in export:
-        catalog = Catalog(query.collection, unpack(export["fields"]), export["managed"], id_key=export["id_key"])
-    else:
+    if export.fields is None:
         catalog = catalog_of(services, query.collection, limit)
-    part = _Part(prepare(services, query, catalog), export, deadline, limit)
+    else:
+        catalog = Catalog(query.collection, unpack(export.fields), export.managed, id_key=export.id_key)
+    part = _Part(prepare(services, query, catalog), export, deadline, limit, _watch(services, export))
     stored = services.bucket.put(_key(export), part.chunks(format))
-    parts = [*export["parts"], stored.key]
-    changes = {"parts": parts, "rows": part.rows, "bytes": export["bytes"] + stored.size, "written": part.complete}
+    export = replace(export, parts=[*export.parts, stored.key], rows=part.rows, bytes=export.bytes + stored.size)
     if part.complete:
-        return {**changes, "status": "done" if len(parts) == 1 else "running"}
-    return {
-        **changes,
-        "keys": part.keys,
-        "fields": pack(catalog.fields),
-        "managed": catalog.managed,
-        "id_key": catalog.id_key,
-    }
+        return replace(export, written=True, status="done" if len(export.parts) == 1 else "running")
+    return replace(
+        export, last_sort_keys=part.keys, fields=pack(catalog.fields), managed=catalog.managed, id_key=catalog.id_key
+    )
 
 
-def _join(services: Services, export: Document, deadline: Deadline) -> Document:
-    stored = services.bucket.put(_key(export), chain.from_iterable(map(services.bucket.read, export["parts"])))
-    return {"parts": [stored.key], "status": "done"}
+def _join(services: Services, export: ExportState) -> ExportState:
+    def chunks() -> Iterator[bytes]:
+        check = _watch(services, export)
+        for part in export.parts:
+            for chunk in services.bucket.read(part):
+                check()
+                yield chunk
+
+    return replace(export, parts=[services.bucket.put(_key(export), chunks()).key], status="done")
 
 
-def _key(export: Document) -> str:
-    return f"{RESULTS}{export['_id']}/{export['run']}.{export['format']}"
+def _key(export: ExportState) -> str:
+    return f"{RESULTS}{export.id}/{export.run}.{export.format}"
 
 
 class _Part:
-    def __init__(self, answer: Answer, export: Document, deadline: Deadline, limit: Deadline) -> None:
-        self._answer, self._deadline, self._limit = answer, deadline, limit
-        self.rows: int = export["rows"]
-        self.keys: Sequence[object] = export.get("keys", [])
+    def __init__(
+        self, answer: Answer, export: ExportState, deadline: Deadline, limit: Deadline, check: Callable[[], None]
+    ) -> None:
+        self._answer, self._deadline, self._limit, self._check = answer, deadline, limit, check
+        self.rows = export.rows
+        self.keys = export.last_sort_keys
         self.complete = False
 
     def chunks(self, format: Format) -> Iterator[bytes]:
@@ -187,7 +264,8 @@ class _Part:
         try:
             with closing(self._answer.batches(self._limit, pipeline)) as batches:
                 for rows in batches:
-                    self.rows, self.keys = self.rows + len(rows), self._answer.plan.take_keys(rows)[-1]
+                    self._check()
+                    self.rows, self.keys = self.rows + len(rows), list(self._answer.plan.take_keys(rows)[-1])
                     yield rows
                     if divisible and self._deadline.passed:
                         return

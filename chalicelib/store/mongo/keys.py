@@ -17,6 +17,8 @@ TRUST_SECONDS = 5.0
 
 @dataclass(frozen=True, slots=True)
 class Key:
+    id: str
+    """Its hash. A name can be used again once its key is revoked."""
     name: str
     admin: bool
     collections: tuple[str, ...]
@@ -63,13 +65,17 @@ def find_key(database: Database, secret: str) -> Key | None:
     source, until, key = _trusted.get(digest, (None, 0.0, None))
     if source is database and time.monotonic() < until:
         return key
-    found = own(database, "keys").find_one({"_id": digest})
-    # MongoDB removes what has expired only once a minute.
-    if found is None or found.get("expires", datetime.max) <= now():
-        return None
-    key = _key(found)
-    _trusted[digest] = (database, time.monotonic() + TRUST_SECONDS, key)
+    key = valid_key(database, digest)
+    if key:
+        _trusted[digest] = (database, time.monotonic() + TRUST_SECONDS, key)
     return key
+
+
+def valid_key(database: Database, key_id: str) -> Key | None:
+    """None if it is revoked or has expired."""
+    found = own(database, "keys").find_one({"_id": key_id})
+    # MongoDB removes what has expired only once a minute.
+    return _key(found) if found and found.get("expires", datetime.max) > now() else None
 
 
 def _digest(secret: str) -> str:
@@ -78,4 +84,4 @@ def _digest(secret: str) -> str:
 
 
 def _key(found: Document) -> Key:
-    return Key(found["name"], found["admin"], tuple(found["collections"]), found["created"])
+    return Key(found["_id"], found["name"], found["admin"], tuple(found["collections"]), found["created"])

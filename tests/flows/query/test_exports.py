@@ -1,26 +1,35 @@
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
 import requests
+from bson import Int64
+from msgspec.structs import replace
 
+from chalicelib.core.errors import Conflict, Forbidden
 from chalicelib.core.model import NEVER, Deadline
 from chalicelib.flows.query import exports as flow
 from chalicelib.flows.query.answers import Query
 from chalicelib.output.formats import FORMATS
 from chalicelib.store.mongo import exports
 from chalicelib.store.mongo.database import now, own
+from chalicelib.store.mongo.keys import find_key, revoke_key
 
 TITLES = "ID,Year\n" + "".join(f"{n:02},{1990 + n % 7}\n" for n in range(50))
 
 
-def request(dock, sql="", format="json"):
-    return flow.request_export(dock.services, Query("metadata", sql), FORMATS[format])["_id"]
+def new_key(dock, *options):
+    return find_key(dock.services.database, dock.key(*options))
+
+
+def request(dock, sql="", format="json", key=None):
+    return flow.request_export(dock.services, key or new_key(dock), Query("metadata", sql), FORMATS[format]).id
 
 
 def state(dock, export_id):
-    return flow.describe_export(dock.services, flow.find_export(dock.services, export_id))
+    return flow.describe_export(dock.services, exports.find_export(dock.services.database, export_id))
 
 
 def finished(api, started):
@@ -45,7 +54,7 @@ def test_an_export_over_http_is_only_for_keys_that_may_read_it(dock, api):
     assert api.post("/exports", json={"collection": "films", "query": "Yaer > 1"}).status_code == 400
     assert api.get("/exports/nothing").status_code == 404
     api.headers["X-Api-Key"] = dock.key("--collection", "other")
-    assert api.get(f"/exports/{done['id']}").status_code == 403
+    assert api.get(f"/exports/{done['id']}").status_code == 404
     assert api.post("/exports", json={"query": "SELECT * FROM films"}).status_code == 403
 
 
@@ -68,13 +77,13 @@ def test_an_export_goes_on_across_runs_with_the_same_columns(s3_dock, format):
     expected = dock.run("query", sql, "--format", format).stdout_bytes
     export_id, runs = request(dock, sql, format), 0
     while dock.services.bucket.list(flow.REQUESTS):
-        assert state(dock, export_id)["url"] is None
+        assert state(dock, export_id).url is None
         flow.run_exports(dock.services, Deadline.after(0))
         runs += 1
         if runs == 1:
             dock.load("ID,Late\n07,x\n")
     assert runs > 3
-    assert requests.get(state(dock, export_id)["url"]).content == expected
+    assert requests.get(state(dock, export_id).url).content == expected
 
 
 def test_the_sweep_revives_an_export_whose_run_died(dock):
@@ -88,8 +97,8 @@ def test_the_sweep_revives_an_export_whose_run_died(dock):
     flow.tend_exports(dock.services)
     assert bucket.list(flow.REQUESTS)
     flow.run_exports(dock.services, NEVER)
-    exports.release_export(dock.services.database, dead, {"status": "failed"})
-    assert state(dock, export_id)["status"] == "done"
+    exports.release_export(dock.services.database, replace(dead, status="failed"))
+    assert state(dock, export_id).status == "done"
     assert json.loads(b"".join(bucket.read(bucket.list(flow.RESULTS)[0].key))) == dock.query()
 
 
@@ -98,7 +107,95 @@ def test_an_export_that_kills_every_run_fails(dock):
     for _ in range(4):
         exports.claim_export(dock.services.database, 0)
     flow.run_exports(dock.services, NEVER)
-    assert "interrupted" in state(dock, export_id)["error"]["message"]
+    assert "interrupted" in state(dock, export_id).error.message
+
+
+def test_a_key_has_five_exports_under_way_however_they_are_asked_for(dock):
+    dock.load(TITLES)
+    key = new_key(dock)
+    with ThreadPoolExecutor(12) as threads:
+        asked = [threads.submit(request, dock, key=key) for _ in range(12)]
+    taken = [one.result() for one in asked if not isinstance(one.exception(), flow.TooManyExports)]
+    assert len(taken) == own(dock.services.database, "exports").count_documents({}) == 5
+    assert state(dock, request(dock)).status == "waiting"  # another key's
+    flow.cancel_export(dock.services, key, taken[0])
+    request(dock, key=key)
+    with pytest.raises(flow.TooManyExports):
+        request(dock, key=key)
+    flow.run_exports(dock.services, NEVER)
+    assert [state(dock, one).status for one in taken] == ["cancelled", "done", "done", "done", "done"]
+    request(dock, key=key)
+
+
+def test_a_cancelled_export_keeps_its_place_until_its_run_lets_go(dock, monkeypatch):
+    monkeypatch.setattr(flow, "MOST_UNDER_WAY", 1)
+    key = new_key(dock)
+    export_id = request(dock, key=key)
+    held = exports.claim_export(dock.services.database, 900)
+    flow.cancel_export(dock.services, key, export_id)
+    with pytest.raises(flow.TooManyExports):
+        request(dock, key=key)
+    exports.release_export(dock.services.database, replace(held, status="done"))
+    assert state(dock, export_id).status == "cancelled"
+    request(dock, key=key)
+
+
+def test_its_own_key_or_an_admin_s_cancels_an_export(dock, api, monkeypatch):
+    monkeypatch.setattr(flow, "_trigger", lambda _: None)
+    dock.load(TITLES)
+    started = [api.post("/exports") for _ in range(6)]
+    assert [one.status_code for one in started] == [202] * 5 + [429]
+    first, second, third = (one.json()["id"] for one in started[:3])
+    cancelled = api.delete(f"/exports/{first}").json()
+    assert (cancelled["status"], cancelled["url"], cancelled["error"]["code"]) == ("cancelled", None, "cancelled")
+    assert api.delete(f"/exports/{first}").json() == api.get(f"/exports/{first}").json() == cancelled
+    with pytest.raises(Forbidden):
+        flow.cancel_export(dock.services, new_key(dock), second)
+    assert flow.cancel_export(dock.services, new_key(dock, "--admin"), second).status == "cancelled"
+    flow.run_exports(dock.services, NEVER)
+    with pytest.raises(Conflict):
+        flow.cancel_export(dock.services, new_key(dock, "--admin"), third)
+
+
+@pytest.mark.parametrize("how", ["cancel", "revoke", "expire"])
+@pytest.mark.parametrize("format", ["csv", "xlsx"])
+def test_an_export_stops_in_the_middle_of_a_run(dock, monkeypatch, how, format):
+    dock.load(TITLES)
+    key, database, read, batches = new_key(dock), dock.services.database, [], flow.Answer.batches
+    export_id = request(dock, format=format, key=key)
+    stop = {
+        "cancel": lambda: flow.cancel_export(dock.services, key, export_id),
+        "revoke": lambda: (revoke_key(database, key.name), dock.run("keys", "add", key.name)),
+        "expire": lambda: own(database, "keys").update_many({}, {"$set": {"expires": now()}}),
+    }[how]
+
+    def stopped_after_one(*arguments):
+        for rows in batches(*arguments):
+            read.extend(rows)
+            stop()
+            yield rows
+
+    monkeypatch.setattr(flow, "_CHECK_SECONDS", 0)
+    monkeypatch.setattr(flow.Answer, "batches", stopped_after_one)
+    flow.run_exports(dock.services, NEVER)
+    assert 0 < len(read) < 50
+    assert (state(dock, export_id).status, dock.services.bucket.list(flow.RESULTS)) == ("cancelled", [])
+
+
+def test_exports_of_format_1_open_and_go_on(dock):
+    dock.load(TITLES)
+    times = {"requested": now(), "free_from": now(), "expires": now() + timedelta(days=1)}
+    asked = {"collection": "metadata", "query": "", "unwind": [], "format": "csv", "tries": 0, "parts": [], **times}
+    error = {"code": "too_slow", "message": "Slow.", "hint": None}
+    own(dock.services.database, "exports").insert_many(
+        [
+            {"_id": "new", **asked, "status": "waiting", "rows": 0, "bytes": 0},
+            {"_id": "old", **asked, "status": "failed", "rows": 9, "bytes": Int64(2**33), "run": "r", "error": error},
+        ]
+    )
+    flow.run_exports(dock.services, NEVER)
+    assert (state(dock, "new").status, state(dock, "new").rows) == ("done", 50)
+    assert (state(dock, "old").bytes, state(dock, "old").error.message) == (2**33, "Slow.")
 
 
 def test_exports_and_large_answers_expire(dock, monkeypatch):
