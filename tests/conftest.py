@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from pymongo import MongoClient
 
 from chalicelib.local import mongod
 from tests.support.dock import Dock
@@ -33,7 +34,11 @@ def mongodb_server():
     # In memory where that is possible: creating and dropping databases is most of what tests ask of the disk.
     roomy = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 4 * 1024**3
     with tempfile.TemporaryDirectory(prefix="feeddock-test-", dir="/dev/shm" if roomy else None) as home:
-        yield mongod.start(Path(home)).rpartition("/")[0]
+        uri = mongod.start(Path(home))
+        with MongoClient(uri) as client:
+            # A dropped database keeps its files open for as long as snapshots last, by default five minutes.
+            client.admin.command("setParameter", minSnapshotHistoryWindowInSeconds=30)
+        yield uri.rpartition("/")[0]
         mongod.stop(Path(home))
 
 

@@ -134,7 +134,8 @@ def test_a_silent_database_is_an_error_of_ours_and_not_the_gateway_s_timeout(doc
 
     silent = threading.Event()
     with relay(mongodb_server, silent) as port:
-        monkeypatch.setenv("FEEDDOCK_MONGODB_URI", f"mongodb://127.0.0.1:{port}/{dock.services.database.name}")
+        uri = f"mongodb://127.0.0.1:{port}/{dock.services.database.name}?directConnection=true"
+        monkeypatch.setenv("FEEDDOCK_MONGODB_URI", uri)
         assert health(30)[0] == 200
         silent.set()
         status, body = health(1)

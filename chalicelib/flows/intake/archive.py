@@ -14,8 +14,6 @@ _FOLDERS = {"loaded": "processed", "undone": "processed", "held": "held", "faile
 
 
 def archive(services: Services, lease: Lease, done: list[Delivery]) -> list[Delivery]:
-    # A file in landing/ is loaded again if the database forgets it, so it may leave only once that cannot happen.
-    deliveries.make_durable(services.database, lease, done[-1])
     archived = [replace(delivery, task=None, archive=_move(services, delivery)) for delivery in done]
     deliveries.dequeue(services.database, lease, archived)
     return archived

@@ -7,7 +7,7 @@ from typing import Any
 
 import pymongo.collection
 import pymongo.database
-from pymongo import IndexModel, MongoClient, ReadPreference
+from pymongo import IndexModel, MongoClient, ReadPreference, WriteConcern
 from pymongo.errors import ConfigurationError, ConnectionFailure, DuplicateKeyError, OperationFailure, PyMongoError
 
 from chalicelib.core.errors import BadConfig, Unavailable
@@ -44,9 +44,7 @@ _AUTHENTICATION_FAILED = (13, 18, 8000)
 
 def own(database: Database, name: str) -> Table:
     """One of feeddock's own collections."""
-    # The driver is slow to make the object. It is kept on the database's own, since a closed one equals its successor.
-    tables: dict[str, Table] = vars(database).setdefault("_feeddock", {})
-    return tables[name] if name in tables else tables.setdefault(name, database[f"_feeddock.{name}"])
+    return database[f"_feeddock.{name}"]
 
 
 def now() -> datetime:
@@ -63,7 +61,9 @@ def connect(uri: str, bucket: str) -> Database:
             uri, serverSelectionTimeoutMS=8000, connectTimeoutMS=5000, maxIdleTimeMS=60_000, appname="feeddock"
         )
         # Whatever the URI prefers: a secondary may lag, and a load that compared with it would store wrong values.
-        database = client.get_default_database(read_preference=ReadPreference.PRIMARY)
+        # And a write that was acknowledged before it was safe could vanish in a crash, under a load that goes on.
+        safe = WriteConcern("majority", client.write_concern.document.get("wtimeout"), j=True)
+        database = client.get_default_database(read_preference=ReadPreference.PRIMARY, write_concern=safe)
     except (ConfigurationError, ValueError):
         hint = "Write it as mongodb+srv://USER:PASSWORD@HOST/DATABASE, with any symbol in the password percent-encoded."
         raise BadConfig("The MongoDB URI is malformed, names no database, or has an unknown host.", hint) from None

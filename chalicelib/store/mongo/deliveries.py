@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from pymongo import ReturnDocument, UpdateOne, WriteConcern
+from pymongo import ReturnDocument, UpdateOne
 from pymongo.errors import DuplicateKeyError
 
 from chalicelib.core.errors import NotFound
@@ -108,14 +108,6 @@ def save(database: Database, lease: Lease, delivery: Delivery, *, untold: bool =
     change = {"$set": {**values, "fence": lease.epoch, **({"untold": True} if untold else {})}}
     _check_matched(_table(database).update_one(_mine(lease, delivery), change).matched_count, 1)
     return replace(delivery, **values)
-
-
-def make_durable(database: Database, lease: Lease, delivery: Delivery) -> None:
-    """Wait until the delivery as it was last saved, and with it all that was written before, is on disk."""
-    concern = WriteConcern(**{**database.write_concern.document, "j": True})
-    table = _table(database).with_options(write_concern=concern)
-    # The write changes nothing, but MongoDB answers it only once its journal is on disk.
-    _check_matched(table.update_one(_mine(lease, delivery), {"$set": {"fence": lease.epoch}}).matched_count, 1)
 
 
 def dequeue(database: Database, lease: Lease, archived: list[Delivery]) -> None:
