@@ -6,12 +6,12 @@ from dataclasses import replace
 from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadQuery
 from chalicelib.core.names import fold
-from chalicelib.sql.emit import emit
-from chalicelib.sql.parser import parse
-from chalicelib.sql.paths import unwound
-from chalicelib.sql.plan import Plan
-from chalicelib.sql.resolve import resolve
-from chalicelib.sql.tree import Select
+from chalicelib.sql.names.paths import unwound
+from chalicelib.sql.names.resolve import resolve
+from chalicelib.sql.plan import QueryPlan
+from chalicelib.sql.stages.select import plan_select
+from chalicelib.sql.syntax.statements import parse
+from chalicelib.sql.syntax.tree import Select
 
 MAX_UNWINDS = 16
 
@@ -30,13 +30,13 @@ def check_source(sql: str, collection: str) -> Select:
     return select
 
 
-def compile_query(sql: str, catalog: Catalog, unwind: Sequence[str] = ()) -> Plan:
+def compile_query(sql: str, catalog: Catalog, unwind: Sequence[str] = ()) -> QueryPlan:
     select = check_source(sql, catalog.collection)
     if len(unwind) > MAX_UNWINDS:
         raise BadQuery(f"At most {MAX_UNWINDS} paths can be unwound.")
     fields, unwinding = unwound(catalog.fields, unwind)
     catalog = replace(catalog, fields=fields) if unwinding else catalog
     try:
-        return emit(resolve(select, catalog.collection, catalog.fields), catalog, unwinding)
+        return plan_select(resolve(select, catalog.collection, catalog.fields), catalog, unwinding)
     except RecursionError:
         raise BadQuery("The query is nested too deeply.", position=1) from None

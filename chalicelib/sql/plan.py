@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from chalicelib.core.catalog import Fields
 from chalicelib.core.model import Record
-from chalicelib.sql.matches import NOTHING, Filter, combined
-from chalicelib.sql.mql import SCRATCH, Stage, constant
+from chalicelib.sql.stages.filters import NOTHING, Filter, combined
+from chalicelib.sql.values.mql import SCRATCH, Stage, constant
 
 
 class SortKey(NamedTuple):
@@ -26,7 +26,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class QueryPlan:
     fields: Fields
     """The columns of the answer, by their keys in the pipeline's documents."""
     stages: list[Stage]

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from chalicelib.sql.mql import depth
+from chalicelib.sql.values.mql import depth
 
 TEXTS = ["", "a", "A", "ab", "b", "a%", "a_b", " a ", "a.b", "(a", "$n", "\\", "a\nb", "it's", "жук", "x*", "\\E", "ba"]
 DATES = ["1969-12-31", "2020-01-31", "2020-02-29", "2021-01-03", "2023-12-31", "2024-01-01"]

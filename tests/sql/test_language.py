@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from chalicelib.core.errors import BadQuery
-from chalicelib.sql.functions import AGGREGATES, FUNCTIONS
+from chalicelib.sql.functions.registry import AGGREGATES, FUNCTIONS
 
 RECORDS = [
     {"ID": "a", "Bit Rate": 6, "Genre": "Drama", "End": 1, "Cast": "$Genre", "Order": 2, "Type": "x", "Год": 5},

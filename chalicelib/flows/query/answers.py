@@ -11,7 +11,7 @@ from chalicelib.core.names import DEFAULT_COLLECTION, fold
 from chalicelib.flows.services import Services
 from chalicelib.output.shapes import Shaper, shaper
 from chalicelib.sql.compiler import compile_query
-from chalicelib.sql.plan import Plan
+from chalicelib.sql.plan import QueryPlan
 from chalicelib.store.mongo import pipelines
 from chalicelib.store.mongo.catalogs import loaded_collections, read_catalog, was_loaded
 from chalicelib.store.mongo.database import Document, Table
@@ -33,7 +33,7 @@ class Answer:
     """A query that is ready to run."""
 
     catalog: Catalog
-    plan: Plan
+    plan: QueryPlan
     table: Table
     shape: Shaper
 

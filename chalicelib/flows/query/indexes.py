@@ -5,7 +5,7 @@ from itertools import product
 from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadQuery
 from chalicelib.flows.services import Services
-from chalicelib.sql.paths import Path, find, is_listed
+from chalicelib.sql.names.paths import Path, find, is_listed
 from chalicelib.store.mongo.catalogs import read_catalog
 from chalicelib.store.mongo.database import Database
 from chalicelib.store.mongo.scan import scan_catalog

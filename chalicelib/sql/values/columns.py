@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from chalicelib.core.catalog import TEXT_KEY, Field
 from chalicelib.core.values import Kind
-from chalicelib.sql.mql import (
+from chalicelib.sql.names.paths import Path, is_listed
+from chalicelib.sql.values.conversions import TEXT_WAYS, Value, by_kind, date_of_text
+from chalicelib.sql.values.mql import (
     Mql,
     cond,
     constant,
@@ -19,8 +21,6 @@ from chalicelib.sql.mql import (
     or_else,
     present,
 )
-from chalicelib.sql.paths import Path, is_listed
-from chalicelib.sql.typed import TEXT_WAYS, Value, by_kind, date_of_text
 
 _PLAIN_NUMBER = r"^(?!-0\z)-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?\z"
 

@@ -4,20 +4,20 @@ from dataclasses import replace
 
 from chalicelib.core.catalog import Catalog, Fields
 from chalicelib.core.names import STAMP, document_id
-from chalicelib.sql.columns import declared
-from chalicelib.sql.grouping import Groups
-from chalicelib.sql.matches import Matcher
-from chalicelib.sql.mql import SCRATCH, Mql, Stage, is_null, or_else
-from chalicelib.sql.plan import Plan, SortKey
-from chalicelib.sql.resolve import starred
-from chalicelib.sql.scope import Scope
-from chalicelib.sql.tree import STAR, Item, Order, Select
-from chalicelib.sql.typed import apply, without_strays
+from chalicelib.sql.names.resolve import starred
+from chalicelib.sql.plan import QueryPlan, SortKey
+from chalicelib.sql.stages.filters import FilterBuilder
+from chalicelib.sql.stages.grouping import GroupScope
+from chalicelib.sql.stages.scope import Scope
+from chalicelib.sql.syntax.tree import STAR, OrderTerm, Select, SelectItem
+from chalicelib.sql.values.columns import declared
+from chalicelib.sql.values.conversions import apply, without_strays
+from chalicelib.sql.values.mql import SCRATCH, Mql, Stage, is_null, or_else
 
 MAX_SORT_KEYS = 32
 
 
-def emit(select: Select, catalog: Catalog, unwinding: list[str]) -> Plan:
+def plan_select(select: Select, catalog: Catalog, unwinding: list[str]) -> QueryPlan:
     """`catalog` is as unwinding leaves it."""
     rows = Scope()
     places = [f"{SCRATCH}u{turn}" for turn in range(len(unwinding))]
@@ -26,7 +26,7 @@ def emit(select: Select, catalog: Catalog, unwinding: list[str]) -> Plan:
         for path, place in zip(unwinding, places, strict=True)
     ]
     if select.where:
-        stages += Matcher(rows, catalog.id_key, document_id(catalog.collection, "")).stages(select.where)
+        stages += FilterBuilder(rows, catalog.id_key, document_id(catalog.collection, "")).stages(select.where)
     if select.group or select.aggregates or select.distinct:
         return _summary(select, stages, rows, ["_id", *places])
     keys = [key for order in select.order for key in _stored_key(order, catalog) or _computed_keys(order, rows)]
@@ -42,12 +42,12 @@ def emit(select: Select, catalog: Catalog, unwinding: list[str]) -> Plan:
     else:
         fields, columns = _columns(select.items, rows, compared=False)
         finish = [*rows.flush(), _projection(columns)]
-    return Plan(fields, stages, _unique(keys, select), bool(select.order), finish, select.limit, select.offset)
+    return QueryPlan(fields, stages, _unique(keys, select), bool(select.order), finish, select.limit, select.offset)
 
 
-def _summary(select: Select, stages: list[Stage], rows: Scope, identity: list[str]) -> Plan:
+def _summary(select: Select, stages: list[Stage], rows: Scope, identity: list[str]) -> QueryPlan:
     """The plan of an answer whose rows are groups or distinct values."""
-    groups = Groups(select, rows, identity) if select.group or select.aggregates else None
+    groups = GroupScope(select, rows, identity) if select.group or select.aggregates else None
     scope = groups or rows
     having = [{"$match": {"$expr": scope.holds(select.having)}}] if select.having else []
     fields, columns = _columns(select.items, scope, compared=True)
@@ -58,10 +58,10 @@ def _summary(select: Select, stages: list[Stage], rows: Scope, identity: list[st
         stages.append({"$group": {"_id": {key: or_else(mql) for key, mql in columns.items()}, **ranks}})
         columns = {key: f"$_id.{key}" for key in columns}
     keys = _unique([*keys, SortKey("_id")], select)
-    return Plan(fields, stages, keys, True, [_projection(columns)], select.limit, select.offset)
+    return QueryPlan(fields, stages, keys, True, [_projection(columns)], select.limit, select.offset)
 
 
-def _columns(items: tuple[Item, ...], scope: Scope, compared: bool) -> tuple[Fields, dict[str, Mql]]:
+def _columns(items: tuple[SelectItem, ...], scope: Scope, compared: bool) -> tuple[Fields, dict[str, Mql]]:
     fields: Fields = {}
     columns: dict[str, Mql] = {}
     taken: dict[str, int] = {}
@@ -87,7 +87,7 @@ def _projection(columns: dict[str, Mql]) -> Stage:
     return {"$project": {"_id": 0, **(chosen or {SCRATCH: 1})}}
 
 
-def _stored_key(order: Order, catalog: Catalog) -> list[SortKey]:
+def _stored_key(order: OrderTerm, catalog: Catalog) -> list[SortKey]:
     """The field itself, if MongoDB's order of it is SQL's."""
     if order.node.op != "column" or order.nulls_first == order.descending:
         return []
@@ -99,7 +99,7 @@ def _stored_key(order: Order, catalog: Catalog) -> list[SortKey]:
     return [SortKey("_id" if is_id else path.dotted, order.descending, value.type, plain=True)]
 
 
-def _computed_keys(order: Order, scope: Scope) -> list[SortKey]:
+def _computed_keys(order: OrderTerm, scope: Scope) -> list[SortKey]:
     value = apply(without_strays, scope.value(order.node))
     rank = {"$max" if order.descending else "$min": value.mql} if value.many else value.mql
     key = SortKey(scope.keep(or_else(rank)), order.descending, value.type)

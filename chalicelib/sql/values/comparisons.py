@@ -11,10 +11,9 @@ from bson import Decimal128, ObjectId
 from chalicelib.core.errors import BadQuery
 from chalicelib.core.values import as_text as spelled
 from chalicelib.core.values import kind_of
-from chalicelib.sql.literals import DURATION, boolean_in, date_in, number_in
-from chalicelib.sql.mql import Mql, cond, constant, let, or_else, strict
-from chalicelib.sql.tree import Node
-from chalicelib.sql.typed import (
+from chalicelib.sql.syntax.literals import DURATION, boolean_in, date_in, number_in
+from chalicelib.sql.syntax.tree import Node
+from chalicelib.sql.values.conversions import (
     FALSE,
     TRUE,
     UNKNOWN,
@@ -26,6 +25,7 @@ from chalicelib.sql.typed import (
     literal,
     without_strays,
 )
+from chalicelib.sql.values.mql import Mql, cond, constant, let, or_else, strict
 
 OPERATORS = {"=": "$eq", "<>": "$ne", "<": "$lt", "<=": "$lte", ">": "$gt", ">=": "$gte"}
 MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}

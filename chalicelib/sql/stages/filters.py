@@ -8,14 +8,14 @@ from typing import Any
 from bson import ObjectId, Regex
 
 from chalicelib.core.values import Kind
-from chalicelib.sql.columns import declared
-from chalicelib.sql.comparing import MIRRORED, bounded, equals, ordered
-from chalicelib.sql.mql import Stage
-from chalicelib.sql.paths import Path
-from chalicelib.sql.patterns import OPTIONS, regex_of
-from chalicelib.sql.scope import Scope
-from chalicelib.sql.tree import Node, branch
-from chalicelib.sql.typed import literal
+from chalicelib.sql.names.paths import Path
+from chalicelib.sql.stages.scope import Scope
+from chalicelib.sql.syntax.tree import Node, branch
+from chalicelib.sql.values.columns import declared
+from chalicelib.sql.values.comparisons import MIRRORED, bounded, equals, ordered
+from chalicelib.sql.values.conversions import literal
+from chalicelib.sql.values.like import OPTIONS, regex_of
+from chalicelib.sql.values.mql import Stage
 
 Filter = dict[str, Any]
 
@@ -25,7 +25,7 @@ _BSON_TYPES: dict[Kind, str] = {"text": "string", "number": "number", "boolean":
 NOTHING: Filter = {"_id": {"$in": []}}
 
 
-class Matcher:
+class FilterBuilder:
     def __init__(self, scope: Scope, id_key: str | None, id_prefix: str) -> None:
         self._scope = scope
         self._id_key, self._id_prefix = id_key, id_prefix

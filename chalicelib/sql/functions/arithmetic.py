@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from bson import Decimal128
 
-from chalicelib.sql.literals import NUMBER
-from chalicelib.sql.mql import Mql, cond, convert, let, or_else, strict
-from chalicelib.sql.typed import Value, as_number, by_kind
+from chalicelib.sql.syntax.literals import NUMBER
+from chalicelib.sql.values.conversions import Value, as_number, by_kind
+from chalicelib.sql.values.mql import Mql, cond, convert, let, or_else, strict
 
 _NUDGE = Decimal128("1.0000000000000000000000001")
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from chalicelib.core.catalog import Field
-from chalicelib.sql.mql import Mql, Stage, cond, constant, is_null, or_else, present
-from chalicelib.sql.scope import Scope, shaped
-from chalicelib.sql.tree import Node, Select
-from chalicelib.sql.typed import Value, apply, as_number, as_text, without_strays
+from chalicelib.sql.stages.scope import Scope, shaped
+from chalicelib.sql.syntax.tree import Node, Select
+from chalicelib.sql.values.conversions import Value, apply, as_number, as_text, without_strays
+from chalicelib.sql.values.mql import Mql, Stage, cond, constant, is_null, or_else, present
 
 
-class Groups(Scope):
+class GroupScope(Scope):
     def __init__(self, select: Select, rows: Scope, identity: list[str]) -> None:
         """`identity` names the fields that tell rows apart."""
         super().__init__()

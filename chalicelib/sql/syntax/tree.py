@@ -60,32 +60,32 @@ def branch(op: str, value: Any, *args: Node, position: int = 0) -> Node:
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class SelectItem:
     node: Node
     name: str
     aliased: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class OrderTerm:
     node: Node
     descending: bool
     nulls_first: bool
 
 
-STAR = Item(Node("star", ()), "*")
+STAR = SelectItem(Node("star", ()), "*")
 
 
 @dataclass(frozen=True, slots=True)
 class Select:
-    items: tuple[Item, ...] = (STAR,)
+    items: tuple[SelectItem, ...] = (STAR,)
     distinct: bool = False
     source: Node | None = None
     alias: str | None = None
     where: Node | None = None
     group: tuple[Node, ...] = ()
     having: Node | None = None
-    order: tuple[Order, ...] = ()
+    order: tuple[OrderTerm, ...] = ()
     limit: int | None = None
     offset: int = 0
 

@@ -5,12 +5,22 @@ from functools import partial
 from typing import NamedTuple
 
 from chalicelib.core.errors import did_you_mean
-from chalicelib.sql import arithmetic, dates, texts
-from chalicelib.sql.arithmetic import guarded, leading_number, numeric
-from chalicelib.sql.comparing import compare
-from chalicelib.sql.mql import Mql, cond, or_else, strict
-from chalicelib.sql.tree import Node
-from chalicelib.sql.typed import TRUE, Value, apply, as_date, as_seconds, as_text, as_truth, one_of, without_strays
+from chalicelib.sql.functions import arithmetic, dates, texts
+from chalicelib.sql.functions.arithmetic import guarded, leading_number, numeric
+from chalicelib.sql.syntax.tree import Node
+from chalicelib.sql.values.comparisons import compare
+from chalicelib.sql.values.conversions import (
+    TRUE,
+    Value,
+    apply,
+    as_date,
+    as_seconds,
+    as_text,
+    as_truth,
+    one_of,
+    without_strays,
+)
+from chalicelib.sql.values.mql import Mql, cond, or_else, strict
 
 _ANY = 127
 

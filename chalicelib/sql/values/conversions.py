@@ -6,9 +6,21 @@ from typing import Any, Literal
 
 from chalicelib.core.values import Kind, kind_of
 from chalicelib.core.values import as_text as spelled
-from chalicelib.sql.literals import DATE, DURATION, NUMBER, date_in, number_in
-from chalicelib.sql.mql import Mql, cond, constant, convert, each, flattened, is_type, let, matches, or_else, replaced
-from chalicelib.sql.tree import Node
+from chalicelib.sql.syntax.literals import DATE, DURATION, NUMBER, date_in, number_in
+from chalicelib.sql.syntax.tree import Node
+from chalicelib.sql.values.mql import (
+    Mql,
+    cond,
+    constant,
+    convert,
+    each,
+    flattened,
+    is_type,
+    let,
+    matches,
+    or_else,
+    replaced,
+)
 
 Type = Kind | Literal["null", "mixed", "truth"]
 

@@ -4,9 +4,9 @@ Each `%` starts an atomic group. Taking the first place where a piece fits is al
 """
 
 from chalicelib.core.values import as_text as spelled
-from chalicelib.sql.mql import Mql, cond, constant, replaced, strict
-from chalicelib.sql.tree import Node
-from chalicelib.sql.typed import FALSE, TRUE, UNKNOWN, Value, as_text
+from chalicelib.sql.syntax.tree import Node
+from chalicelib.sql.values.conversions import FALSE, TRUE, UNKNOWN, Value, as_text
+from chalicelib.sql.values.mql import Mql, cond, constant, replaced, strict
 
 MAX_PATTERN = 1000
 OPTIONS = "is"

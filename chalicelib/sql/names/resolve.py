@@ -5,9 +5,9 @@ from dataclasses import replace
 from chalicelib.core.catalog import Fields
 from chalicelib.core.errors import BadQuery
 from chalicelib.core.names import fold
-from chalicelib.sql.functions import check_call
-from chalicelib.sql.paths import Path, find, nearest
-from chalicelib.sql.tree import STAR, Item, Node, Select, branch
+from chalicelib.sql.functions.registry import check_call
+from chalicelib.sql.names.paths import Path, find, nearest
+from chalicelib.sql.syntax.tree import STAR, Node, Select, SelectItem, branch
 
 
 def resolve(select: Select, collection: str, fields: Fields) -> Select:
@@ -45,9 +45,9 @@ class _Names:
         self._found: dict[tuple[str, ...], Path | None] = {}
         self.aliases: dict[str, Node] = {}
 
-    def expand(self, item: Item) -> list[Item]:
+    def expand(self, item: SelectItem) -> list[SelectItem]:
         if item.node.op == "star":
-            return [Item(Node("column", path), path.name) for path in self._under(item.node)]
+            return [SelectItem(Node("column", path), path.name) for path in self._under(item.node)]
         if item.aliased and item.node.op == "name" and not self._path(item.node):
             spaced = find(self._fields, [f"{item.node.text} {item.name}"])
             if spaced:
@@ -57,7 +57,7 @@ class _Names:
             replace(item, node=node, name=node.value.name if node.op == "column" and not item.aliased else item.name)
         ]
 
-    def term(self, node: Node, items: list[Item], aliases_first: bool = False) -> Node:
+    def term(self, node: Node, items: list[SelectItem], aliases_first: bool = False) -> Node:
         """A term of GROUP BY or ORDER BY, which may be a column's position."""
         if node.op == "literal" and type(node.value) is int:
             if not 1 <= node.value <= len(items):

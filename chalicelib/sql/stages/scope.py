@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 from chalicelib.core.catalog import Field
-from chalicelib.sql import columns
-from chalicelib.sql.comparing import compare, is_among, is_between, negate, not_a_date
-from chalicelib.sql.functions import FUNCTIONS, OPERATORS, cast
-from chalicelib.sql.mql import SCRATCH, Mql, Stage, cond, depth, is_null
-from chalicelib.sql.patterns import is_like
-from chalicelib.sql.tree import Node
-from chalicelib.sql.typed import FALSE, TRUE, Value, apply, as_truth, as_value, literal, one_of
+from chalicelib.sql.functions.registry import FUNCTIONS, OPERATORS, cast
+from chalicelib.sql.syntax.tree import Node
+from chalicelib.sql.values import columns
+from chalicelib.sql.values.comparisons import compare, is_among, is_between, negate, not_a_date
+from chalicelib.sql.values.conversions import FALSE, TRUE, Value, apply, as_truth, as_value, literal, one_of
+from chalicelib.sql.values.like import is_like
+from chalicelib.sql.values.mql import SCRATCH, Mql, Stage, cond, depth, is_null
 
 _SHALLOW, _TALL = 4, 8
 _DEEPEST = 18

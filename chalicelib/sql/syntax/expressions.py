@@ -1,9 +1,9 @@
 """The grammar of expressions, with SQLite's precedence."""
 
 from chalicelib.core.errors import BadQuery
-from chalicelib.sql.literals import number_in
-from chalicelib.sql.tokens import Token, Tokens, words
-from chalicelib.sql.tree import Node, branch
+from chalicelib.sql.syntax.literals import number_in
+from chalicelib.sql.syntax.tokens import Token, Tokens, words
+from chalicelib.sql.syntax.tree import Node, branch
 
 MAX_BRACKETS = 120
 
@@ -28,7 +28,7 @@ def refusal(what: str, token: Token, hint: str | None = None) -> BadQuery:
     return BadQuery(f"{what} not supported (position {token.position}).", hint, token.position)
 
 
-class Terms:
+class ExpressionParser:
     def __init__(self, tokens: Tokens) -> None:
         self._tokens = tokens
         self._brackets = 0

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from chalicelib.sql.arithmetic import whole
-from chalicelib.sql.mql import Mql, cond, constant, let, or_else, replaced, strict
-from chalicelib.sql.typed import Type, Value, as_number, as_text
+from chalicelib.sql.functions.arithmetic import whole
+from chalicelib.sql.values.conversions import Type, Value, as_number, as_text
+from chalicelib.sql.values.mql import Mql, cond, constant, let, or_else, replaced, strict
 
 _FAR = 2**30
 

@@ -3,9 +3,9 @@
 from functools import lru_cache
 
 from chalicelib.core.errors import BadQuery
-from chalicelib.sql.terms import POWERS, Terms, refusal
-from chalicelib.sql.tokens import Tokens, words
-from chalicelib.sql.tree import STAR, Item, Node, Order, Select
+from chalicelib.sql.syntax.expressions import POWERS, ExpressionParser, refusal
+from chalicelib.sql.syntax.tokens import Tokens, words
+from chalicelib.sql.syntax.tree import STAR, Node, OrderTerm, Select, SelectItem
 
 _WRITES = words("INSERT UPDATE DELETE REPLACE MERGE UPSERT CREATE ALTER DROP TRUNCATE GRANT REVOKE PRAGMA ATTACH")
 _JOINS = words("JOIN INNER LEFT RIGHT FULL CROSS NATURAL ,")
@@ -18,7 +18,7 @@ def parse(sql: str) -> Select:
     tokens = Tokens(sql)
     _refuse_other_statements(tokens)
     try:
-        select = _Statement(tokens).select()
+        select = _StatementParser(tokens).select()
     except RecursionError:
         raise refusal("A query nested this deeply is", tokens.peek()) from None
     _expect_end(tokens)
@@ -53,10 +53,10 @@ def _expect_end(tokens: Tokens) -> None:
         raise tokens.unexpected("an operator or the end of the query")
 
 
-class _Statement:
+class _StatementParser:
     def __init__(self, tokens: Tokens) -> None:
         self._tokens = tokens
-        self._terms = Terms(tokens)
+        self._expressions = ExpressionParser(tokens)
 
     def select(self) -> Select:
         tokens = self._tokens
@@ -65,9 +65,9 @@ class _Statement:
         items = self._items() if full else [STAR]
         source, alias = self._source() if tokens.take("FROM") else (None, None)
         bare = not full and source is None and not self._at_later_clause()
-        where = self._terms.expression() if tokens.take("WHERE") or bare else None
-        group = self._terms.expressions() if tokens.take("GROUP", "BY") else []
-        having = self._terms.expression() if tokens.take("HAVING") else None
+        where = self._expressions.expression() if tokens.take("WHERE") or bare else None
+        group = self._expressions.expressions() if tokens.take("GROUP", "BY") else []
+        having = self._expressions.expression() if tokens.take("HAVING") else None
         order = self._order() if tokens.take("ORDER", "BY") else []
         return Select(tuple(items), distinct, source, alias, where, tuple(group), having, tuple(order), *self._range())
 
@@ -76,7 +76,7 @@ class _Statement:
         counted = first.key in ("LIMIT", "OFFSET") and second.kind == "Number"
         return first.kind == "End" or first.key == ";" or second.key == "BY" or counted
 
-    def _items(self) -> list[Item]:
+    def _items(self) -> list[SelectItem]:
         if self._tokens.at("TOP") and self._tokens.peek(1).kind == "Number":
             raise refusal("TOP is", self._tokens.peek(), "End the query with LIMIT.")
         items = [self._item()]
@@ -84,14 +84,14 @@ class _Statement:
             items.append(self._item())
         return items
 
-    def _item(self) -> Item:
+    def _item(self) -> SelectItem:
         if self._tokens.take("*"):
             return STAR
         start = self._tokens.peek()
-        node = self._terms.expression()
+        node = self._expressions.expression()
         written = self._tokens.since(start)
         alias = self._alias(_CLAUSES)
-        return Item(node, written if alias is None else alias, alias is not None)
+        return SelectItem(node, written if alias is None else alias, alias is not None)
 
     def _alias(self, stops: frozenset[str]) -> str | None:
         tokens = self._tokens
@@ -120,14 +120,14 @@ class _Statement:
             raise refusal("Joins are", tokens.peek(), "A query reads one collection.")
         return Node("name", (name,), position=first.position), alias
 
-    def _order(self) -> list[Order]:
+    def _order(self) -> list[OrderTerm]:
         tokens = self._tokens
-        order: list[Order] = []
+        order: list[OrderTerm] = []
         while not order or tokens.take(","):
-            node = self._terms.expression()
+            node = self._expressions.expression()
             descending = not tokens.take("ASC") and tokens.take("DESC")
             nulls_first = tokens.take("NULLS", "FIRST") or (not tokens.take("NULLS", "LAST") and not descending)
-            order.append(Order(node, descending, nulls_first))
+            order.append(OrderTerm(node, descending, nulls_first))
         return order
 
     def _range(self) -> tuple[int | None, int]:
@@ -139,7 +139,7 @@ class _Statement:
         return (None if limit < 0 else limit), max(offset, 0)
 
     def _count(self) -> int:
-        node = self._terms.expression()
+        node = self._expressions.expression()
         if node.op != "literal" or type(node.value) is not int:
             raise BadQuery(f"Expected a whole number at position {node.position}.", position=node.position)
         return min(node.value, 2**53)

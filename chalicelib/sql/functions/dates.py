@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 
-from chalicelib.sql.mql import Mql, cond, constant, convert, let, or_else, strict
-from chalicelib.sql.tree import Node
-from chalicelib.sql.typed import Value, as_date, as_number, as_text, date_of_text
+from chalicelib.sql.syntax.tree import Node
+from chalicelib.sql.values.conversions import Value, as_date, as_number, as_text, date_of_text
+from chalicelib.sql.values.mql import Mql, cond, constant, convert, let, or_else, strict
 
 _DAY = 86_400_000
 _MILLISECONDS = {"day": _DAY, "hour": 3_600_000, "minute": 60_000, "second": 1000}
