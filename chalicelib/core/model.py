@@ -82,6 +82,10 @@ class Part:
     read: int = 0
     skipped: int = 0
     rejected: int = 0
+    rejected_ids: list[str] = field(default_factory=list)
+    """The IDs of the rejected rows that have a usable one. Another row may have loaded under the same ID."""
+    cut_off: bool = False
+    """Whether the file shows signs of ending early, so that the absence of a record means nothing."""
     issues: Iterable[Issue] = ()
     sheets: list[SheetReport] = field(default_factory=list)
     replaces: bool = False

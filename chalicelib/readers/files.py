@@ -27,6 +27,7 @@ from chalicelib.readers.archives import (
 )
 from chalicelib.readers.assemble.chunks import Content
 from chalicelib.readers.assemble.parts import make_part
+from chalicelib.readers.assemble.watched import Watched
 from chalicelib.readers.formats import open_content
 from chalicelib.readers.parse_ahead import Ahead
 from chalicelib.readers.tabular.find_tables import Tables
@@ -78,9 +79,9 @@ def _read(leaf: _Leaf, feed: Feed, known: Fields, merged: bool, ahead: Ahead) ->
             raise leaf.content
         with damage_refused():
             parsed = None if leaf.place is None else ahead.content(leaf.place, known)
-            content = parsed or leaf.content(feed, known)
+            content = Watched(parsed or leaf.content(feed, known))
             replaces = feed.mode == "replace" if feed.mode else not (content.typed_by_hand or merged)
-            return make_part(content, leaf.member, feed, known, replaces)
+            return content.completed(make_part(content, leaf.member, feed, known, replaces))
     except BadFile as error:
         if leaf.member is None:
             raise

@@ -282,3 +282,25 @@ def test_long_texts_are_checked_as_short_ones_are():
     prose = "word " * 100 + "end"
     rows = [["ID", "Text"], *([n, prose] for n in range(9)), [9, "#N/A"], [10, "#CLEAR"], [11, "a\0b"]]
     assert read(as_csv(rows), clear="#CLEAR").column("Text") == [*[prose] * 9, Marker.KEEP, Marker.CLEAR, "a\0b"]
+
+
+@pytest.mark.parametrize("last", ["A3,Be", '"A3","Be"', "A3", "A"])
+def test_a_short_last_row_with_no_line_end_is_cut_off(last):
+    found = read(f"{HEADER}A1,Heat,1995\nA2,Up,2009\n{last}")
+    assert (list(found.records), found.counts, found.part.cut_off) == (["A1", "A2"], (3, 0, 1), True)
+    assert "cut off" in found.said
+
+
+@pytest.mark.parametrize("last", ["3,Jaws,1975", "3,Jaws\n", "End of report", "Total,2", "\x1a", " "])
+def test_other_endings_are_not_cut_off(last):
+    assert not read(HEADER + BODY + last).part.cut_off
+
+
+def test_a_table_that_fills_a_sheet_of_excel_may_be_cut_off():
+    rows = "ID\n" + "\n" * 65_533 + "1\n2\n"
+    assert [read(content).part.cut_off for content in (rows, rows + "3\n")] == [True, False]
+
+
+def test_rejected_rows_give_their_ids_where_they_have_one():
+    found = read(HEADER + BODY + "3.0,Me, Myself,2000\n,Lost,2000\n#N/A,Lost,2000\n")
+    assert (found.counts, found.part.rejected_ids) == ((5, 0, 3), ["3"])

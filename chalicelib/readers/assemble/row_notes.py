@@ -43,6 +43,8 @@ class Tally:
     rows: int = 0
     cells: int = 0
     rejected: int = 0
+    rejected_ids: list[str] = field(default_factory=list)
+    cut_off: bool = False
     issues: Spool[Issue] = field(default_factory=Spool)
 
     def meet(self, rows: int, cells: int = 0) -> None:
@@ -54,8 +56,10 @@ class Tally:
         if self.cells > limits.FILE_CELLS:
             raise BadFile(f"it has more than {limits.FILE_CELLS:,} cells.", "Split it into smaller files.")
 
-    def reject(self, issue: Issue) -> None:
+    def reject(self, issue: Issue, record_id: str | None = None) -> None:
         self.rejected += 1
+        if record_id:
+            self.rejected_ids.append(record_id)
         self.issues.append(issue)
 
 

@@ -17,10 +17,11 @@ from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.naming import Settings, clean_name
 from chalicelib.readers.tabular.header import SEARCHED_ROWS, Line
 from chalicelib.readers.tabular.row_kinds import Finding
-from chalicelib.readers.tabular.sheet import Row, Sheet
+from chalicelib.readers.tabular.sheet import Row, Sheet, UnendedRow
 from chalicelib.readers.text import open_text
 
 _DELIMITERS = ",;\t|"
+_DOS_END = "\x1a"
 _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r|\n|\Z)', re.IGNORECASE)
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 
@@ -60,7 +61,11 @@ def _rows(source: BinaryIO, encoding: str, delimiter: str, stated: bool) -> Iter
         for number, line in enumerate(lines, 1):
             if len(line) > limits.RECORD_BYTES:
                 raise too_large(f"row {number}")
-            yield quoted.read(line, number) if '"' in line else line.rstrip("\r\n").split(delimiter)
+            if line[-1] not in "\r\n":
+                line = line.removesuffix(_DOS_END)
+                yield UnendedRow(quoted.read(line, number) if '"' in line else line.split(delimiter))
+            else:
+                yield quoted.read(line, number) if '"' in line else line.rstrip("\r\n").split(delimiter)
 
 
 class _QuotedRows:
@@ -142,5 +147,7 @@ def _width_finding(row: Row, header: Line, widths: Counter[int], delimiter: str)
     if len(row) > header.width and widths[len(row)] <= widths[header.width]:
         return "note", f"The row {counts}. If a value holds {delimiter!r}, those after it have moved."
     if len(row) <= max(header.names) and "".join(row).strip():
+        if type(row) is UnendedRow:
+            return "cut off", f"The row is not loaded: it {counts} and no line end, so the file looks cut off."
         return "note once", f"The row {counts}. The cells that it lacks, and that later rows lack, are taken as blank."
     return None

@@ -21,6 +21,7 @@ from chalicelib.readers.tabular.table import CHUNK_CELLS, Table
 
 _STEP = 50
 _FILLED_CELLS = 100_000
+_LAST_ROWS = (65_536, 1_048_576)
 
 
 class Tables:
@@ -64,8 +65,10 @@ class Tables:
             return
         layout, start = self._layout(at, header), header.number + 1
         table, read = Table(layout, top.above(header), tally), Counter[Layout]()
+        ends_filled = False
         for run in _runs(chain(top.rows[header.number :], rows), isinstance(sheet, Delimited)):
             tally.meet(len(run), len(run) * len(layout.header.names))
+            ends_filled = any(run[-1])
             while run:
                 before = table.read
                 found = yield from table.chunks(start, run)
@@ -77,6 +80,10 @@ class Tables:
                     message = "Another header starts here, and the rows below it are read by its names."
                     tally.issues.append(Issue(message, sheet.name, start + found))
                 start, run = start + done, run[done:]
+        if start - 1 in _LAST_ROWS and ends_filled:
+            tally.cut_off = True
+            message = "The table ends at the last row that a sheet of Excel can hold, so it may be cut off."
+            tally.issues.append(Issue(message, sheet.name, start - 1))
         for layout, count in read.items():
             self._rows[layout] = count
 

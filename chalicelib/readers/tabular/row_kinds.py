@@ -12,7 +12,7 @@ from chalicelib.readers.naming import Settings
 from chalicelib.readers.tabular.header import Line, is_wording
 from chalicelib.readers.tabular.sheet import Row
 
-Action = Literal["drop", "reject", "note", "note once", "header"]
+Action = Literal["drop", "reject", "cut off", "note", "note once", "header"]
 """A "note" leaves the row a record. Of a table's "note once" findings, only the first that is on a record is told."""
 Finding = tuple[Action, str]
 

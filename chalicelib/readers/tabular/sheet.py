@@ -13,6 +13,10 @@ holds the range's value.
 """
 
 
+class UnendedRow(Row):
+    """The last row of a text file that has no line end."""
+
+
 @dataclass(frozen=True, slots=True)
 class Unreadable:
     """An error cell, a formula with no saved result, or a date that does not exist."""

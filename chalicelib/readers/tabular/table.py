@@ -53,8 +53,8 @@ class Table:
         header = next((at for at, (action, _) in findings.items() if action == "header"), None)
         if isinstance(self._layout.sheet, Delimited):
             shapes = shape_findings(rows[:header], grid, self._layout.header, self._layout.sheet.delimiter)
-            findings |= {at: one for at, one in shapes.items() if _outranks(one, findings.get(at))}
-        if dropped := self._report(start, findings, faults, header):
+            findings |= {at: one for at, one in shapes.items() if _outranks(one, findings.get(at), rows[at])}
+        if dropped := self._report(start, ids, findings, faults, header):
             keep = [at not in dropped for at in range(len(rows) if header is None else header)]
             rows, numbers = list(compress(rows, keep)), list(compress(numbers, keep))
             grid = self._grid(rows, numbers)
@@ -91,13 +91,16 @@ class Table:
                 grid[at] = Cells(parts[-1], grid[at].rows)
         return join_ids(names, parts, faults)
 
-    def _report(self, start: int, findings: dict[int, Finding], faults: Faults, header: int | None) -> set[int]:
+    def _report(
+        self, start: int, ids: list[str], findings: dict[int, Finding], faults: Faults, header: int | None
+    ) -> set[int]:
         """Raise the issues of these rows, and give the places of those that are no records."""
         dropped = set()
         for at in sorted(at for at in findings.keys() | faults.keys() if header is None or at <= header):
             action, message = findings.get(at, ("note", ""))
-            if action == "reject":
-                self._reject(Issue(message, self._sheet, start + at))
+            if action in ("reject", "cut off"):
+                self._reject(Issue(message, self._sheet, start + at), None if at in faults else ids[at])
+                self._tally.cut_off |= action == "cut off"
             elif action.startswith("note") and at in faults:
                 column, message = faults[at]
                 self._reject(Issue(message, self._sheet, start + at, column))
@@ -109,9 +112,9 @@ class Table:
             dropped.add(at)
         return dropped
 
-    def _reject(self, issue: Issue) -> None:
+    def _reject(self, issue: Issue, record_id: str | None = None) -> None:
         self.read += 1
-        self._tally.reject(issue)
+        self._tally.reject(issue, record_id)
 
     def _chunk(self, numbers: list[int], ids: list[str], grid: dict[int, Cells]) -> Chunk:
         columns = {}
@@ -134,5 +137,8 @@ def _compact(values: Sequence[Any], numbers: Sequence[int]) -> Cells:
     return Cells(list(compress(values, filled)), list(compress(numbers, filled)))
 
 
-def _outranks(shape: Finding, other: Finding | None) -> bool:
-    return other is None or (other[0] == "note" and shape[0] != "note once")
+def _outranks(shape: Finding, other: Finding | None, row: Row) -> bool:
+    if other is None or (other[0].startswith("note") and shape[0] != "note once"):
+        return True
+    # A total or a footnote may well end a file. A lone word is as likely to be the start of an ID.
+    return shape[0] == "cut off" and other[0] == "reject" and len(row) == 1 and " " not in row[0]
