@@ -92,6 +92,8 @@ class Part:
     """Whether its records replace the stored ones, and are not merged into them."""
     error: str | None = None
     """Why this member of an archive was set aside. Such a part has no fields, batches or counts."""
+    passed_over: bool = False
+    """Whether this member is no data, as a README is not. It has only one entry in `sheets`, which says why."""
 
 
 @dataclass(frozen=True, slots=True)

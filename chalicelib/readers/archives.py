@@ -1,15 +1,16 @@
-"""ZIP and gzip, opened without unpacking anything to disk."""
+"""ZIP, tar and gzip, opened without unpacking anything to disk."""
 
 import gzip
 import io
-import re
 import struct
+import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import BinaryIO, cast
+from functools import partial
+from typing import BinaryIO, Self, cast
 
 from chalicelib.core import limits
 from chalicelib.core.errors import BadFile
@@ -17,7 +18,7 @@ from chalicelib.core.errors import BadFile
 ZIP_MARKS = (b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08")
 GZIP_MARK = b"\x1f\x8b"
 
-_LITTER = re.compile(r"(?i)(?:\A|[/\\])(?:__MACOSX[/\\]|\.[^./\\]|~\$|(?:Thumbs\.db|desktop\.ini)\Z)|[/\\]\Z")
+_UTF8_NAME = 0x800
 _DIRECTORY_BYTES = 400 * limits.ARCHIVE_MEMBERS
 _METHODS = {9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "Zstandard"}
 _SPLIT = "Split it into smaller archives."
@@ -48,7 +49,7 @@ def damage_refused() -> Iterator[None]:
     """Around all that reads packed bytes."""
     try:
         yield
-    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+    except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise _damaged(error) from None
 
 
@@ -88,16 +89,24 @@ def check_directory(source: BinaryIO) -> None:
             return
 
 
+@dataclass(frozen=True, slots=True)
+class Member:
+    name: str
+    size: int
+    open: Callable[[], BinaryIO]
+
+
 class Zip:
     def __init__(self, source: BinaryIO, depth: int, allowance: Allowance) -> None:
         self.depth = depth
         """How many archives it is inside."""
         with _headers_checked():
             self._archive = zipfile.ZipFile(source)
-        self.members = [one for one in self._archive.infolist() if not _LITTER.search(one.filename)]
-        allowance.spend(sum(one.file_size for one in self.members), len(self.members))
+        listed = [Member(_zip_name(one), one.file_size, partial(self._open, one)) for one in self._archive.infolist()]
+        self.members = [one for one in listed if one.size or not one.name.endswith("/")]
+        allowance.spend(sum(one.size for one in self.members), len(self.members))
 
-    def open(self, member: zipfile.ZipInfo) -> BinaryIO:
+    def _open(self, member: zipfile.ZipInfo) -> BinaryIO:
         if member.flag_bits & 1:
             raise BadFile("it is encrypted.", "Ask for an archive without a password.")
         # Python unpacks the other methods with no bound on memory, or not at all.
@@ -106,6 +115,57 @@ class Zip:
             raise BadFile(f"it is packed by {method}.", "Ask for a ZIP with the usual method, Deflate.")
         with _headers_checked():
             return cast(BinaryIO, self._archive.open(member))
+
+
+def _zip_name(member: zipfile.ZipInfo) -> str:
+    """A ZIP does not say which code page a name is in, so bytes that are not UTF-8 are shown as escapes."""
+    raw = member.filename.encode("utf-8" if member.flag_bits & _UTF8_NAME else "cp437", "backslashreplace")
+    name = raw.decode("utf-8", "backslashreplace")
+    # Old programs on Windows part folders by a backslash. In Shift JIS, that byte is half of many characters.
+    return name.replace("\\", "/") if name.encode() == raw else name
+
+
+def is_tar(head: bytes) -> bool:
+    return head[257:263] in (b"ustar\0", b"ustar ")
+
+
+class Tar:
+    """It has no list of members, so they are found one after the other."""
+
+    def __init__(self, source: BinaryIO, depth: int, allowance: Allowance) -> None:
+        self.depth = depth
+        self.members = self._members(source, allowance)
+
+    def _members(self, source: BinaryIO, allowance: Allowance) -> Iterator[Member]:
+        source.seek(0)
+        with damage_refused(), _headers_checked():
+            archive = tarfile.TarFile(fileobj=source, tarinfo=_TarHeader, encoding="utf-8", errors="backslashreplace")
+            for one in archive:
+                allowance.spend(one.size if one.issparse() else 0, 1)
+                if not one.isdir():
+                    yield Member(one.name.removeprefix("./"), one.size, partial(_unpack, archive, one))
+            # tarfile takes a damaged or missing header for the end.
+            source.seek(archive.offset)
+            if source.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+                raise EOFError
+
+
+class _TarHeader(tarfile.TarInfo):
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
+        """tarfile reads an extended header into memory, whatever its size."""
+        header = super().frombuf(buf, encoding, errors)
+        if header.size < 0 or (header.size > limits.MB and not header.isfile()):
+            raise tarfile.ReadError("a header has an impossible size")
+        return header
+
+
+def _unpack(archive: tarfile.TarFile, member: tarfile.TarInfo) -> BinaryIO:
+    if not member.isfile():
+        raise BadFile("it is a link or a device, not a file.", "Ask for an archive with the file itself.")
+    stream = cast(BinaryIO, archive.extractfile(member))
+    # Readers go back to a member's start, for which gzip would unpack all the members before it again.
+    return in_memory(stream) if member.size <= limits.INNER_BYTES else stream
 
 
 @contextmanager

@@ -8,36 +8,60 @@ from chalicelib.core.catalog import Fields
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.readers.assemble.chunks import Content
+from chalicelib.readers.members import NotData
 from chalicelib.readers.naming import Settings
 from chalicelib.readers.nested.documents import Documents
 from chalicelib.readers.tabular.delimited import open_delimited
 from chalicelib.readers.tabular.find_tables import Tables
-from chalicelib.readers.text import ENCODING_HINT, marked_encoding
+from chalicelib.readers.text import BOM, ENCODING_HINT, blocks_of, encoding_of, marked_encoding
 from chalicelib.readers.workbooks import open_workbook
+from chalicelib.readers.workbooks.signatures import is_web_archive
 
 _HEAD_BYTES = 256 * 1024
 _JSON = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|\d+\s*[,\]]|\Z))')
 _WRAPPED_JSON = re.compile(r'(?:\s*+(?://|```)[^\n]*+\n){1,20}\s*+\[?\s*+\{\s*+"')
 _MARKUP = re.compile(r"\s*<[?!\w]")
-_OTHER_FORMATS = {
-    b"%PDF": "a PDF",
-    b"\x89PNG": "an image",
-    b"\xff\xd8\xff": "an image",
-    b"Rar!": "a RAR archive",
-    b"7z\xbc\xaf": "a 7z archive",
-    b"\xfd7zXZ": "an xz archive",
-    b"PAR1": "a Parquet file",
+_MEDIA = {
+    rb"%PDF": "a PDF",
+    rb"\{\\rtf": "an RTF document",
+    rb"\x89PNG": "a PNG image",
+    rb"\xff\xd8\xff": "a JPEG image",
+    rb"GIF8[79]a": "a GIF image",
+    rb"RIFF....WEBP": "a WebP image",
+    rb"II\*\0|MM\0\*": "a TIFF image",
+    rb"BM....\0\0\0\0": "a BMP image",
+    rb"8BPS\0": "a Photoshop image",
+    rb"\0...ftyp(?:hei|avi|mif)": "a HEIF or AVIF image",
+    rb"\0...ftyp|RIFF....(?:WAVE|AVI )|ID3[\x02-\x04]|OggS\0|fLaC\0|\x1aE\xdf\xa3": "audio or video",
 }
-_FORMATS = "Ask for a workbook, CSV, JSON or XML, alone or in ZIP or gzip."
+_UNREAD_FORMATS = {
+    rb"Rar!\x1a": "a RAR archive",
+    rb"7z\xbc\xaf": "a 7z archive",
+    rb"\xfd7zXZ": "an xz archive",
+    rb"BZh[1-9]1AY&SY": "a bzip2 archive",
+    rb"\x28\xb5\x2f\xfd": "a Zstandard archive",
+    rb"PAR1": "a Parquet file",
+    rb"Obj\x01": "an Avro file",
+    rb"SQLite format 3\0": "an SQLite database",
+    rb"\0\x01\0\0Standard (?:Jet|ACE) DB": "an Access database",
+    rb"[\x03\x30\x83\x8b\xf5].[\x01-\x0c][\x01-\x1f]...\0.{4}\0\0": "a dBase file",
+    rb"ID;P[^\r\n]*\r?\n[A-Z];": "a SYLK file",
+    rb"TABLE\r?\n0,1\r?\n": "a DIF file",
+    rb"-----BEGIN PGP MESSAGE": "encrypted with PGP",
+}
+_FORMATS = "Ask for a workbook, CSV, JSON or XML, alone or in ZIP, tar or gzip."
 
 
 def open_content(source: BinaryIO, feed: Feed, known: Fields) -> Content:
     """For all but archives and the workbooks that are not text."""
     source.seek(0)
     start = source.read(_HEAD_BYTES)
-    encoding = marked_encoding(start) or feed.encoding or "utf-8"
+    encoding = marked_encoding(start) or encoding_of(blocks_of(source), feed.encoding)
     # Only the marks of a format are looked for here. The reader decodes the file strictly.
-    head = start.decode(encoding, "replace")
+    head = start.decode(encoding, "replace").lstrip(BOM)
+    _refuse_other_formats(start, head)
+    if is_web_archive(start) and (sheets := open_workbook(source, feed.encoding)):
+        return Tables(sheets, feed, known)
     if _MARKUP.match(head):
         sheets = None if feed.record else open_workbook(source, feed.encoding)
         return _xml(source, feed, known) if sheets is None else Tables(sheets, feed, known)
@@ -45,7 +69,6 @@ def open_content(source: BinaryIO, feed: Feed, known: Fields) -> Content:
         from chalicelib.readers.nested.json_records import json_records
 
         return Documents(partial(json_records, source, encoding, feed), feed, known, xml=False)
-    _refuse_other_formats(start, head)
     return Tables([open_delimited(source, encoding, head, Settings(feed))], feed, known)
 
 
@@ -56,9 +79,10 @@ def _xml(source: BinaryIO, feed: Feed, known: Fields) -> Content:
 
 
 def _refuse_other_formats(start: bytes, head: str) -> None:
-    other = next((name for mark, name in _OTHER_FORMATS.items() if start.startswith(mark)), None)
-    if other or start[257:263] in (b"ustar\0", b"ustar "):
-        raise BadFile(f"it is {other or 'a tar archive'}.", _FORMATS)
+    for formats, refusal in ((_MEDIA, NotData), (_UNREAD_FORMATS, BadFile)):
+        for mark, name in formats.items():
+            if re.match(mark, start, re.DOTALL):
+                raise refusal(f"it is {name}.", _FORMATS)
     if _WRAPPED_JSON.match(head):
         raise BadFile("it is JSON below a comment or a ``` line.", "Take that line out.")
     if "\0" in head[:4]:

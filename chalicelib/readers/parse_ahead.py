@@ -81,7 +81,7 @@ def _serve(path: Path, feed: Feed, first: int, output: BinaryIO) -> None:
         for place, member in islice(enumerate(archive.members), first, None, _PROCESSES):
             packs: list[bytes] = []
             with suppress(BadFile, orjson.JSONEncodeError), damage_refused():
-                packs = _packed(archive.open(member), feed) if member.file_size <= _MEMBER_BYTES else []
+                packs = _packed(member.open(), feed) if member.size <= _MEMBER_BYTES else []
             pickle.dump((place, packs), output)
             output.flush()
             gc.collect(0)

@@ -1,9 +1,10 @@
-"""ZIP and gzip, limits, and files too large to hold."""
+"""ZIP, tar and gzip, limits, and files too large to hold."""
 
 import gzip
 import io
 import subprocess
 import sys
+import tarfile
 import zipfile
 
 import pytest
@@ -30,22 +31,89 @@ def test_each_member_is_a_part_and_a_broken_one_is_set_aside():
     found = read_parts(as_zip(MEMBERS), known)
     assert [(one.part.member, one.records) for one in found] == [
         ("a.csv", {"1": {"ID": "1", "Title": "Heat"}}),
+        ("__MACOSX/._a.csv", {}),
+        ("folder/.DS_Store", {}),
         ("broken.csv", {}),
         ("inner.zip/b.xlsx", {"4": {"ID": "4", "Title": "Up"}}),
         ("inner.zip/c.gz", {"5": {"ID": "5"}}),
     ]
-    assert found[1].part.error.startswith("broken.csv: a quote")
+    assert found[3].part.error.startswith("broken.csv: a quote")
     assert list(known) == ["ID", "Title"]
 
 
 def test_reading_can_start_at_any_part():
-    assert [one.part.member for one in read_parts(as_zip(MEMBERS), start=3)] == ["inner.zip/c.gz"]
+    assert [one.part.member for one in read_parts(as_zip(MEMBERS), start=5)] == ["inner.zip/c.gz"]
 
 
 def test_a_member_that_fails_its_checksum_gives_no_records():
     content = as_zip({"a.csv": "ID,V\n1,right\n", "b.csv": "ID\n2\n"}, zipfile.ZIP_STORED).replace(b"right", b"wrong")
     damaged, whole = read_parts(content)
     assert ("damaged" in damaged.part.error, list(whole.records)) == (True, ["2"])
+
+
+@pytest.mark.parametrize(
+    ("raw", "shown"),
+    [
+        ("表.csv".encode("shift_jis"), r"\x95\.csv"),
+        ("Да.csv".encode("cp866"), r"\x84\xa0.csv"),
+        ("é.csv".encode(), "é.csv"),
+        (b"in\\a.csv", "in/a.csv"),
+    ],
+)
+def test_a_member_loads_whatever_the_code_page_of_its_name(raw, shown):
+    found = read(as_zip({"n" * len(raw): "ID\n1\n"}).replace(b"n" * len(raw), raw))
+    assert (found.part.member, list(found.records)) == (shown, ["1"])
+
+
+BESIDE_DATA = {
+    "README.txt": "The columns are:\nID\nTitle\n",
+    "docs/delivery notes.txt": "Weekly export.\nAsk Ann, or Bob.\n",
+    "titles.xsd": "<schema><element name='ID'/></schema>",
+    "schema.json": '{"type": "object"}',
+    "art/1.gif": b"GIF89a\1\0\1\0",
+    "terms.pdf": b"%PDF-1.7\n\xe2\xe3",
+    "terms.docx": as_zip({"[Content_Types].xml": "<a/>", "_rels/.rels": "<a/>"}),
+    "a.csv.md5": "0" * 32,
+    ".b.csv": "ID\n9\n",
+}
+
+
+@pytest.mark.parametrize("pack", [as_zip, lambda members: gzip.compress(as_tar(members))], ids=["zip", "tar.gz"])
+def test_what_is_no_data_is_named_and_is_no_error(dock, pack):
+    receipt = dock.load(pack({"a.csv": "ID\n1\n", **BESIDE_DATA}))
+    assert (receipt["status"], receipt["error"], dock.query()) == ("loaded", None, [{"ID": "1"}])
+    assert [one["member"] for one in receipt["sheets"] if one["ignored"]] == list(BESIDE_DATA)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("b.txt", "Key\tTitle\n2\tUp\n"), ("b.csv", "Server error"), ("b.xls", b"%PDF"), ("b", b"PAR1")],
+)
+def test_a_member_that_was_meant_as_data_is_an_error(name, content):
+    assert read_parts(as_zip({"a.csv": "ID\n1\n", name: content}))[1].part.error.startswith(name)
+
+
+@pytest.mark.parametrize(("more", "words"), [({}, "no data, only README"), ({"a.csv": 'ID\n"1'}, "a.csv: a quote")])
+def test_a_readme_makes_no_success_of_an_archive_without_data(more, words):
+    with pytest.raises(BadFile, match=words):
+        read_parts(as_zip({"README": "Hello", **more}))
+
+
+def as_tar(members):
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w") as archive:
+        for name, member in members.items():
+            header, data = tarfile.TarInfo(f"./{name}"), member.encode() if isinstance(member, str) else member
+            header.size = len(data)
+            archive.addfile(header, io.BytesIO(data))
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("size", [1024, 1100, 1538])
+def test_a_tar_that_is_cut_short_says_so(size):
+    whole, *rest = read_parts(as_tar({"a.csv": "ID\n1\n", "b.csv": "ID\n2\n"})[:size])
+    assert list(whole.records) == ["1"]
+    assert {"cut short" in one.part.error for one in rest} == {True}
 
 
 def test_parsing_ahead_changes_nothing(monkeypatch):

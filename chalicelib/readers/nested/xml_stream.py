@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 from xml.parsers import expat
 
 from chalicelib.core.errors import BadFile
-from chalicelib.readers.text import ENCODING_HINT, marked_encoding, open_text
+from chalicelib.readers.text import ENCODING_HINT, blocks_of, encoding_of, marked_encoding, open_text
 
 BLOCK = 32 * 1024
 
@@ -46,7 +46,7 @@ def _encoding(source: BinaryIO, setting: str | None) -> str:
     head = source.read(1024)
     declared = found[1].decode() if (found := _DECLARED.match(head)) else None
     try:
-        "".encode(encoding := marked_encoding(head) or declared or setting or "utf-8")
+        "".encode(encoding := marked_encoding(head) or encoding_of(blocks_of(source), declared or setting))
     except (LookupError, UnicodeError):
         raise BadFile(f'it declares the unknown encoding "{declared}".') from None
     return codecs.lookup(encoding).name

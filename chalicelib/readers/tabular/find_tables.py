@@ -12,6 +12,7 @@ from chalicelib.core.model import Issue, SheetReport
 from chalicelib.core.names import fold
 from chalicelib.readers.assemble.chunks import Chunk
 from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.members import NotData
 from chalicelib.readers.naming import Settings, Spellings
 from chalicelib.readers.tabular.delimited import Delimited
 from chalicelib.readers.tabular.header import Line, Top
@@ -112,7 +113,8 @@ class Tables:
         reason, hint = ("it describes the columns of another sheet", None) if header else top.lack()
         self._ignored[at] = reason
         if hint:
-            refusal = BadFile(f'in sheet "{name}", {reason}.' if name else f"{reason}.", hint)
+            kind = NotData if isinstance(self._sheets[at], Delimited) and top.is_prose() else BadFile
+            refusal = kind(f'in sheet "{name}", {reason}.' if name else f"{reason}.", hint)
             if name and self._feed.sheets:
                 raise refusal
             self._refusals.append(refusal)

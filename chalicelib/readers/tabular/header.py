@@ -1,5 +1,6 @@
 """Finding the row of a sheet that names its columns."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
@@ -139,6 +140,11 @@ class Top:
         shared = lower.folded.items() & line.folded.items()
         merged = len(set(line.folded.values())) < len(line.names) or lower.names.keys() - line.names.keys()
         return lower.number == line.number + 1 and bool(merged or len(shared) > len(self._settings.ids))
+
+    def is_prose(self) -> bool:
+        """Whether it is no table, most of whose lines would have the same number of cells."""
+        widths = Counter(line.width for line in self.lines())
+        return all(count < 2 or count * 2 <= widths.total() for width, count in widths.items() if width > 1)
 
     def names_part_of_id(self) -> bool:
         return any(not set(self._settings.ids).isdisjoint(line.folded.values()) for line in self.lines(0, _GROUP_ROWS))

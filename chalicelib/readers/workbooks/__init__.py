@@ -39,9 +39,13 @@ def _sheets(source: BinaryIO, encoding: str | None) -> list[Sheet] | None:
 
         return xml2003.sheets(source, encoding)
     if signatures.is_html(head):
-        from chalicelib.readers.workbooks.html.tables import sheets as html_sheets
+        from chalicelib.readers.workbooks.html import tables
 
-        return html_sheets(source.read(), encoding)
+        return tables.sheets(tables.decoded(source.read(), encoding))
+    if signatures.is_web_archive(head):
+        from chalicelib.readers.workbooks.html import web_archive
+
+        return web_archive.sheets(source.read(), encoding)
     return None
 
 

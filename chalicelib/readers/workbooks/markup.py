@@ -18,7 +18,9 @@ PREFIX = rb"(?:[\w.-]++:)?"
 ATTRIBUTES = rb"""(?:\s(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)?"""
 
 _KEPT_BYTES = 96 * MB
-_ROOT = re.compile(rb"(?:\s|<\?.*?\?>|<!--.*?-->)*+(?:<!DOCTYPE|(<([\w:.-]++)%s/?>))" % ATTRIBUTES, re.DOTALL)
+_ROOT = re.compile(
+    rb"(?:\s|\xef\xbb\xbf|<\?.*?\?>|<!--.*?-->)*+(?:<!DOCTYPE|(<([\w:.-]++)%s/?>))" % ATTRIBUTES, re.DOTALL
+)
 
 
 class Document:
@@ -91,7 +93,7 @@ class Document:
     def _utf8(self) -> Iterator[bytes]:
         blocks = self._read()
         first = next(blocks, b"")
-        codec = markup_codec(first, self._encoding)
+        codec = markup_codec(first, self._encoding, self._read())
         if self._is_unicode and codec in ("utf-8", "utf-8-sig"):
             return chain([first.removeprefix(codecs.BOM_UTF8)], blocks)
         return _recoded(chain([first], blocks), codec)

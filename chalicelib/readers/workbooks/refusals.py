@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from chalicelib.core.errors import BadFile, FeeddockError
+from chalicelib.readers.members import NotData
 
 
 def damaged() -> BadFile:
@@ -16,7 +17,7 @@ def encrypted() -> BadFile:
 
 
 def not_a_workbook(kind: str) -> BadFile:
-    return BadFile(f"This is {kind}, not a workbook.", "Ask the partner for the table as a workbook or as CSV.")
+    return NotData(f"This is {kind}, not a workbook.", "Ask the partner for the table as a workbook or as CSV.")
 
 
 def unknown_encoding() -> BadFile:

@@ -2,7 +2,9 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 
+from chalicelib.readers.text import BOM, encoding_of
 from chalicelib.readers.workbooks.refusals import unknown_encoding
 
 HEAD_BYTES = 256 * 1024  # a page's styles come before its first table
@@ -37,12 +39,18 @@ def is_html(head: bytes) -> bool:
     )
 
 
-def markup_codec(head: bytes, setting: str | None) -> str:
-    """The codec of an XML or HTML document."""
+def is_web_archive(head: bytes) -> bool:
+    """MHTML, which Excel calls a single file web page."""
+    headers = re.match(rb"(?:\xef\xbb\xbf)?\s*+((?:(?:[\w-]++:|[ \t])[^\n]*+\n)++)", head)
+    return bool(headers and re.search(rb"(?im)^content-type:\s*(?:multipart/related|text/html)", headers[1]))
+
+
+def markup_codec(head: bytes, setting: str | None, blocks: Iterable[bytes]) -> str:
+    """The codec of an XML or HTML document, whose `blocks` are read only if it may be in a code page."""
     declared = re.search(rb"""(?i)<(?:\?xml|meta)\s[^<>]*?(?:encoding|charset)\s*=\s*["']?([\w-]+)""", head[:4096])
     # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
     name = declared[1].decode() if declared and not declared[1].lower().startswith((b"utf-16", b"unicode")) else None
-    return _marked_codec(head) or choose_codec(name, setting) or "utf-8"
+    return _marked_codec(head) or encoding_of(blocks, choose_codec(name, setting))
 
 
 def choose_codec(declared: str | None, setting: str | None) -> str | None:
@@ -67,4 +75,4 @@ def _marked_codec(head: bytes) -> str | None:
 
 
 def _glimpse(head: bytes) -> str:
-    return head.decode(_marked_codec(head) or "latin-1", "replace")
+    return head.decode(_marked_codec(head) or "latin-1", "replace").lstrip(BOM)

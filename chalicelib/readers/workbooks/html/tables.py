@@ -19,11 +19,14 @@ _ROW = re.compile(r"(?i)<tr[\s>]")
 _NESTED_CHARACTERS = 32_767  # a table that is longer than any cell is not a value: the outer one lays out the page
 
 
-def sheets(content: bytes, encoding: str | None) -> list[Sheet]:
+def decoded(content: bytes, encoding: str | None) -> str:
     try:
-        text = content.decode(markup_codec(content, encoding))
+        return content.decode(markup_codec(content, encoding, [content]))
     except UnicodeDecodeError as error:
         raise (damaged() if error.end == len(error.object) else unknown_encoding()) from error
+
+
+def sheets(text: str) -> list[Sheet]:
     tables = [table for _, table in sorted(_tables(text))]
     if not tables:
         raise not_a_workbook("a web page with no table")
