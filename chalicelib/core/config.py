@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
@@ -50,6 +50,7 @@ class Feed(Struct, frozen=True, kw_only=True, omit_defaults=True):
     private_key: str | None = None
     private_key_password: str | None = None
     host_key: tuple[Text, ...] = ()
+    legacy_ssh: bool = False
     client_certificate: str | None = None
     client_certificate_password: str | None = None
     ca_bundle: str | None = None
@@ -160,10 +161,27 @@ _Section = TypeVar("_Section")
 def _convert(table: dict[str, Any], shape: type[_Section], where: str) -> _Section:
     lists = {key: _listed(table[key]) for key in _LIST_KEYS if key in table}
     durations = {key: _duration(table[key], f"{where} {key}") for key in _DURATION_KEYS if key in table}
+    _check_choices(table, shape, where)
     try:
         return msgspec.convert({**table, **lists, **durations}, shape)
     except msgspec.ValidationError as error:
         raise BadConfig(f"{where}: {str(error).replace('$.', '')}.") from None
+
+
+def _check_choices(table: dict[str, Any], shape: type, where: str) -> None:
+    for key, annotation in get_type_hints(shape).items():
+        choices = _choices(annotation)
+        if choices and key in table and table[key] not in choices:
+            *others, last = (msgspec.json.encode(choice).decode() for choice in choices)
+            given = msgspec.json.encode(table[key]).decode()
+            raise BadConfig(f"{where} {key} cannot be {given}.", f"Write {', '.join(others)} or {last}.")
+
+
+def _choices(annotation: Any) -> tuple[Any, ...]:
+    """All that a key of this type can be set to; empty if that is no short list."""
+    if get_origin(annotation) is Union:
+        return tuple(choice for one in get_args(annotation) for choice in _choices(one))
+    return (True, False) if annotation is bool else get_args(annotation) if get_origin(annotation) is Literal else ()
 
 
 def _listed(value: Any) -> Any:

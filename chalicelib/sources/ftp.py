@@ -12,26 +12,30 @@ from datetime import UTC, datetime
 
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadConfig, FeeddockError
+from chalicelib.core.model import Deadline
 from chalicelib.sources.ftp_client import FtpClient
-from chalicelib.sources.ftp_listing import parse_facts, parse_list, parse_time, whole_number
+from chalicelib.sources.ftp_listing import meet, parse_facts, parse_list, parse_time, whole_number
 from chalicelib.sources.source import Hiccup, ReadSecret, Refusal, SourceError, network_error, printable, read_password
 from chalicelib.sources.tls import Tls, tls_error
-from chalicelib.sources.tree import Entry, TreeSource
+from chalicelib.sources.tree import Entry, Folder, TreeSource
 
 _IDLE_SECONDS = 30
 _LISTING_BYTES = 64 * 1024 * 1024
 _UNKNOWN_COMMAND = ("500", "502", "504")
+# By name, time and size, each way. The newest files are the likeliest to be new.
+_ORDERS = (("LIST", "LIST -r"), ("LIST -t", "LIST -tr"), ("LIST -S", "LIST -Sr"))
 _NO_FILES = re.compile(r"[45]50 .*(no files|not found|no such file|empty)", re.IGNORECASE)
 
 
 class FtpSource(TreeSource):
-    def __init__(self, feed: Feed, read_secret: ReadSecret) -> None:
+    def __init__(self, feed: Feed, read_secret: ReadSecret, end: Deadline) -> None:
         self._scheme = (feed.url or "").partition(":")[0].lower()
         super().__init__(feed, 990 if self._scheme == "ftps+implicit" else 21)
         self._password = (read_password(read_secret, feed.password) or b"").decode(errors="surrogateescape")
-        self._tls = None if self._scheme == "ftp" else Tls(feed, read_secret)
+        self._tls = None if self._scheme == "ftp" else Tls(feed, read_secret, end)
         self.certificate_expires = self._tls.certificate_expires if self._tls else None
         self._client: FtpClient | None = None
+        self._end = end
         self._used = 0.0
         self._lacks: set[str] = set()
         """Commands that the server turned out not to know."""
@@ -53,17 +57,50 @@ class FtpSource(TreeSource):
             return False
         return True
 
-    def _entries(self, folder: str) -> list[Entry] | None:
+    def _list(self, folder: str) -> Folder | None:
         # Listing from inside tells a missing folder from an empty one, and no name is taken for a wildcard.
         if not self._is_folder(folder):
             return None
-        if (lines := self._lines("MLSD")) is not None:
-            return [entry for line in lines if (entry := parse_facts(line))]
-        if (lines := self._lines("LIST")) is not None and (found := parse_list(lines, datetime.now(UTC))) is not None:
-            return found
-        if (lines := self._lines("NLST")) is None:
+        listed = self._ask_listing("MLSD", folder) or self._ask_listing("LIST", folder)
+        if (listed := listed or self._ask_listing("NLST", folder)) is None:
             raise SourceError(f"{self.server} lists its files in no known way.")
-        return [self._named_entry(folder, posixpath.basename(line)) for line in lines]
+        return self._past_the_cut(folder, listed) if listed.cut else listed
+
+    def _past_the_cut(self, folder: str, first: Folder) -> Folder:
+        """List the folder from both ends of each order, until two listings meet. Failing that, ask for bare names.
+
+        Wildcards are no help: Pure-FTPd refuses them in a folder that is over its limit.
+        """
+        entries = {entry.name: entry for entry in first.entries}
+
+        def gather(command: str) -> Folder:
+            with suppress(Refusal):
+                self._ask(f"CWD {folder}")  # looking for subfolders among bare names leaves it
+                if (listed := self._ask_listing(command, folder)) and listed.entries:
+                    for entry in listed.entries:
+                        entries.setdefault(entry.name, entry)
+                    return listed
+            return Folder([], cut=True)
+
+        whole = any(meet(gather(one_way), gather(other_way)) for one_way, other_way in _ORDERS)
+        if not whole:
+            names = gather("NLST")
+            whole = not names.cut and len(names.entries) >= len(first.entries)
+        return Folder(list(entries.values()), cut=not whole)
+
+    def _ask_listing(self, command: str, folder: str) -> Folder | None:
+        """Of the current folder. None if the server does not know the command, or answers in an unknown style."""
+        if (answer := self._lines(command)) is None:
+            return None
+        lines, cut = answer
+        entries: list[Entry] | None
+        if command == "MLSD":
+            entries = [entry for line in lines if (entry := parse_facts(line))]
+        elif command == "NLST":
+            entries = [self._named_entry(folder, posixpath.basename(line)) for line in lines]
+        else:
+            entries = parse_list(lines, datetime.now(UTC))
+        return None if entries is None else Folder(entries, cut)
 
     def _named_entry(self, folder: str, name: str) -> Entry:
         is_folder = self.feed.recursive and self._is_folder(posixpath.join(folder, name))
@@ -81,7 +118,10 @@ class FtpSource(TreeSource):
                     return Entry(name, whole_number(size[4:].strip()), parse_time(modified[4:].strip()))
         except Refusal:
             pass  # gone, a folder, or closed to us: only the listing tells which
-        entry = next((entry for entry in self._entries(folder) or [] if entry.name == name), None)
+        listed = self._list(folder) or Folder([])
+        entry = next((entry for entry in listed.entries if entry.name == name), None)
+        if entry is None and listed.cut:
+            raise Refusal(f"{self.server} neither describes the file nor lists its whole folder.")
         if entry is None or (entry.size is None and self._is_folder(path)):
             return None
         return replace(entry, rough=None)
@@ -120,8 +160,8 @@ class FtpSource(TreeSource):
                 return client.voidcmd(f"{verb} {path}")
         return None
 
-    def _lines(self, verb: str) -> list[str] | None:
-        """The listing of the current folder, or None from a server that does not know the command."""
+    def _lines(self, verb: str) -> tuple[list[str], bool] | None:
+        """The current folder's listing and whether it was cut; None if the server does not know the command."""
         if verb in self._lacks:
             return None
         with self._session() as client, self._noting_lack(verb):
@@ -135,7 +175,8 @@ class FtpSource(TreeSource):
             except ftplib.Error as error:
                 if content or not _NO_FILES.match(str(error)):
                     raise
-            return [line for line in re.split(r"\r?\n", content.decode(errors="surrogateescape")) if line]
+            lines = [line for line in re.split(r"\r?\n", content.decode(errors="surrogateescape")) if line]
+            return lines, client.was_cut(len(lines))
         return None
 
     @contextmanager
@@ -168,7 +209,7 @@ class FtpSource(TreeSource):
             self._used = time.monotonic()
 
     def _connect(self) -> FtpClient:
-        client = FtpClient(self.host, self.port, self.feed.timeout, self._tls.context if self._tls else None)
+        client = FtpClient(self.host, self.port, self.feed.timeout, self._tls.context if self._tls else None, self._end)
         try:
             client.open(implicit=self._scheme == "ftps+implicit")
             if self._scheme == "ftps":

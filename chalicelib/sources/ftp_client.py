@@ -1,15 +1,20 @@
 """ftplib, with what servers in the field need: implicit TLS, session reuse, EPSV, and names in any encoding."""
 
 import ftplib
+import re
 import socket
 import ssl
 from collections.abc import Generator
 from contextlib import suppress
 
+from chalicelib.core.model import Deadline
+from chalicelib.sources.pace import paced
 from chalicelib.sources.source import CHUNK_BYTES
 
 _PARTING_SECONDS = 2
 _RECEIPT_SECONDS = 10
+_REPLY_LINES = 5000
+_CUT = re.compile(r"(?i)truncat|incomplete|too many")
 
 
 class FtpClient(ftplib.FTP):
@@ -17,15 +22,18 @@ class FtpClient(ftplib.FTP):
 
     sock: socket.socket
 
-    def __init__(self, host: str, port: int, timeout: float, tls: ssl.SSLContext | None) -> None:
+    def __init__(self, host: str, port: int, timeout: float, tls: ssl.SSLContext | None, end: Deadline) -> None:
         super().__init__(timeout=timeout)
         self.host, self.port = host, port
         self.features: set[str] = set()
         self._tls = tls
         self._extended = False
+        self._socket = paced(socket.socket, timeout, end)
+        self._reply_lines = 0
+        self._closing_reply = ""
 
     def open(self, *, implicit: bool) -> None:
-        connection = socket.create_connection((self.host, self.port), self.timeout)
+        connection = self._paced(socket.create_connection((self.host, self.port), self.timeout))
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         self.af = connection.family
@@ -33,7 +41,7 @@ class FtpClient(ftplib.FTP):
         self._use(connection)
         if implicit:
             self._encrypt()
-        self.getresp()
+        self.welcome = self.getresp()
 
     def start_tls(self) -> None:
         self.voidcmd("AUTH TLS")
@@ -54,7 +62,14 @@ class FtpClient(ftplib.FTP):
     def putline(self, line: str) -> None:
         if "\r" in line or "\n" in line:
             raise ftplib.error_perm("501 FTP cannot send a line break")
+        self._reply_lines = 0
         self.sock.sendall(f"{line}\r\n".encode(errors="surrogateescape"))
+
+    def getline(self) -> str:
+        self._reply_lines += 1
+        if self._reply_lines > _REPLY_LINES:
+            raise ftplib.error_proto("a reply without end")
+        return super().getline()
 
     def makepasv(self) -> tuple[str, int]:
         # ftplib ignores the address in the reply, so that no server can steer us to another host.
@@ -67,7 +82,7 @@ class FtpClient(ftplib.FTP):
 
     def transfer(self, command: str, size: int | None = None) -> Generator[bytes, None, None]:
         """The data that `command` gives. The client is of no further use if this is left unfinished."""
-        received = 0
+        received, self._closing_reply = 0, ""
         with self._data_connection(command) as connection:
             while chunk := connection.recv(CHUNK_BYTES // 4):
                 received += len(chunk)
@@ -79,8 +94,18 @@ class FtpClient(ftplib.FTP):
                     connection.unwrap()
         if received == size:
             self._await_receipt()
-        elif "failed to open" in (reply := self.voidresp()):
-            raise ftplib.error_perm(reply)  # vsftpd's "success" for a folder that it may not read
+            return
+        self._closing_reply = self.voidresp()
+        if "failed to open" in self._closing_reply:
+            raise ftplib.error_perm(self._closing_reply)  # vsftpd's "success" for a folder that it may not read
+
+    def was_cut(self, lines: int) -> bool:
+        """Whether the last transfer, a listing of so many lines, stopped at a limit. Only its closing reply tells."""
+        # Pure-FTPd can be built to speak other languages. Its limit is then known by being a round number.
+        is_round = lines > 0 and lines % 1000 == 0 and str(lines) in self._closing_reply
+        if is_round and "Pure-FTPd" in (self.welcome or "") and "matches total" not in self._closing_reply:
+            return True
+        return _CUT.search(self._closing_reply) is not None
 
     def leave(self) -> None:
         with suppress(*ftplib.all_errors):
@@ -102,10 +127,15 @@ class FtpClient(ftplib.FTP):
             self.close()
 
     def _data_connection(self, command: str) -> socket.socket:
-        connection = self.transfercmd(command)
+        connection = self._paced(self.transfercmd(command))
         if self._tls and isinstance(self.sock, ssl.SSLSocket):
             # Servers demand the control connection's session as proof that the same client is calling.
             return self._tls.wrap_socket(connection, server_hostname=self.host, session=self.sock.session)
+        return connection
+
+    def _paced(self, connection: socket.socket) -> socket.socket:
+        connection = self._socket(fileno=connection.detach())
+        connection.settimeout(self.timeout)
         return connection
 
     def _encrypt(self) -> None:

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from chalicelib.sources.tree import Entry
+from chalicelib.sources.tree import Entry, Folder
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _UNIX = re.compile(
@@ -56,6 +56,15 @@ def parse_list(lines: list[str], today: datetime) -> list[Entry] | None:
     except ValueError:
         return None
     return entries
+
+
+def meet(forward: Folder, backward: Folder) -> bool:
+    """Whether two listings, which were asked for in opposite orders, show the whole folder between them."""
+    one, other = ([entry.name for entry in listed.entries] for listed in (forward, backward))
+    shared = set(one) & set(other)
+    # A server that ignores the order gives the same names twice, but not in reverse.
+    overlap = [name for name in one if name in shared]
+    return not forward.cut or (bool(shared) and overlap == [name for name in reversed(other) if name in shared])
 
 
 def whole_number(text: str) -> int | None:

@@ -13,6 +13,7 @@ from urllib3 import BaseHTTPResponse
 
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadConfig
+from chalicelib.core.model import Deadline
 from chalicelib.sources.https_client import HttpsClient
 from chalicelib.sources.pages import Link, Page, encoded, file_name, identity, is_opaque, is_page_for_file, read_page
 from chalicelib.sources.selection import dated, takes
@@ -20,14 +21,15 @@ from chalicelib.sources.source import MOST_DEPTH, Listing, ReadSecret, Refusal, 
 from chalicelib.sources.tls import Tls
 
 _PAGE_BYTES = 32 * 1024 * 1024
+_MOST_PAGES = 2000
 _MISSING = (404, 410)
 
 
 class HttpsSource:
     lanes = 4
 
-    def __init__(self, feed: Feed, read_secret: ReadSecret) -> None:
-        tls = Tls(feed, read_secret)
+    def __init__(self, feed: Feed, read_secret: ReadSecret, end: Deadline) -> None:
+        tls = Tls(feed, read_secret, end)
         self.certificate_expires = tls.certificate_expires
         self._feed = feed
         self._client = HttpsClient(feed, read_secret, tls, self.lanes)
@@ -68,10 +70,11 @@ class HttpsSource:
 
     def _walk(self, url: str, above: str, day: date | None, listing: Listing, seen: set[str]) -> bool:
         """False if there is no such page."""
-        page = self._page(url)
+        page = self._all_pages(url)
         if page is None:
             return False
         listing.folders += 1
+        listing.others += len({link.url for link in page.others})
         wanted = [link for link in page.foreign + page.files if takes(self._feed, above + link.name)]
         if wanted and wanted[-1] not in page.files:
             message = f"The files that {self._client.server} lists are at another origin, which is not followed."
@@ -101,6 +104,23 @@ class HttpsSource:
             if self._walk(url, folder, day, listing, seen):
                 return
         listing.problems.append(f"The folder {printable(folder)} cannot be listed.")
+
+    def _all_pages(self, url: str) -> Page | None:
+        """A list that is split over several pages, as one."""
+        whole = page = self._page(url)
+        visited = {url}
+        while whole and page and page.next and page.next not in visited:
+            visited.add(page.next)
+            if len(visited) > _MOST_PAGES:
+                raise SourceError(f"A list of files on {self._client.server} goes on for over {_MOST_PAGES:,} pages.")
+            if (page := self._page(page.next)) is None:
+                raise Refusal(f"{self._client.server} lacks the next page of a list of files.")
+            whole.files += page.files
+            whole.folders += page.folders
+            whole.foreign += page.foreign
+            if not (page.files or page.folders):
+                break
+        return whole
 
     def _page(self, url: str) -> Page | None:
         response, final = self._client.request("GET", url, expected=_MISSING)

@@ -124,7 +124,8 @@ class HttpsClient:
             return SourceError(f"{self.server} sent a body that cannot be unpacked.")
         causes = [error, *error.args, error.__cause__]
         cause = next((cause for cause in causes if isinstance(cause, OSError)), error)
-        if isinstance(cause, ssl.SSLError) and not self._reached:
+        # A server that asks for the certificate after the handshake may refuse it at any request.
+        if isinstance(cause, ssl.SSLError) and (not self._reached or "ALERT" in str(getattr(cause, "reason", ""))):
             failure = tls_error(self.server, cause, self._feed)
         else:
             failure = network_error(self.server, cause, connecting=not self._reached)

@@ -11,11 +11,12 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadConfig
-from chalicelib.sources.selection import is_dated
+from chalicelib.sources.selection import asks_for, is_dated
 from chalicelib.sources.source import SourceError, printable
 
 _EXTENSION = re.compile(r"\.(?=\d*[a-z])[a-z0-9]{1,8}\Z", re.IGNORECASE)
 _PAGE = re.compile(r"\.(s?html?|php\d?|as[ph]x?|jsp|cgi|do)\Z", re.IGNORECASE)
+_HTML = re.compile(r"\.html?\Z", re.IGNORECASE)
 _PASSING_PARAMETER = re.compile(r"(?i)x-(amz|goog)-.*|.*(token|sessid|sessionid)|sig|signature|expires|nonce|sid|_")
 _INDEX = re.compile(r"(?i)index of|directory listing|^/| - /")
 _TROUBLE = re.compile(
@@ -23,6 +24,7 @@ _TROUBLE = re.compile(
     r"|went wrong|try again|ошибка|вход|авторизация|технические работы)\b"
 )
 _MISSING = re.compile(r"(?i)(path|folder|directory|page|404) (does not exist|not found)|no such (folder|directory)")
+_NUMBERED = re.compile(r"(?i)page\W?\d+[^/]*/?\Z")
 _SORTING = re.compile(r"\?(C=[NMSD]|sort=)")
 _EMPTY = re.compile(r"(?i)parent directory|\bno files\b|\bempty\b|нет файлов")
 _CHECK_SETTINGS = "Check the feed's url and links."
@@ -40,6 +42,10 @@ class Page:
     folders: list[Link] = field(default_factory=list)
     foreign: list[Link] = field(default_factory=list)
     """Files at another origin, which are not fetched."""
+    others: list[Link] = field(default_factory=list)
+    """Web pages beside this one, which are taken for the site's navigation."""
+    next: str | None = None
+    """The address at which the list goes on."""
 
 
 def read_page(html: str | bytes, url: str, feed: Feed) -> Page | None:
@@ -47,26 +53,31 @@ def read_page(html: str | bytes, url: str, feed: Feed) -> Page | None:
     tree = LexborHTMLParser(html, encoding=True)
     is_active = tree.css_first("script, meta[http-equiv=refresh i], frameset, iframe") is not None
     tree.strip_tags(["script", "style"])
-    page = Page()
+    page, is_index = Page(next=_next_page(tree, url)), any(map(_INDEX.search, _headings(tree)))
     for node, link in _links(tree, url, feed):
-        name = file_name(link)
+        if link == page.next:
+            continue
+        name = file_name(link) or _asked_name(link, url, feed)
+        step = _last_step(urlsplit(link).path)
+        # In ?dir=2024/q1, only an extension tells a file from a folder.
+        may_be_folder = urlsplit(url).query and not (file_name(link) if feed.recursive else name)
         if not same_origin(link, url):
             page.foreign += [Link(link, name)] if name else []
-        elif _is_below(link, url) and (link.endswith("/") or (urlsplit(url).query and not name)):
+        elif _is_below(link, url) and (link.endswith("/") or may_be_folder):
             page.folders.append(Link(link, _last_step(link.rstrip("/"))))
-        elif name or _is_child(link, url):
-            page.files.append(Link(link, name or _last_step(urlsplit(link).path)))
+        elif name or (_is_child(link, url, is_index) and (not _PAGE.search(step) or (is_index and _HTML.search(step)))):
+            page.files.append(Link(link, name or step))
         elif feed.links and not link.endswith("/") and not url.startswith(link):
             label = node.attributes.get("download") or node.attributes.get("data-name") or node.text().strip()
             page.files.append(Link(link, label or _last_step(link)))
+        elif _is_child(link, url, is_index=True):
+            page.others.append(Link(link, step))
     return page if _is_listing(tree, page, url, feed, is_active) else None
 
 
 def file_name(url: str) -> str | None:
     """The name in /files/a.zip or /get.php?file=a.zip, if there is one."""
-    parts = urlsplit(url)
-    names = [_last_step(parts.path), *(posixpath.basename(value) for _, value in parse_qsl(parts.query))]
-    return next((name for name in names if _EXTENSION.search(name) and not _PAGE.search(name)), None)
+    return next((name for name in _names(url) if _EXTENSION.search(name) and not _PAGE.search(name)), None)
 
 
 def identity(url: str) -> str:
@@ -119,6 +130,30 @@ def _links(tree: LexborHTMLParser, url: str, feed: Feed) -> Iterator[tuple[Lexbo
                 yield node, encoded(link)
 
 
+def _next_page(tree: LexborHTMLParser, url: str) -> str | None:
+    node = tree.css_first("a[rel~=next i][href], link[rel~=next i][href]")
+    with suppress(ValueError):
+        link = encoded(urldefrag(urljoin(url, node.attributes["href"])).url) if node else ""
+        # At another path, "next" is the next day or folder.
+        if same_origin(link, url) and (urlsplit(link).path == urlsplit(url).path or _NUMBERED.search(link)):
+            return link
+    return None
+
+
+def _headings(tree: LexborHTMLParser) -> list[str]:
+    return [" ".join(node.text().split()) for node in tree.css("title, h1, h2")]
+
+
+def _names(url: str) -> list[str]:
+    parts = urlsplit(url)
+    return [_last_step(parts.path), *(posixpath.basename(value) for _, value in parse_qsl(parts.query))]
+
+
+def _asked_name(link: str, url: str, feed: Feed) -> str | None:
+    """The name of what would pass for a page, if the feed's `files` asks for it."""
+    return next((name for name in _names(link) if name not in _names(url) and asks_for(feed, name)), None)
+
+
 def _last_step(path: str) -> str:
     return unquote(path).rpartition("/")[2]
 
@@ -127,9 +162,13 @@ def _is_below(link: str, url: str) -> bool:
     return re.fullmatch(r"/[^?]+", unquote(link).removeprefix(unquote(url).rstrip("/"))) is not None
 
 
-def _is_child(link: str, url: str) -> bool:
-    """A file with no extension counts only in the folder itself: elsewhere it is the site's navigation."""
-    return _is_below(link, url) and not _PAGE.search(link) and "/" not in link[len(url) :].strip("/")
+def _is_child(link: str, url: str, is_index: bool) -> bool:
+    """A name with no extension counts only in the page's own folder: elsewhere it is the site's navigation."""
+    own, path = (unquote(urlsplit(one).path) for one in (url, link))
+    folder, name = posixpath.split(path)
+    # An index may itself be a file of its folder, as /out/index.html is.
+    is_beside = is_index and _PAGE.search(own) is not None and folder == posixpath.dirname(own) and path != own
+    return bool(name) and (is_beside or (folder.rstrip("/") == own.rstrip("/") and (is_index or "?" not in url + link)))
 
 
 def _asks_for_password(tree: LexborHTMLParser) -> bool:
@@ -143,9 +182,9 @@ def _is_listing(tree: LexborHTMLParser, page: Page, url: str, feed: Feed, is_act
     """
     if feed.links and (page.files or page.folders or page.foreign):
         return True
-    headings = [" ".join(node.text().split()) for node in tree.css("title, h1, h2")]
+    headings = _headings(tree)
     text = " ".join((tree.body.text(separator=" ") if tree.body else "").split())
-    found_files = any(file_name(link.url) for link in page.files + page.foreign)
+    found_files = any(file_name(link.url) or asks_for(feed, link.name) for link in page.files + page.foreign)
     if not (found_files or page.folders) and (_MISSING.search(text) or "Not Found" in headings):
         return False
     if any(map(_INDEX.search, headings)):

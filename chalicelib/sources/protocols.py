@@ -4,30 +4,31 @@ import threading
 
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadConfig
+from chalicelib.core.model import NEVER, Deadline
 from chalicelib.sources.source import ReadSecret, Source
 
 # Threads that import the same packages from different ends can be handed one that is half made.
 _IMPORTING = threading.Lock()
 
 
-def open_source(feed: Feed, read_secret: ReadSecret) -> Source:
-    """Reads the feed's secrets, but does not connect yet."""
+def open_source(feed: Feed, read_secret: ReadSecret, end: Deadline = NEVER) -> Source:
+    """Reads the feed's secrets, but does not connect yet. At `end`, whatever it is doing fails."""
     with _IMPORTING:
-        return _source(feed, read_secret)
+        return _source(feed, read_secret, end)
 
 
-def _source(feed: Feed, read_secret: ReadSecret) -> Source:
+def _source(feed: Feed, read_secret: ReadSecret, end: Deadline) -> Source:
     if feed.url is None:
         raise BadConfig(f"The feed {feed.name} has no url, so there is nothing to pull.", "It takes uploads only.")
     scheme = feed.url.partition(":")[0].lower()
     if scheme == "https":
         from chalicelib.sources.https import HttpsSource
 
-        return HttpsSource(feed, read_secret)
+        return HttpsSource(feed, read_secret, end)
     if scheme == "sftp":
         from chalicelib.sources.sftp import SftpSource
 
-        return SftpSource(feed, read_secret)
+        return SftpSource(feed, read_secret, end)
     from chalicelib.sources.ftp import FtpSource
 
-    return FtpSource(feed, read_secret)
+    return FtpSource(feed, read_secret, end)

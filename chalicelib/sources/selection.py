@@ -22,6 +22,12 @@ def takes(feed: Feed, path: str) -> bool:
     return any(_matches(path if "/" in wildcard else name, _folded(wildcard)) for wildcard in feed.files)
 
 
+def asks_for(feed: Feed, name: str) -> bool:
+    """Whether a wildcard picks this name out, as "*.html" does and "*" does not."""
+    wildcards = (_folded(wildcard).rpartition("/")[2] for wildcard in feed.files)
+    return any(_matches(_folded(name), wildcard) for wildcard in wildcards if wildcard.strip("*.?"))
+
+
 def is_dated(text: str) -> bool:
     return _PLACEHOLDER.search(text) is not None
 

@@ -3,14 +3,16 @@
 import asyncio
 import posixpath
 import stat
-from collections.abc import Awaitable, Callable, Generator
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import asyncssh
 
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadConfig
+from chalicelib.core.model import Deadline
+from chalicelib.sources.pace import Pace, check_time
 from chalicelib.sources.source import (
     CHUNK_BYTES,
     Hiccup,
@@ -20,7 +22,7 @@ from chalicelib.sources.source import (
     printable,
 )
 from chalicelib.sources.ssh import SshLogin
-from chalicelib.sources.tree import Entry, TreeSource
+from chalicelib.sources.tree import Entry, Folder, TreeSource
 
 _T = TypeVar("_T")
 _MISSING = (asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath)
@@ -30,11 +32,12 @@ _BROKEN = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.SFTP
 class SftpSource(TreeSource):
     """asyncssh runs on an event loop of this source's own, which turns only while a method waits."""
 
-    def __init__(self, feed: Feed, read_secret: ReadSecret) -> None:
+    def __init__(self, feed: Feed, read_secret: ReadSecret, end: Deadline) -> None:
         super().__init__(feed, 22)
         if not self.user:
             raise BadConfig("The url names no user.", "Write it as sftp://USER@HOST/FOLDER.")
         self._login = SshLogin(feed, read_secret, self.host, self.port, self.user)
+        self._end = end
         self._runner: asyncio.Runner | None = None
         self._connection: asyncssh.SSHClientConnection | None = None
         self._client: asyncssh.SFTPClient | None = None
@@ -58,9 +61,9 @@ class SftpSource(TreeSource):
             return bool((entry := self._entry(path)) and entry.is_folder)
         return False
 
-    def _entries(self, folder: str) -> list[Entry] | None:
+    def _list(self, folder: str) -> Folder | None:
         names = self._do(lambda client: _unless_missing(client.readdir(_bytes(folder))))
-        return None if names is None else [_entry_of(_text(name.filename), name.attrs) for name in names]
+        return None if names is None else Folder([_entry_of(_text(name.filename), name.attrs) for name in names])
 
     def _entry(self, path: str) -> Entry | None:
         facts = self._do(lambda client: _unless_missing(client.stat(_bytes(path))))
@@ -68,11 +71,19 @@ class SftpSource(TreeSource):
 
     def _read(self, path: str, size: int | None) -> Generator[bytes, None, None]:
         file = self._do(lambda client: client.open(_bytes(path), "rb"))
-        try:
+        pace = Pace(self.feed.timeout)
+
+        def next_chunk() -> bytes:
             # asyncssh asks for the blocks of one chunk all at once, which hides the network's delay.
-            while chunk := self._do(lambda _: file.read(CHUNK_BYTES)):
-                assert isinstance(chunk, bytes)
-                yield chunk
+            chunk = self._wait(file.read(CHUNK_BYTES))
+            assert isinstance(chunk, bytes)
+            return chunk
+
+        try:
+            with self._errors():
+                while chunk := pace.read(next_chunk):
+                    check_time(self._end)
+                    yield chunk
             self._do(lambda _: file.close())
         except BaseException:
             self.close()
@@ -88,17 +99,24 @@ class SftpSource(TreeSource):
         self._do(lambda client: client.mkdir(_bytes(path)))
 
     def _do(self, action: Callable[[asyncssh.SFTPClient], Awaitable[_T]]) -> _T:
-        try:
+        with self._errors():
+            check_time(self._end)
             if self._client is None:
                 self._client = self._wait(self._connect())
             return self._wait(action(self._client))
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
         except (OSError, asyncssh.Error) as error:
             if isinstance(error, asyncssh.SFTPError) and not isinstance(error, _BROKEN):
                 raise Refusal(f'{self.server} answered "{printable(error.reason)[:200]}".') from None
             connecting = self._client is None
             self.close()
             if connecting and isinstance(error, asyncssh.ConnectionLost):
-                raise Hiccup(f"{self.server} hung up before the login.", "Check that this is its SFTP port.") from None
+                hint = f"Check that this is its SFTP port. {self._login.legacy_hint or ''}".strip()
+                raise Hiccup(f"{self.server} hung up before the login.", hint) from None
             raise network_error(self.server, error, connecting=connecting) from None
 
     def _wait(self, step: Awaitable[_T]) -> _T:

@@ -8,6 +8,7 @@ from datetime import date, datetime
 from typing import Protocol
 
 from chalicelib.core.errors import BadConfig, FeeddockError, Unavailable
+from chalicelib.sources.pace import LEAST_BYTES_A_SECOND, OutOfTime, Trickle
 
 CHUNK_BYTES = 1024 * 1024
 MOST_FILES = 200_000
@@ -51,6 +52,8 @@ class Listing:
     """How many folders were found."""
     problems: list[str] = field(default_factory=list)
     """What could not be listed, though the rest was."""
+    cut: bool = False
+    """The server shows only so many files of a folder. Others come into view once these are taken away."""
 
     def add(self, file: RemoteFile, wanted: bool) -> None:
         if not wanted:
@@ -102,6 +105,11 @@ def network_error(server: str, error: BaseException, *, connecting: bool) -> Fee
     if isinstance(error, socket.gaierror):
         kind = Hiccup if error.errno == socket.EAI_AGAIN else SourceError
         return kind(f"The host name of {server} cannot be resolved.", "Check the feed's url.")
+    if isinstance(error, Trickle):
+        hint = "Tell the partner. A longer timeout lets a small file through."
+        return SourceError(f"{server} sends too slowly: under {LEAST_BYTES_A_SECOND:,} bytes a second.", hint)
+    if isinstance(error, OutOfTime):
+        return SourceError(f"{server} did not finish in the time that a pull has.")
     if isinstance(error, TimeoutError):
         if not connecting:
             return Hiccup(f"{server} stopped answering.", "If it is only slow, raise the feed's timeout.")

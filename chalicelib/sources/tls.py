@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadConfig, FeeddockError
+from chalicelib.core.model import Deadline
+from chalicelib.sources.pace import paced
 from chalicelib.sources.source import ReadSecret, SourceError, network_error, read_password
 
 if TYPE_CHECKING:
@@ -23,7 +25,8 @@ _NOT_YET_VALID, _EXPIRED, _OTHER_NAME = 9, 10, (62, 64)
 
 
 class Tls:
-    def __init__(self, feed: Feed, read_secret: ReadSecret) -> None:
+    def __init__(self, feed: Feed, read_secret: ReadSecret, end: Deadline) -> None:
+        self._socket = paced(ssl.SSLSocket, feed.timeout, end)
         self._authorities = read_secret(feed.ca_bundle) if feed.ca_bundle else None
         self._identity = _read_identity(feed, read_secret)
         self.certificate_expires: datetime | None = None
@@ -36,12 +39,15 @@ class Tls:
         # Not create_default_context: from Python 3.13 it refuses the many private CAs that lack some extension.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        context.sslsocket_class = self._socket
         if self._authorities is None:
             context.load_default_certs()
         else:
             _trust(context, self._authorities)
         if self._identity:
             _present(context, self._identity)
+            # In TLS 1.3, a server that guards only some folders asks for the certificate after the request.
+            context.post_handshake_auth = True
         return context
 
 

@@ -32,6 +32,13 @@ class Entry:
     """The same for a folder and for every link to it."""
 
 
+@dataclass(frozen=True)
+class Folder:
+    entries: list[Entry]
+    cut: bool = False
+    """The server has, or may have, more than it shows."""
+
+
 class TreeSource(ABC):
     lanes = 1
     certificate_expires: datetime | None = None
@@ -48,8 +55,8 @@ class TreeSource(ABC):
         self._folder = _unquoted(fixed)
         # No cached_property: in Python 3.11 all instances share its lock, so a dead partner would hold up the rest.
         self._root = ""
-        self._moved: dict[str, set[str]] = {}
-        """The names that are taken in each folder that files are moved to."""
+        self._moved: dict[str, set[str] | None] = {}
+        """The names that are taken in each folder that files are moved to; None if they cannot all be listed."""
 
     @abstractmethod
     def _roots(self, folder: str) -> list[str]:
@@ -59,7 +66,7 @@ class TreeSource(ABC):
     def _is_folder(self, path: str) -> bool: ...
 
     @abstractmethod
-    def _entries(self, folder: str) -> list[Entry] | None:
+    def _list(self, folder: str) -> Folder | None:
         """None if there is no such folder."""
 
     @abstractmethod
@@ -130,13 +137,19 @@ class TreeSource(ABC):
     def _walk(self, folder: str, day: date | None, listing: Listing, seen: set[str]) -> None:
         if self._absolute(folder) == self._done:
             return
-        entries = self._entries(self._absolute(folder))
-        if entries is None:
+        listed = self._list(self._absolute(folder))
+        if listed is None:
             return
         listing.folders += 1
+        if listed.cut:
+            listing.cut = True
+            listing.problems.append(
+                f"{self.server} cuts the listing of {printable(self._absolute(folder))} short, so files other than the"
+                f" {len(listed.entries):,} shown cannot land. Ask the partner to raise its limit or to clear old files."
+            )
         if self.feed.recursive and not folder:
             seen.update(filter(None, [self._identity(self._root)]))
-        for entry in entries:
+        for entry in listed.entries:
             # A name is one step, so that no listing leads out of the feed's folder.
             if entry.name in ("", ".", "..") or re.search(r"[/\0\r\n]|\.\.\\", entry.name):
                 continue
@@ -161,9 +174,10 @@ class TreeSource(ABC):
         folder, name = posixpath.split(target)
         if folder not in self._moved:
             self._make_folders(folder)
-            self._moved[folder] = {entry.name.casefold() for entry in self._entries(folder) or []}
-        if name.casefold() not in self._moved[folder]:
-            self._moved[folder].add(name.casefold())
+            listed = self._list(folder) or Folder([])
+            self._moved[folder] = None if listed.cut else {entry.name.casefold() for entry in listed.entries}
+        if (taken := self._moved[folder]) is not None and name.casefold() not in taken:
+            taken.add(name.casefold())
             return target
         stem, extension = posixpath.splitext(target)
         return f"{stem}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}{extension}"

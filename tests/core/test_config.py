@@ -39,7 +39,10 @@ def test_defaults_and_short_forms(tmp_path):
         ('encoding = "ansii"', "is unknown"),
         ('encoding = "base64"', "is unknown"),
         ('collection = "_feeddock.keys"', "cannot be the name of a collection"),
-        ('mode = "upsert"', "mode"),
+        ('mode = "upsert"', 'mode cannot be "upsert". Write "merge"'),
+        ('decimal = "comma"', 'Write "." or ",".'),
+        ('decimal = [","]', 'Write "." or ",".'),
+        ('recursive = "yes"', "Write true or false."),
         ("id = ", "not valid TOML"),
     ],
 )

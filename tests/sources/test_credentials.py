@@ -151,3 +151,56 @@ def test_private_keys(serve, form):
     assert "cannot be opened" in complaint(partner, private_key=locked)
     other = partner.secret("other", asyncssh.generate_private_key("ssh-ed25519").export_private_key())
     assert "refused the login" in complaint(partner, private_key=other)
+
+
+def test_a_site_that_asks_for_the_certificate_only_after_the_request(serve, dock, pulls):
+    partner = serve("https", demand_certificate=True, ask_late=True)
+    partner.put("a.csv", "a", age=86400)
+    dock.configure(partner.feed())
+    assert pulls.files() == [("a.csv", "a")]
+    assert "It may demand a client certificate" in complaint(partner, client_certificate=None)
+    stranger = partner.secret("stranger", issue(USER, issue("Another CA")).p12(PASSWORD))
+    assert "client certificate" in complaint(partner, client_certificate=stranger)
+
+
+def test_a_server_that_knows_only_the_first_rsa_signature(serve):
+    host_key, key = (asyncssh.generate_private_key("ssh-rsa") for _ in range(2))
+    [pair] = asyncssh.load_keypairs([host_key])
+    pair.host_key_algorithms = (b"ssh-rsa",)
+    pair.get_fingerprint = host_key.get_fingerprint
+    partner = serve(
+        "sftp", host_keys=[pair], client_key=key, signature_algs=["ssh-rsa"], server_host_key_algs=["ssh-rsa"]
+    )
+    assert check(partner).startswith("Connected")
+    assert host_key.get_fingerprint() in complaint(partner, host_key=None)
+    private_key = partner.secret("key", key.export_private_key())
+    assert check(partner, password=None, private_key=private_key).startswith("Connected")
+
+
+@pytest.mark.parametrize(
+    "algorithms",
+    [
+        {"encryption_algs": ["aes128-cbc"]},
+        {"kex_algs": ["diffie-hellman-group1-sha1"]},
+        {"encryption_algs": ["aes128-ctr"], "mac_algs": ["hmac-md5"]},
+    ],
+)
+def test_outdated_algorithms_need_the_setting_that_the_error_names(serve, algorithms):
+    partner = serve("sftp", **algorithms)
+    assert "set legacy_ssh = true" in complaint(partner)
+    assert check(partner, legacy_ssh=True).startswith("Connected")
+
+
+@pytest.mark.parametrize("prompt", ["Password:", "Пароль:", "Mot de passe :", ""])
+def test_one_hidden_prompt_gets_the_password_once(serve, prompt):
+    partner = serve("sftp", prompts=[(prompt, False)])
+    assert check(partner).startswith("Connected")
+    assert "refused the login" in complaint(partner, password=partner.secret("wrong", "hunter2"))
+    assert len(partner.log) == 2
+
+
+@pytest.mark.parametrize("prompts", [[("Your name:", True)], [("Password:", False), ("Code:", False)]])
+def test_no_other_prompt_gets_the_password(serve, prompts):
+    partner = serve("sftp", prompts=prompts)
+    assert "refused the login" in complaint(partner)
+    assert partner.log == []

@@ -10,6 +10,7 @@ from chalicelib.local.demo.https_server import RegisterSite
 from chalicelib.sources.pages import read_page
 from chalicelib.sources.source import SourceError
 from chalicelib.store.mongo.database import now, own
+from tests.sources.test_credentials import check
 from tests.support.servers import DAY
 
 PLAIN = Feed(name="plain")
@@ -268,3 +269,47 @@ def test_a_login_or_error_page_is_not_an_empty_folder(feed, html):
 def test_wrong_link_settings(links, words):
     with pytest.raises(BadConfig, match=words):
         read_page("<li data-x=a.zip>", "https://files.example/", Feed(name="wrong", links=links))
+
+
+@pytest.mark.parametrize(("files", "names"), [(None, ["REPORT", "a.csv", "b.html"]), ("*.html", ["b.html"])])
+@pytest.mark.parametrize("page", ["", "?C=M&O=D", "index.php"])
+def test_an_index_s_files_may_have_any_name(serve, dock, pulls, page, files, names):
+    index = "<title>Index of /outbox</title><a href=../>Up</a><a href=/about>About</a><a href=index.php>Top</a>"
+    index += "<a href=REPORT>1</a><a href=a.csv>2</a><a href=b.html>3</a>"
+    partner = serve("https", site=site({f"/outbox/{page}": index}))
+    for age, name in enumerate(["b.html", "a.csv", "REPORT"], 1):
+        partner.put(name, "<html><table></table>" if "html" in name else "ID", age=age * DAY)
+    dock.configure(partner.feed(url=partner.url + page, files=files))
+    assert pulls.names() == names
+
+
+@pytest.mark.parametrize(
+    ("url", "link", "files", "name"),
+    [
+        ("/out/", "titles.html", "*.html", "titles.html"),
+        ("/out/", "/files/EXPORT_1", "export_*", "EXPORT_1"),
+        ("/out/", "/get.php?file=a.htm", "*.htm", "a.htm"),
+        ("/?dir=out", "/?dir=out/EXPORT_1", "EXPORT*", "EXPORT_1"),
+    ],
+)
+def test_a_file_that_the_feed_asks_for_is_taken_from_any_page(url, link, files, name):
+    html = f"<title>Downloads</title><a href=/>Home</a><a href={link}>Get it</a>"
+    page = read_page(html, f"https://files.example{url}", Feed(name="named", files=(files,)))
+    assert [link.name for link in page.files] == [name]
+
+
+def test_check_counts_the_web_pages_that_it_leaves_alone(serve):
+    partner = serve("https", site=site({"/outbox/": "<a href=a.csv>a</a><a href=help.html>Help</a>"}))
+    assert "1 file matching *; 1 other left alone" in check(partner)
+
+
+def test_a_list_that_goes_on_over_several_pages(serve, dock, pulls):
+    routes = {
+        "/outbox/": "<a href=a.csv>a</a><a rel=next href=?page=2>More</a>",
+        "/outbox/?page=2": "<a href=b.csv>b</a><a rel=next href=/outbox/>More</a>",
+    }
+    partner = serve("https", site=site(routes))
+    partner.put("a.csv", "a", age=2 * DAY)
+    partner.put("b.csv", "b", age=DAY)
+    dock.configure(partner.feed())
+    assert pulls.names() == ["a.csv", "b.csv"]

@@ -314,7 +314,7 @@ def test_a_bug_stops_one_feed_and_tells_no_secret(acme, dock, pulls, monkeypatch
     monkeypatch.setattr(cycle, "file_states", lambda *arguments: {}[PASSWORD])
     error = pulls().error
     assert "KeyError" in error
-    assert "pull_feed.py" in caplog.text
+    assert "cycle.py" in caplog.text
     assert PASSWORD not in error + caplog.text
 
 
@@ -326,3 +326,27 @@ def test_the_example_feeds_file_is_valid():
         "sftp",
         "https",
     }
+
+
+def test_only_a_few_large_files_land_at_once_and_a_small_one_never_waits(acme, dock, monkeypatch):
+    monkeypatch.setattr(cycle, "LARGE_AT_ONCE", 1)
+    monkeypatch.setattr(cycle, "LARGE_BYTES", 5)
+    acme.put("large.csv", "0123456789", age=DAY)
+    acme.put("small.csv", "0", age=DAY)
+    dock.configure("".join(acme.feed(name, files=f"{name[:5]}*") for name in ("large1", "large2", "small")))
+    others_ended, finish = threading.Semaphore(0), dock.services.progress.finish
+    land = download.land
+
+    def land_last(services, feed, *arguments):
+        if feed.name != "small":
+            assert all(others_ended.acquire(timeout=10) for _ in range(2))
+        return land(services, feed, *arguments)
+
+    monkeypatch.setattr(download, "land", land_last)
+    monkeypatch.setattr(dock.services.progress, "finish", lambda task: others_ended.release() or finish(task))
+    results = pull(dock.services, deadline=Deadline.after(0))
+    assert [pulled.error for pulled in results] == [None] * 3
+    assert sorted(delivered(dock)) == ["large.csv", "small.csv"]
+    monkeypatch.setattr(download, "land", land)
+    pull(dock.services)
+    assert sorted(delivered(dock)) == ["large.csv", "large.csv", "small.csv"]

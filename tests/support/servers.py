@@ -8,11 +8,15 @@ with ftp_partner(tmp_path / "acme") as acme:
 import asyncio
 import json
 import os
+import shutil
 import socket
+import socketserver
+import ssl
 import subprocess
+import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -26,6 +30,7 @@ from chalicelib.local.demo.https_server import RegisterSite, serve_https
 USER = "acme"
 PASSWORD = "c0rrect hörse"
 VSFTPD = Path("/usr/sbin/vsftpd")
+PURE_FTPD = shutil.which("pure-ftpd", path=f"{os.environ['PATH']}:/usr/sbin")
 DAY = 86400
 
 
@@ -141,19 +146,63 @@ def vsftpd_partner(home, scheme="ftps", **options):
         settings["implicit_ssl"] = "YES" if scheme == "ftps+implicit" else "NO"
     conf = partner.secret("conf", "".join(f"{key}={value}\n" for key, value in (settings | options).items()))
     partner.settings["url"] = f"{scheme}://127.0.0.1:{port}/outbox"
-    with subprocess.Popen([VSFTPD, conf.removeprefix("file:")], stdin=subprocess.DEVNULL) as server:
+    with _running([VSFTPD, conf.removeprefix("file:")], port):
+        yield partner
+
+
+@contextmanager
+def pure_ftpd_partner(limit):
+    """Pure-FTPd, which cuts each listing at `limit` names. It must start as root, and then serves as nobody."""
+    with tempfile.TemporaryDirectory() as folder:
+        partner, port = Partner(Path(folder, "home")), free_port()
+        for path in (folder, partner.home, partner.root):
+            os.chown(path, 65534, 65534)
+
+        class Login(socketserver.StreamRequestHandler):
+            def handle(self):
+                while self.rfile.readline() not in (b"end\n", b""):
+                    pass
+                self.wfile.write(f"auth_ok:1\nuid:65534\ngid:65534\ndir:{partner.home}\nend\n".encode())
+
+        options = [
+            "-S",
+            f"127.0.0.1,{port}",
+            "-L",
+            f"{limit}:5",
+            "-l",
+            f"extauth:{folder}/login",
+            "-g",
+            f"{folder}/pid",
+        ]
+        partner.settings["url"] = f"ftp://{USER}@127.0.0.1:{port}/outbox"
+        partner.settings["password"] = partner.secret("password", "any")
+        with socketserver.UnixStreamServer(f"{folder}/login", Login) as logins:
+            threading.Thread(target=logins.serve_forever, args=(0.02,), daemon=True).start()
+            try:
+                with _running([PURE_FTPD, "-AEH", "-f", "none", *options], port):
+                    yield partner
+            finally:
+                logins.shutdown()
+
+
+@contextmanager
+def _running(command, port):
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True) as server:
         try:
             while not _listens(port):
-                assert server.poll() is None, "vsftpd did not start"
+                assert server.poll() is None, f"{command[0]} did not start"
                 time.sleep(0.01)
-            yield partner
+            yield
         finally:
             server.terminate()
 
 
 @contextmanager
-def sftp_partner(home, *, host_keys=None, client_key=None):
-    """asyncssh's server. It takes the password, or `client_key`."""
+def sftp_partner(home, *, host_keys=None, client_key=None, prompts=None, hooks=object, **algorithms):
+    """asyncssh's server. It takes `client_key`, or the password: with `prompts`, only as the answer to them.
+
+    `hooks` is a class that overrides the methods of its SFTP server.
+    """
     import asyncssh
 
     partner = Partner(home)
@@ -161,7 +210,17 @@ def sftp_partner(home, *, host_keys=None, client_key=None):
 
     class Server(asyncssh.SSHServer):
         def password_auth_supported(self):
-            return True
+            return prompts is None
+
+        def kbdint_auth_supported(self):
+            return NotImplemented if prompts is None else True
+
+        def get_kbdint_challenge(self, username, lang, submethods):
+            return "", "", "", prompts
+
+        def validate_kbdint_response(self, username, responses):
+            partner.log.append(("PASS", username))
+            return list(responses) == [PASSWORD]
 
         def public_key_auth_supported(self):
             return True
@@ -173,12 +232,19 @@ def sftp_partner(home, *, host_keys=None, client_key=None):
         def validate_public_key(self, username, key):
             return client_key is not None and key.public_data == client_key.public_data
 
-    def files(channel):
-        return asyncssh.SFTPServer(channel, chroot=bytes(home))
+    class Files(*([] if hooks is object else [hooks]), asyncssh.SFTPServer):
+        def __init__(self, channel):
+            super().__init__(channel, chroot=bytes(home))
 
     async def listen():
         return await asyncssh.listen(
-            "127.0.0.1", 0, server_factory=Server, server_host_keys=host_keys, sftp_factory=files, config=None
+            "127.0.0.1",
+            0,
+            server_factory=Server,
+            server_host_keys=host_keys,
+            sftp_factory=Files,
+            config=None,
+            **algorithms,
         )
 
     with _event_loop() as loop:
@@ -206,24 +272,51 @@ def _event_loop():
 
 
 @contextmanager
-def https_partner(home, *, site=RegisterSite, certificate=None, demand_certificate=False):
-    """An index page at the feed's URL, and the register's style of page at `/?dir=outbox`."""
+def https_partner(home, *, site=RegisterSite, certificate=None, demand_certificate=False, ask_late=False):
+    """An index page at the feed's URL, and the register's style of page at `/?dir=outbox`.
+
+    With `ask_late`, the client certificate is asked for after each request, as Apache does for one folder.
+    """
     partner = Partner(home)
 
     class Site(site):
         def parse_request(self):
             parsed = super().parse_request()
             partner.log.append((self.command, self.path))
+            if ask_late and parsed and not _shows_certificate(self.connection):
+                self.send_error(403)
+                return False
             return parsed
 
     identity = certificate or issue("server", authority())
-    with serve_https(home, identity, authority() if demand_certificate else None, Site) as port:
+    with serve_https(home, identity, authority() if demand_certificate else None, Site, ask_late) as port:
         partner.settings["url"] = f"https://127.0.0.1:{port}/outbox/"
         partner.settings["ca_bundle"] = partner.secret("ca.pem", authority().certificate_pem())
         if demand_certificate:
             partner.settings["client_certificate"] = partner.secret("p12", issue(USER, authority()).p12(PASSWORD))
             partner.settings["client_certificate_password"] = partner.secret("password", PASSWORD)
         yield partner
+
+
+def _shows_certificate(connection):
+    if not connection.getpeercert():
+        try:
+            connection.verify_client_post_handshake()
+        except ssl.SSLError:
+            return False
+        connection.do_handshake()
+        connection.settimeout(0.02)
+        while not _certificate_of(connection):
+            with suppress(TimeoutError):
+                if not connection.recv(1):
+                    return False
+        connection.settimeout(None)
+    return True
+
+
+def _certificate_of(connection):
+    with suppress(ValueError):
+        return connection.getpeercert()
 
 
 def free_port():

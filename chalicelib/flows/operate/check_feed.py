@@ -16,7 +16,8 @@ def check_feed(feed: Feed) -> str:
     with closing(open_source(feed, read_secret)) as source:
         listing = source.list(first_day(feed))
     if listing.problems:
-        raise SourceError(listing.problems[0], "Ask the partner to open it to this user, or turn recursive off.")
+        hint = "Ask the partner to open it to this user, or turn recursive off."
+        raise SourceError(listing.problems[0], None if listing.cut else hint)
     expiry = source.certificate_expires
     return _summary(feed, listing) + (f" The client certificate ends on {expiry:%Y-%m-%d}." if expiry else "")
 

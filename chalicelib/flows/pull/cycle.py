@@ -3,10 +3,12 @@
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
+from functools import partial
 from itertools import accumulate
 
 from chalicelib.core.config import Feed
@@ -15,7 +17,7 @@ from chalicelib.flows.pull.download import Fetch, Unsettled, is_current, is_over
 from chalicelib.flows.services import Services
 from chalicelib.sources.retry import retried
 from chalicelib.sources.selection import first_day
-from chalicelib.sources.source import Refusal, RemoteFile, Source, SourceError
+from chalicelib.sources.source import Listing, Refusal, RemoteFile, Source, SourceError
 from chalicelib.store.mongo.database import now
 from chalicelib.store.mongo.deliveries import Delivery
 from chalicelib.store.mongo.feeds import FeedState, save_feed
@@ -27,9 +29,16 @@ FETCH_TRIES = 3
 MOST_UNREAD_VERSIONS = 240
 """A file that has changed so often without settling is no upload in progress, and later ones go ahead."""
 LONGEST_WAIT_SECONDS = 120
+LARGE_AT_ONCE = 24
+"""How many large files a pull lands at once. On its way to S3, each takes about 33 MB of the function's memory."""
+LARGE_BYTES = 2 * 1024 * 1024
 _NEXT_TRY_SECONDS = 55
 
 Seen = tuple[RemoteFile, FileState]
+
+
+class _NoRoom(Exception):
+    """Other feeds' large files took all the time that the pull had."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,7 @@ class Run:
     deadline: Deadline
     landed: Callable[[Delivery], None] | None
     stopped: threading.Event = field(default_factory=threading.Event)
+    large_files: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(LARGE_AT_ONCE))
 
     def task(self, feed: Feed) -> str:
         return f"Pulling {feed.name}"
@@ -48,6 +58,17 @@ class Run:
     def wait(self, seconds: float) -> bool:
         """False, at once, if there is no time for that."""
         return seconds < self.deadline.left and not self.stopped.wait(seconds)
+
+    @contextmanager
+    def room_for(self, file: RemoteFile) -> Iterator[None]:
+        """Wait until there is memory to land the file. A small one never waits."""
+        with ExitStack() as held:
+            if file.size is None or file.size > LARGE_BYTES:
+                while not self.large_files.acquire(timeout=0.2):
+                    if self.stopped.is_set() or self.deadline.passed:
+                        raise _NoRoom
+                held.callback(self.large_files.release)
+            yield
 
 
 @dataclass(frozen=True)
@@ -62,14 +83,29 @@ class FeedPull:
     deliveries: list[Delivery]
     unsettled: list[str]
     problems: list[str]
+    _unlisted: list[str] = field(default_factory=list)
+    """Those of the problems that the latest listing had."""
 
     def cycle(self) -> float | None:
         """Gives the seconds after which there is more to do, or None if nothing is left undone."""
-        again = self._take(self._look())
+        again = self._take_all()
         if self.run.force and self.unsettled and again is not None and self._wait_out(again):
             self.unsettled.clear()
-            again = self._take(self._look())
+            again = self._take_all()
         return again
+
+    def _take_all(self) -> float | None:
+        """Deleting or moving the files of a listing that was cut brings others into view, so it is asked for again."""
+        while not is_overdue(self.run.deadline):
+            began, since, landed = now(), first_day(self.feed, self.state.caught_up), len(self.deliveries)
+            listing = retried(partial(self.source.list, since), self.run.deadline)
+            self.problems[:] = [problem for problem in self.problems if problem not in self._unlisted]
+            self._unlisted[:] = listing.problems
+            self.problems.extend(listing.problems)
+            again = self._take(self._look(listing, began))
+            if again is not None or not listing.cut or self.feed.after == "keep" or len(self.deliveries) == landed:
+                return again
+        return 0
 
     def _wait_out(self, seconds: float) -> bool:
         task = f"Waiting for the files of {self.feed.name} to settle"
@@ -85,12 +121,9 @@ class FeedPull:
             self.run.services.progress.finish(task)
         return True
 
-    def _look(self) -> list[Seen]:
-        """List the server, and note since when each file has been as it is."""
-        services, began = self.run.services, now()
-        since = first_day(self.feed, self.state.caught_up)
-        listing = retried(lambda: self.source.list(since), self.run.deadline)
-        self.problems.extend(listing.problems)
+    def _look(self, listing: Listing, began: datetime) -> list[Seen]:
+        """Note since when each listed file has been as it is."""
+        services = self.run.services
         states = file_states(services.database, self.feed.name, (file.path for file in listing.files))
         recover(services, self.feed, states)
         with ThreadPoolExecutor(self.source.lanes) as pool:
@@ -136,6 +169,8 @@ class FeedPull:
                     raise Unsettled
                 if not self._take_one(file, state):
                     return _NEXT_TRY_SECONDS
+            except _NoRoom:
+                return 0
             except Unsettled:
                 if state.unread_versions > MOST_UNREAD_VERSIONS:
                     self.problems.append(f"{file.name} never stops changing, so it cannot be taken.")
@@ -156,7 +191,9 @@ class FeedPull:
         fetch = Fetch(self.run.services, self.feed, self.source, file, state, self.run.deadline)
         try:
             if not is_current(state):
-                self._announce(fetch.land())
+                with self.run.room_for(file):
+                    delivery = fetch.land()
+                self._announce(delivery)
         except SourceError as error:
             return self._failed(fetch, error)
         if self.feed.after != "keep" and state.read is not None:

@@ -18,6 +18,7 @@ from chalicelib.store.mongo.remote_files import FileState, Version, save_files
 
 _HOUR, _DAY = 3600, 86400
 _OVERTIME_SECONDS = 20
+_LAST_REQUEST_SECONDS = 5
 
 
 class Unsettled(Exception):
@@ -37,8 +38,13 @@ class _Oversized(Exception):
 
 
 def is_overdue(deadline: Deadline) -> bool:
-    """A step that is under way may run a little past the deadline, but not until Lambda ends it."""
+    """Looking at a listing's files may go on a little past the deadline, so that a short run lands one."""
     return deadline.left < -_OVERTIME_SECONDS
+
+
+def last_moment(deadline: Deadline) -> Deadline:
+    """When a request that is under way is broken off, so that the failure is recorded before Lambda ends the pull."""
+    return Deadline(deadline.at + _OVERTIME_SECONDS + _LAST_REQUEST_SECONDS)
 
 
 def version_of(file: RemoteFile) -> Version:
@@ -154,8 +160,6 @@ class Fetch:
                     size += len(chunk)
                     if size > limits.FILE_BYTES:
                         raise _Oversized
-                    if is_overdue(self.deadline):
-                        raise SourceError("The download did not finish in the time that a pull has.")
                     yield chunk
         except SourceError as error:
             if not isinstance(error, Hiccup):

@@ -16,6 +16,7 @@ from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadConfig, FeeddockError
 from chalicelib.core.model import NEVER, Deadline
 from chalicelib.flows.pull.cycle import FeedPull, Run
+from chalicelib.flows.pull.download import last_moment
 from chalicelib.flows.services import Services
 from chalicelib.sources.protocols import open_source
 from chalicelib.store.mongo.database import database_errors, now
@@ -122,13 +123,13 @@ def _pull_recorded(run: Run, feed: Feed, state: FeedState, lease: Lease, pulled:
     pause = feed.every - min(_SCHEDULE_JITTER_SECONDS, feed.every / 10)
     problems: list[str] = []
     try:
-        with database_errors(), closing(open_source(feed, read_secret)) as source:
+        with database_errors(), closing(open_source(feed, read_secret, last_moment(run.deadline))) as source:
             state.certificate_expires = source.certificate_expires
             again = FeedPull(run, feed, source, state, lease, pulled.deliveries, pulled.unsettled, problems).cycle()
-        if again is None:
-            state.caught_up = started
-        else:
+        if again is not None:
             pause = min(pause, (now() - started).total_seconds() + again)
+        elif not problems:
+            state.caught_up = started
     except LeaseLost:
         raise
     except Exception as error:

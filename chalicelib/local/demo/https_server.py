@@ -50,10 +50,18 @@ class RegisterSite(SimpleHTTPRequestHandler):
 
 @contextmanager
 def serve_https(
-    root: Path, identity: Credential, clients_of: Credential | None = None, site: type[RegisterSite] = RegisterSite
+    root: Path,
+    identity: Credential,
+    clients_of: Credential | None = None,
+    site: type[RegisterSite] = RegisterSite,
+    ask_late: bool = False,
 ) -> Iterator[int]:
-    """Gives the port. With `clients_of`, it demands a client certificate from that authority."""
+    """Gives the port. With `clients_of`, it demands a client certificate from that authority.
+
+    That is in the handshake, unless `ask_late` leaves it to the site.
+    """
     context = _context(identity, clients_of)
+    context.post_handshake_auth = ask_late
 
     class Server(ThreadingHTTPServer):
         request_queue_size = 64
