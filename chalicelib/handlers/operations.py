@@ -3,21 +3,26 @@
 Each view imports its flow when it is called, so that a query's cold start pays for none of them.
 """
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import orjson
 from chalice.app import Response
 
-from chalicelib.core.errors import NotFound
+from chalicelib.core.errors import Forbidden, NotFound, did_you_mean
+from chalicelib.core.feed_status import FeedStatus
 from chalicelib.handlers.routing import Call, route
 from chalicelib.handlers.sizes import any_size, redirect
 from chalicelib.output.formats import format_named
 
 if TYPE_CHECKING:
+    from chalicelib.core.config import Feed
     from chalicelib.flows.intake.uploads import Upload
     from chalicelib.store.mongo.deliveries import Delivery
 
 Json = dict[str, Any]
+_Found = TypeVar("_Found")
 
 DEFAULT_DELIVERIES, MOST_DELIVERIES = 50, 200
 
@@ -49,11 +54,11 @@ def history(call: Call, collection: str) -> Response:
 
 
 @route("/feeds", admin=True)
-def feeds(call: Call) -> list[Json]:
+def feeds(call: Call) -> list[FeedStatus]:
     """Each feed's state, last check, last delivery and rows a day."""
-    from chalicelib.flows.operate.feed_health import list_feeds
+    from chalicelib.flows.operate.feed_health import feed_statuses
 
-    return [feed for feed in list_feeds(call.services) if call.key.covers(feed["collection"])]
+    return feed_statuses(call.services, call.key.collections)
 
 
 @route("/deliveries", takes="feed status collection before limit", admin=True)
@@ -65,9 +70,8 @@ def deliveries(call: Call) -> Response:
     if collection := call.text("collection"):
         call.allow(collection)
     collections = [collection] if collection else call.key.collections
-    found = list_receipts(
-        call.services, call.text("feed"), call.text("status"), collections, call.text("before"), limit
-    )
+    before = call.text("before") and _delivery(call, call.text("before")).id
+    found = list_receipts(call.services, call.text("feed"), call.text("status"), collections, before, limit)
     return call.json(found)
 
 
@@ -126,19 +130,20 @@ def preview(call: Call, id: str) -> Json:
     """The state of a preview and, once it is done, its result."""
     from chalicelib.flows.review.previews import read_preview
 
-    found = read_preview(call.services, id)
-    call.allow(found["collection"])
-    return found
+    missing = NotFound(f'There is no preview "{id}".', "A preview is kept for an hour.")
+    # A retry's result is about the collection that its feed fills now.
+    return _own(
+        call, lambda: read_preview(call.services, id), lambda one: (one["result"] or one)["collection"], missing
+    )
 
 
 @route("/uploads", ["POST"], takes="feed file", admin=True)
 def start_upload(call: Call) -> Response:
     """A link to PUT a file to. The file waits until it is confirmed."""
     from chalicelib.flows.intake import uploads
-    from chalicelib.flows.intake.landing import MANUAL, settings_for
+    from chalicelib.flows.intake.landing import MANUAL
 
-    feed = settings_for(call.services.config(), call.text("feed") or MANUAL, {})
-    call.allow(feed.collection)
+    feed = _feed(call, call.text("feed") or MANUAL, {})
     upload = uploads.start(call.services, feed, call.text("file", required=True))
     link = call.services.bucket.upload_link(upload.key)
     return call.json({"id": upload.id, "feed": upload.feed, "file": upload.file, "url": link}, 201)
@@ -152,6 +157,7 @@ def confirm_upload(call: Call, id: str) -> Response:
     from chalicelib.flows.review.receipts import receipt
 
     upload = _upload(call, id)
+    _feed(call, upload.feed, {})
     if call.flag("preview"):
         uploads.bytes_of(call.services, upload)
         return call.json(request_preview(call.services, "upload", upload.id, upload.collection), 202)
@@ -165,6 +171,8 @@ def _act(call: Call, action: str, delivery_id: str) -> Response:
     from chalicelib.flows.review.receipts import receipt
 
     found = _delivery(call, delivery_id)
+    if action in ("approve", "retry"):
+        _feed(call, found.feed, found.options)
     call.allow(actions.check(call.services, action, found))
     if call.flag("preview"):
         return call.json(request_preview(call.services, action, found.id, found.collection), 202)
@@ -176,16 +184,35 @@ def _act(call: Call, action: str, delivery_id: str) -> Response:
 def _delivery(call: Call, delivery_id: str) -> "Delivery":
     from chalicelib.store.mongo.deliveries import get
 
-    found = get(call.services.database, delivery_id)
-    call.allow(found.collection)
-    return found
+    missing = NotFound(f'There is no delivery "{delivery_id}".')
+    return _own(call, lambda: get(call.services.database, delivery_id), lambda one: one.collection, missing)
 
 
 def _upload(call: Call, upload_id: str) -> "Upload":
     from chalicelib.flows.intake.uploads import find
 
-    found = find(call.services, upload_id)
-    if found is None:
-        raise NotFound(f'There is no upload "{upload_id}".', "An upload waits for a day.")
-    call.allow(found.collection)
-    return found
+    missing = NotFound(f'There is no upload "{upload_id}".', "An upload waits for a day.")
+    return _own(call, lambda: find(call.services, upload_id), lambda one: one.collection, missing)
+
+
+def _feed(call: Call, name: str, options: Json) -> "Feed":
+    """Today's settings of a feed, if they fill a collection of the key's."""
+    from chalicelib.flows.intake.landing import settings_for
+
+    config = call.services.config()
+    if not call.key.collections:
+        return settings_for(config, name, options)
+    names = [feed.name for feed in config.feeds.values() if call.key.covers(feed.collection)]
+    refusal = Forbidden(f'This key is not for the feed "{name}".', did_you_mean(name, names))
+    return _own(call, lambda: settings_for(config, name, options), lambda one: one.collection, refusal)
+
+
+def _own(
+    call: Call, find: Callable[[], _Found | None], collection_of: Callable[[_Found], str], refusal: Exception
+) -> _Found:
+    """What does not exist and what the key may not see get the same refusal, so that it cannot tell them apart."""
+    with suppress(NotFound):
+        found = find()
+        if found is not None and call.key.covers(collection_of(found)):
+            return found
+    raise refusal

@@ -13,7 +13,16 @@ import msgspec
 import orjson
 from chalice.app import Request, Response
 
-from chalicelib.core.errors import BadQuery, BadRequest, FeeddockError, Forbidden, NotFound, Unauthorized, did_you_mean
+from chalicelib.core.errors import (
+    BadConfig,
+    BadQuery,
+    BadRequest,
+    FeeddockError,
+    Forbidden,
+    NotFound,
+    Unauthorized,
+    did_you_mean,
+)
 from chalicelib.core.model import Deadline
 from chalicelib.flows.services import Services
 from chalicelib.store.mongo.catalogs import loaded_collections, was_loaded
@@ -62,6 +71,8 @@ class Call:
     def __init__(self, request: Request, connect: Callable[[], Services]) -> None:
         self.request = request
         self.deadline = deadline_of(request)
+        self.limited = False
+        """Whether its key has been found, and is for some collections only."""
         self._connect = connect
 
     @cached_property
@@ -75,6 +86,7 @@ class Call:
         if key is None:
             hint = "Send it in the header X-Api-Key. `feeddock keys add NAME` makes one."
             raise Unauthorized("This route needs a valid API key.", hint)
+        self.limited = bool(key.collections)
         return key
 
     @cached_property
@@ -130,7 +142,7 @@ class Call:
 
     def allow(self, collection: str) -> None:
         if not self.key.covers(collection):
-            raise Forbidden(f'This key is not for the collection "{collection}".')
+            raise Forbidden("This key is not for that collection.", f"It is for {', '.join(self.key.collections)}.")
 
     def require(self, collection: str) -> None:
         """Check that the key may read a collection, and that the API serves it."""
@@ -187,6 +199,9 @@ def answer(found: Route, request: Request, connect: Callable[[], Services]) -> R
     except FeeddockError as error:
         if error.status >= 500:
             _log(request, request_id, error.message)
+        if isinstance(error, BadConfig) and call.limited:
+            # Its message quotes the feeds file, which is about every collection.
+            error = BadConfig("A setting is wrong.", f"The log has the details, under {request_id}.")
         response = call.json(_error_body(error), error.status)
     except Exception:
         _log(request, request_id, "Unexpected error", exc_info=True)

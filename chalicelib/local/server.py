@@ -18,6 +18,7 @@ from chalicelib.core.limits import FILE_BYTES, MB, oversized
 
 PAYLOAD_BYTES = 6 * MB
 TIMEOUT_SECONDS = 29
+URL_BYTES = 10_240  # of a regional API
 
 
 class App(Protocol):
@@ -75,13 +76,19 @@ class _Handler(BaseHTTPRequestHandler):
     def _serve(self) -> None:
         # http.server reads the request line as Latin-1, but curl sends other scripts as raw UTF-8.
         url = urlsplit(self.path.encode("latin-1").decode(errors="replace"))
-        query = parse_qs(url.query, keep_blank_values=True)
+        query = parse_qs(url.query.replace(";", "&"), keep_blank_values=True)
         length = self.headers.get("Content-Length", "0")
         links = self.server.links
+        if "close" in self.headers.get("Connection", "").lower():
+            self.close_connection = True
         if "Transfer-Encoding" in self.headers or not length.isdecimal():
             self._refuse(411, "length_required", "Send the body with a Content-Length.")
         elif links and url.path == links.link_path:
             self._transfer(links, {name: values[0] for name, values in query.items()}, int(length))
+        elif len(self.path) > URL_BYTES:
+            self._refuse(414, "too_large", "An address may have 10 KB.", "POST the parameters as a JSON object.")
+        elif re.search("[|{}]", self.path):
+            self._refuse(400, "bad_request", "An address cannot hold a raw |, { or }.", "Write %7C, %7B and %7D.")
         elif int(length) > PAYLOAD_BYTES:
             self._refuse(413, "too_large", "A request may have 6 MB.")
         else:
@@ -135,7 +142,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _refuse(self, status: int, code: str, message: str, hint: str | None = None) -> None:
         content = json.dumps({"error": {"code": code, "message": message, "hint": hint}}).encode()
         # The request's body may be unread, so the connection cannot carry another.
-        headers = {"Content-Type": "application/json", "Connection": "close", "X-Request-Id": os.urandom(16).hex()}
+        self.close_connection = True
+        headers = {"Content-Type": "application/json", "X-Request-Id": os.urandom(16).hex()}
         self._begin(status, headers, len(content))
         if self.command != "HEAD":
             self.wfile.write(content)
@@ -144,6 +152,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in {**headers, "Content-Length": str(length)}.items():
             self.send_header(name, value)
+        if self.close_connection:
+            self.send_header("Connection", "close")
         self.end_headers()
 
     def log_message(self, format: str, *args: Any) -> None:

@@ -76,7 +76,8 @@ def test_a_keys_collections_limit_every_route(dock, served):
     call = caller(served, dock.key("--admin", "--collection", "cars"))
     for method, route in routes():
         if route.startswith("/deliveries/") or "{collection}" in route:
-            assert call(method, route.format(collection="metadata", id="1")).status_code == 403, route
+            refusal = 403 if "{collection}" in route else 404
+            assert call(method, route.format(collection="metadata", id="1")).status_code == refusal, route
     assert call("POST", "/uploads", json={"feed": "acme", "file": "a.csv"}).status_code == 403
     assert call("POST", "/exports", json={"collection": "metadata"}).status_code == 403
     assert call("GET", "/deliveries?collection=metadata").status_code == 403
