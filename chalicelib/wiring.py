@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from chalicelib.flows.services import Services
 from chalicelib.store.bucket.folder import FolderBucket
 from chalicelib.store.bucket.objects import Bucket
 from chalicelib.store.bucket.s3 import S3Bucket
-from chalicelib.store.mongo.database import Database, connect
+from chalicelib.store.mongo.database import Database, check_format, connect
 
 if TYPE_CHECKING:
     from chalicelib.core.config import Config
@@ -97,10 +98,10 @@ def s3_place(url: str) -> tuple[Bucket, str]:
 
 
 def read_config(location: str | None) -> "Config":
-    from chalicelib.core.config import Config
+    from chalicelib.core.config import NO_FEEDS_FILE
 
     if location is None and not os.path.exists("feeds.toml"):
-        return Config()
+        return NO_FEEDS_FILE
     location = location or "feeds.toml"
     try:
         if location.startswith("s3://"):
@@ -158,6 +159,9 @@ class _Connection:
                 closing = threading.Timer(FRESH_SECONDS, old.client.close)
                 closing.daemon = True
                 closing.start()
+        elif self._settings.mongodb_uri is None:
+            # The home may have been removed meanwhile, and its new database needs its indexes.
+            check_format(self._database, bond(self._settings))
         return self._database
 
 
@@ -173,10 +177,11 @@ def _wired(settings: Settings) -> Callable[[], Services]:
 
 def publish_alert(topic: str | None, subject: str, text: str) -> None:
     if topic:
-        # SNS takes a subject of one line and under 100 characters.
-        line = " ".join(subject.encode("ascii", "replace").decode().split())[:99]
+        # SNS takes a subject of under 100 printable ASCII characters, and a message in valid UTF-8.
+        line = re.sub(r"[^ -~]", "?", " ".join(subject.split()))[:99]
+        message = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "?", f"{subject}\n\n{text}")
         with aws_errors("the alert topic"):
-            client("sns").publish(TopicArn=topic, Subject=line, Message=f"{subject}\n\n{text}"[:60_000])
+            client("sns").publish(TopicArn=topic, Subject=line, Message=message[:60_000])
 
 
 def _notify(topic: str | None, subject: str, text: str) -> None:

@@ -339,12 +339,14 @@ Resources:
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/failed/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/held/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/outages/*
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/.newest/*
           - Sid: RemoveWhatIsArchivedElsewhere
             Effect: Allow
             Action: s3:DeleteObjectVersion
             Resource:
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/held/*
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/.newest/*
           - Sid: Alert
             Effect: Allow
             Action: sns:Publish

@@ -2,13 +2,16 @@
 
 import gc
 import os
+import stat
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import click
 
-from chalicelib.core.errors import FeeddockError
+from chalicelib.core.disks import is_full
+from chalicelib.core.errors import DiskFull, FeeddockError
 
 _MODULES = {
     "demo": "demo",
@@ -46,9 +49,23 @@ class _Commands(click.Group):
 
         try:
             with database_errors():
-                return super().invoke(ctx)
+                try:
+                    return super().invoke(ctx)
+                finally:
+                    sys.stdout.flush()
         except FeeddockError as error:
-            raise click.ClickException(harmless(str(error))) from None
+            is_output = isinstance(error, DiskFull) and _output_is_full()
+            message = "The disk that the output goes to is full." if is_output else str(error)
+            raise click.ClickException(harmless(message)) from None
+
+
+def _output_is_full() -> bool:
+    try:
+        output = sys.stdout.fileno()
+        os.write(output, b"")
+        return stat.S_ISREG(os.fstat(output).st_mode) and not os.fstatvfs(output).f_bavail
+    except OSError as error:
+        return is_full(error)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -65,5 +82,6 @@ def main() -> None:
     except SystemExit as ending:
         # All work is saved by now. Taking the interpreter down object by object would only add time.
         for stream in (sys.stdout, sys.stderr):
-            stream.flush()
+            with suppress(OSError):  # a command that could not write has said so
+                stream.flush()
         os._exit(ending.code if isinstance(ending.code, int) else 1)

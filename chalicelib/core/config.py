@@ -74,7 +74,7 @@ class Feed(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 class Collection(Struct, frozen=True, kw_only=True):
     indexes: tuple[Annotated[tuple[Text, ...], Meta(min_length=1)], ...] = ()
-    history: float = 90 * 86400
+    history: float | None = None
 
 
 class Config(Struct, frozen=True):
@@ -93,6 +93,10 @@ class Config(Struct, frozen=True):
     @property
     def collection_names(self) -> set[str]:
         return {*self.collections, *(feed.collection for feed in self.feeds.values())}
+
+
+NO_FEEDS_FILE = Config()
+"""Told from an empty feeds file by its identity."""
 
 
 def parse_config(content: bytes, folder: Path | None = None) -> Config:

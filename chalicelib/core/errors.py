@@ -77,6 +77,17 @@ class Unavailable(FeeddockError):
     status = 503
 
 
+class Refused(FeeddockError):
+    """The operator must lift a limit of the machine or the database; until then, trying again does not help."""
+
+    code = "refused"
+
+
+class DiskFull(Refused):
+    code = "disk_full"
+    status = 507
+
+
 class TooSlow(FeeddockError):
     """The answer cannot be finished in the time that the caller has."""
 

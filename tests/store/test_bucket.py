@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from botocore.exceptions import ClientError
 
 from chalicelib.core.errors import NotFound
 from chalicelib.store.bucket.folder import FolderBucket
@@ -72,3 +73,19 @@ def test_acting_on_an_old_version_leaves_the_new_one_alone(bucket):
     bucket.delete(old)
     assert bucket.list("landing/") == [new]
     assert all(b"".join(bucket.read(one.key)) == b"old" for one in bucket.list("processed/"))
+
+
+@pytest.mark.parametrize("operation", ["get_object", "head_object", "copy_object", "delete_object"])
+def test_a_false_404_from_s3_is_not_believed(aws, s3_bucket, monkeypatch, operation):
+    bucket, real = S3Bucket(s3_bucket), getattr(aws("s3"), operation)
+    stored = bucket.put(KEY, [b"one"])
+
+    def deny_once(**_):
+        monkeypatch.setattr(aws("s3"), operation, real)
+        raise ClientError({"Error": {"Code": "NoSuchKey"}}, operation)
+
+    monkeypatch.setattr(aws("s3"), operation, deny_once)
+    with bucket.fetch(stored) as path:
+        assert path.read_bytes() == b"one"
+    bucket.move(stored, "processed/one")
+    assert [one.key for one in bucket.list("")] == ["processed/one"]

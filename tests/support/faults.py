@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 
 from pymongo.collection import Collection
-from pymongo.database import Database
 from pymongo.errors import AutoReconnect
 
 from chalicelib.core.errors import Unavailable
@@ -95,11 +94,6 @@ def under(fault, services):
 
         return call
 
-    def command(self, asked, *arguments, **options):
-        real = partial(plain_command, self, asked, *arguments, **options)
-        return fault.run(f"{asked['insert']}.insert", AutoReconnect("injected"), real) if "insert" in asked else real()
-
-    plain_command, Database.command = Database.command, command
     for name in originals:
         setattr(Collection, name, faulty(name))
     try:
@@ -108,7 +102,6 @@ def under(fault, services):
         if not fault.struck:
             raise
     finally:
-        Database.command = plain_command
         for name, original in originals.items():
             setattr(Collection, name, original)
     assert fault.struck or not isinstance(fault.at, str), f"There was no call to {fault.at}"

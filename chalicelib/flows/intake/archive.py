@@ -1,9 +1,11 @@
 """The last step of every turn: the file moves on, and the delivery leaves the queue."""
 
+import filecmp
 from contextlib import suppress
 from dataclasses import replace
 
 from chalicelib.core.errors import NotFound
+from chalicelib.flows.intake.bucket_ahead import mark_archived
 from chalicelib.flows.intake.landing import archive_key, bytes_of
 from chalicelib.flows.services import Services
 from chalicelib.store.mongo import deliveries
@@ -14,6 +16,7 @@ _FOLDERS = {"loaded": "processed", "undone": "processed", "held": "held", "faile
 
 
 def archive(services: Services, lease: Lease, done: list[Delivery]) -> list[Delivery]:
+    mark_archived(services.bucket, done[-1].turn)
     archived = [replace(delivery, task=None, archive=_move(services, delivery)) for delivery in done]
     deliveries.dequeue(services.database, lease, archived)
     return archived
@@ -23,9 +26,26 @@ def _move(services: Services, delivery: Delivery) -> str | None:
     if delivery.status == "void":
         return None
     key = archive_key(_FOLDERS[delivery.status], delivery)
-    if key != delivery.archive:
-        with suppress(NotFound):
-            services.bucket.move(bytes_of(services, delivery), key)
-        if delivery.status == "failed":
-            services.bucket.put(f"{key}.error.txt", [f"{delivery.error}\n".encode()])
+    if delivery.archive and delivery.archive.split("/")[0] == key.split("/")[0]:
+        return delivery.archive
+    key = _free_key(services, delivery, key)
+    with suppress(NotFound):
+        services.bucket.move(bytes_of(services, delivery), key)
+    if delivery.status == "failed":
+        services.bucket.put(f"{key}.error.txt", [f"{delivery.error}\n".encode()])
+    return key
+
+
+def _free_key(services: Services, delivery: Delivery, key: str) -> str:
+    """The archive holds the only copies, so if another file has this key, the delivery gets one beside it."""
+    folder, _, name = key.rpartition("/")
+    spare = f"{folder}/{delivery.received:%Y%m%dT%H%M%S%f}/{name}"
+    there = {stored.key: stored for stored in services.bucket.list(f"{folder}/")}
+    if spare in there:
+        return spare
+    if key in there:
+        # It is this delivery's own file if a move was cut short, or has been made already.
+        fetch = services.bucket.fetch
+        with suppress(NotFound), fetch(bytes_of(services, delivery)) as ours, fetch(there[key]) as theirs:
+            return key if filecmp.cmp(ours, theirs, shallow=False) else spare
     return key

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from chalicelib.core import limits
 from chalicelib.core.config import Config, Feed, is_name
 from chalicelib.core.errors import NotFound
+from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.objects import Stored, is_tagged
 from chalicelib.store.mongo import deliveries
@@ -42,6 +43,7 @@ def land(
     retry_of: str | None = None,
 ) -> Delivery:
     """Put bytes, or a copy of an object, into landing/ and register them. One token gives one delivery, ever."""
+    check_not_ahead(services.database, services.bucket)
     digest = _digest(token or os.urandom(16).hex())
     intent: Document = {"options": options or {}, "retry_of": retry_of}
     if options or retry_of:
@@ -73,9 +75,15 @@ def adopt(services: Services, feed: str | None = None) -> None:
     # Names with a leading dot are wake-up calls, or the temporary files of rsync and the like.
     objects = [stored for stored in listed if is_tagged(stored.key) or "/." not in stored.key]
     known = deliveries.find_landed(services.database, [_identity_of(one) for one in objects]) if objects else {}
-    for stored in objects:
-        delivery = known.get(_identity_of(stored))
-        if (delivery is None or delivery.stored != stored) and _is_whole(services, stored):
+    new = [one for one in objects if (delivery := known.get(_identity_of(one))) is None or delivery.stored != one]
+    if not new:
+        return
+    check_not_ahead(services.database, services.bucket)
+    waiting = {one.stored.key: one.stored for one in deliveries.queued(services.database) if one.stored}
+    for stored in new:
+        # In a folder that was copied, every file has a new version.
+        is_waiting = stored.key in waiting and services.bucket.is_same(waiting[stored.key], stored)
+        if not is_waiting and _is_whole(services, stored):
             settings = services.config().feeds.get(feed_of(stored.key)) or Feed(name=MANUAL)
             _register(services, stored, settings.collection, _intent(services, stored))
 

@@ -10,10 +10,12 @@ import msgspec
 from chalicelib.core.errors import BadFile, Conflict, NotFound
 from chalicelib.core.model import NEVER, Deadline
 from chalicelib.flows.intake.archive import archive
+from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.intake.landing import bytes_of, check_size, settings_for
 from chalicelib.flows.load.load import load
-from chalicelib.flows.load.tries import one_try, tries_used
+from chalicelib.flows.load.tries import one_try, refusals_end_the_task, tries_used
 from chalicelib.flows.load.turn import OutOfTime, Turn
+from chalicelib.flows.operate.history_span import remember_history
 from chalicelib.flows.query.indexes import ensure_indexes
 from chalicelib.flows.review.undo import check_journal, has_begun, remove_late_inserts, roll_back, undo
 from chalicelib.flows.services import Services
@@ -65,10 +67,12 @@ def _drain(services: Services, collection: str, deadline: Deadline) -> list[Deli
             with hold(services.database, catalogs.TABLE, collection) as lease:
                 if lease is None:
                     break
+                check_not_ahead(services.database, services.bucket)
                 while waiting := deliveries.first_in_queue(services.database, collection, _TOGETHER):
                     if finished and deadline.passed:
                         raise OutOfTime
                     finished += archive(services, lease, _take_turns(services, lease, waiting, deadline))
+            remember_history(services, collection)
             ensure_indexes(services, collection)
     return [delivery for delivery in finished if delivery.status != "void"]
 
@@ -108,7 +112,7 @@ def _load(turn: Turn) -> None:
         stored = bytes_of(services, delivery)
         check_size(delivery.file, stored.size)
         start = {"status": "loading", "settings": settings, "interrupted": resumed}
-        with services.bucket.fetch(stored) as path, one_try(turn, tries, start):
+        with refusals_end_the_task(), services.bucket.fetch(stored) as path, one_try(turn, tries, start):
             load(turn, path, resumed)
     except NotFound:
         if not resumed and _archived_already(services, delivery):
@@ -124,11 +128,12 @@ def _undo(turn: Turn) -> None:
         check_journal(turn.services.database, turn.delivery)
         # Once it has changed a record, an undo can only go on.
         tries = 0 if has_begun(turn) else tries_used(turn)
-    except (BadFile, Conflict) as refusal:
-        turn.save(task="archive", error=f"It was not undone. {refusal}", untold=True)
-    else:
-        with one_try(turn, tries, {}):
+        with refusals_end_the_task(), one_try(turn, tries, {}):
             undo(turn)
+    except (BadFile, Conflict) as refusal:
+        if has_begun(turn):
+            raise
+        turn.save(task="archive", error=f"It was not undone. {refusal}", untold=True)
 
 
 def _settings(services: Services, delivery: Delivery) -> Document:

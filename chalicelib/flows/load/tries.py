@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from pymongo.errors import BulkWriteError, PyMongoError
+from pymongo.errors import PyMongoError
 
-from chalicelib.core.errors import BadFile, Unavailable
+from chalicelib.core.errors import BadFile, Refused, Unavailable
 from chalicelib.flows.load.turn import OutOfTime, Turn
-from chalicelib.store.mongo.database import Document
+from chalicelib.store.mongo.database import Document, database_errors
 from chalicelib.store.mongo.deliveries import Delivery
+from chalicelib.store.mongo.failures import is_outage
 
 MAX_TRIES = 5
 
@@ -29,15 +30,25 @@ def one_try(turn: Turn, used: int, start: Document) -> Iterator[None]:
     try:
         turn.save(tries=used + 1, try_epoch=turn.lease.epoch, **start)
         yield
-    except BulkWriteError:
-        raise  # the database answered, and may give the same answer for ever
-    except (PyMongoError, Unavailable, KeyboardInterrupt, OutOfTime):
+    except (PyMongoError, Unavailable, KeyboardInterrupt, OutOfTime) as error:
+        if isinstance(error, PyMongoError) and not is_outage(error):
+            raise
         try:
             turn.save(tries=min(used, turn.delivery.tries))
         except PyMongoError:
             with suppress(Unavailable):
                 turn.services.bucket.put(_outage_key(turn.delivery, turn.lease.epoch), [b""])
         raise
+
+
+@contextmanager
+def refusals_end_the_task() -> Iterator[None]:
+    """A task that meets a full temporary disk, or a limit of the database, must not hold up the queue for ever."""
+    try:
+        with database_errors():
+            yield
+    except Refused as refusal:
+        raise BadFile(refusal.message, refusal.hint) from None
 
 
 def _outage_key(delivery: Delivery, epoch: int) -> str:

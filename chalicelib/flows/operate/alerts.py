@@ -2,10 +2,15 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import partial
 from typing import NamedTuple
 
+from chalicelib.core.config import NO_FEEDS_FILE
+from chalicelib.core.errors import Unavailable
 from chalicelib.core.values import moment
+from chalicelib.flows.intake.bucket_ahead import BucketAhead, check_not_ahead
 from chalicelib.flows.operate.feed_health import silent_since
+from chalicelib.flows.operate.steps import run_each
 from chalicelib.flows.services import Services
 from chalicelib.store.mongo import deliveries
 from chalicelib.store.mongo.database import now, own
@@ -24,22 +29,32 @@ class Alert(NamedTuple):
 
 def raise_alerts(services: Services) -> None:
     """Each is marked as told only after it is sent, so a failure repeats an alert and never loses one."""
-    database = services.database
-    with hold(database, "duties", "alerts") as lease:
-        if lease is None:
-            return
-        for delivery in reversed(deliveries.select(database, {"untold": True})):
-            if alert := about_delivery(delivery):
-                services.notify(*alert)
-            deliveries.clear_flag(database, delivery, "untold")
-        incidents = own(database, "incidents")
-        told = set(incidents.distinct("_id"))
-        current = dict(_conditions(services))
-        for key in sorted(current.keys() - told):
-            services.notify(*current[key])
-            incidents.replace_one({"_id": key}, {"told": now()}, upsert=True)
-        if over := list(told - current.keys()):
-            incidents.delete_many({"_id": {"$in": over}})
+    with hold(services.database, "duties", "alerts") as lease:
+        if lease:
+            untold = reversed(deliveries.select(services.database, {"untold": True}))
+            run_each([*(partial(_tell_of, services, one) for one in untold), partial(_tell_incidents, services)])
+
+
+def _tell_of(services: Services, delivery: Delivery) -> None:
+    if alert := about_delivery(delivery):
+        services.notify(*alert)
+    deliveries.clear_flag(services.database, delivery, "untold")
+
+
+def _tell_incidents(services: Services) -> None:
+    incidents = own(services.database, "incidents")
+    told = set(incidents.distinct("_id"))
+    current = dict(_conditions(services))
+
+    def tell(key: str) -> None:
+        services.notify(*current[key])
+        incidents.replace_one({"_id": key}, {"told": now()}, upsert=True)
+
+    # Without the feeds file, a feed's incident cannot be seen, and may well go on.
+    blind = services.config() is NO_FEEDS_FILE
+    if over := [key for key in told - current.keys() if not blind or key.startswith(("stuck ", "ahead"))]:
+        incidents.delete_many({"_id": {"$in": over}})
+    run_each(partial(tell, key) for key in sorted(current.keys() - told))
 
 
 def about_failing_feed(name: str, error: str) -> Alert:
@@ -77,6 +92,12 @@ def _conditions(services: Services) -> Iterator[tuple[str, Alert]]:
         if since := silent_since(database, feed, latest.get(name)):
             text = f"No file has arrived since {moment(since)}, which is longer than expect_every."
             yield f"silent {name} {since}", Alert(f"Partner is silent. {name}", text)
+    try:
+        check_not_ahead(services.database, services.bucket)
+    except BucketAhead as ahead:
+        yield "ahead", Alert("Bucket is ahead of the database", str(ahead))
+    except Unavailable:
+        pass  # an outage of the bucket must not hide the other incidents
     for delivery in reversed(deliveries.queued(database)):
         if delivery.queued and now() - delivery.queued > STUCK_AFTER:
             text = (

@@ -11,6 +11,7 @@ from pymongo.errors import ConfigurationError
 
 from chalicelib.core.config import Config
 from chalicelib.core.errors import BadConfig, FeeddockError
+from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.intake.landing import LANDING
 from chalicelib.flows.operate.check_feed import check_feed
 from chalicelib.store.bucket.objects import Bucket
@@ -42,7 +43,9 @@ def check(
     with ThreadPoolExecutor(_FEEDS_AT_ONCE) as pool:
         tried = [pool.submit(_attempt, f"feed {name}", partial(_try_feed, config, name)) for name in feeds]
         bucket = _attempt("bucket", lambda: _try_bucket(open_bucket))
-        database = _attempt("database", lambda: _try_database(mongodb_uri(), bond() if bucket.ok else None))
+        database = _attempt(
+            "database", lambda: _try_database(mongodb_uri(), (open_bucket(), bond()) if bucket.ok else None)
+        )
     return [file, database, bucket, *(future.result() for future in tried)]
 
 
@@ -78,13 +81,17 @@ def _try_bucket(open_bucket: Callable[[], Bucket]) -> str:
     return f"{bucket.name} can be listed, written and read."
 
 
-def _try_database(uri: str, bond: str | None) -> str:
+def _try_database(uri: str, bound: tuple[Bucket, str] | None) -> str:
     # A new database records its bucket for good, so it is not told of one that may be a misspelling.
-    database = _unbound(uri) if bond is None else connect(uri, bond)
-    with database.client as client, pymongo.timeout(_PATIENCE_SECONDS):
-        # It matches nothing, but only a user who may write is let through.
-        own(database, "about").delete_one({"_id": "check"})
-        return f'"{database.name}" on MongoDB {client.server_info()["version"]} can be read and written.'
+    database = _unbound(uri) if bound is None else connect(uri, bound[1])
+    with database.client as client:
+        with pymongo.timeout(_PATIENCE_SECONDS):
+            # It matches nothing, but only a user who may write is let through.
+            own(database, "about").delete_one({"_id": "check"})
+            version = client.server_info()["version"]
+        if bound:
+            check_not_ahead(database, bound[0], thorough=True)
+    return f'"{database.name}" on MongoDB {version} can be read and written.'
 
 
 def _unbound(uri: str) -> Database:

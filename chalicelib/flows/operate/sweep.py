@@ -6,6 +6,7 @@ from chalicelib.flows.intake.landing import LANDING, WAKE, adopt, feed_of
 from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.operate.alerts import raise_alerts
 from chalicelib.flows.operate.retention import tend
+from chalicelib.flows.operate.steps import run_each
 from chalicelib.flows.query.exports import tend_exports
 from chalicelib.flows.review.previews import run_previews
 from chalicelib.flows.services import Services
@@ -29,15 +30,17 @@ def answer_event(services: Services, key: str, deadline: Deadline = NEVER) -> li
 
 
 def sweep(services: Services, deadline: Deadline = NEVER) -> list[Delivery]:
-    try:
-        adopt(services)
-        _take_wake_calls(services)
-        finished = load_waiting(services, deadline=deadline)
-    finally:
-        # Also when loading fails, which is when a person most needs to hear.
-        tend(services)
-    tend_exports(services)
-    uploads.remove_abandoned(services)
+    finished: list[Delivery] = []
+    run_each(
+        [
+            lambda: adopt(services),
+            lambda: _take_wake_calls(services),
+            lambda: finished.extend(load_waiting(services, deadline=deadline)),
+            lambda: tend_exports(services),
+            lambda: uploads.remove_abandoned(services),
+            lambda: tend(services),
+        ]
+    )
     return finished
 
 

@@ -15,6 +15,7 @@ from chalicelib.aws.secrets import read_secret
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadConfig, FeeddockError
 from chalicelib.core.model import NEVER, Deadline
+from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.pull.cycle import FeedPull, Run
 from chalicelib.flows.pull.download import last_moment
 from chalicelib.flows.services import Services
@@ -57,6 +58,8 @@ def pull(
         with database_errors():
             states = feed_states(services.database)
         feeds = [feed for feed in feeds if feed.url and _is_due(feed, states.get(feed.name))]
+    if feeds or force:
+        check_not_ahead(services.database, services.bucket)
     return _side_by_side(Run(services, force, deadline, landed), feeds)
 
 

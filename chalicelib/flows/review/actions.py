@@ -6,6 +6,7 @@ import msgspec
 
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import Conflict
+from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.intake.landing import MANUAL, bytes_of, land, settings_for
 from chalicelib.flows.load.dry_run import preview_file
 from chalicelib.flows.review.receipts import receipt
@@ -50,6 +51,7 @@ def start(services: Services, action: str, delivery: Delivery) -> Delivery:
     if action == "retry":
         file, feed = bytes_of(services, delivery), _today(services, delivery)
         return land(services, feed, delivery.file, file, options=delivery.options, retry_of=delivery.id)
+    check_not_ahead(services.database, services.bucket)
     if action == "approve":
         fresh: Document = {"status": "waiting", "approved": True, "place": None, "error": None}
         queued = deliveries.enqueue(services.database, delivery, "load", **fresh)

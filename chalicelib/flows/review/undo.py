@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import timedelta
 
 from pymongo.errors import BulkWriteError
 
@@ -12,6 +11,7 @@ from chalicelib.core.interpreter import bulk_work
 from chalicelib.flows.load.load import uncounted
 from chalicelib.flows.load.outcomes import undo_outcome
 from chalicelib.flows.load.turn import OutOfTime, Turn, starting_state
+from chalicelib.flows.operate.history_span import history_span
 from chalicelib.flows.review.timeline import Step, clean_start, load_entries, timelines, without_undone
 from chalicelib.flows.services import Services
 from chalicelib.merge.changes import Rules, difference
@@ -68,8 +68,8 @@ def roll_back(turn: Turn) -> None:
 
 
 def check_undoable(services: Services, delivery: Delivery) -> None:
-    seconds = services.config().collection(delivery.collection).history
-    if delivery.finished and delivery.finished < now() - timedelta(seconds=seconds):
+    span = history_span(services, delivery.collection)
+    if span is not None and delivery.finished and delivery.finished < now() - span:
         raise _expired(delivery)
     check_journal(services.database, delivery)
 

@@ -4,15 +4,17 @@ import builtins
 import fcntl
 import hmac
 import os
-import shutil
 import signal
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 from urllib.parse import urlencode
 
+from chalicelib.core.disks import is_full
 from chalicelib.core.errors import Forbidden, NotFound, Unavailable
+from chalicelib.store.bucket import versions
 from chalicelib.store.bucket.objects import (
     LINK_SECONDS,
     Stored,
@@ -46,6 +48,7 @@ class FolderBucket:
                 partial.parent.mkdir(parents=True, exist_ok=True)
                 file = partial.open("wb", buffering=0)
             with file:
+                fcntl.flock(file, fcntl.LOCK_EX)  # which tells `tidy` that its writer lives
                 # An OSError from `chunks` is the caller's own, so only the writes are guarded.
                 for chunk in chunks:
                     with self._errors(key):
@@ -54,7 +57,7 @@ class FolderBucket:
                             rest = rest[file.write(rest) :]
                 with self._errors(key):
                     os.fsync(file.fileno())
-                    stored = _stored(key, os.fstat(file.fileno()))
+                    stored = versions.version_of(key, os.fstat(file.fileno()))
                     self._rename(partial, key)
             return stored
         except BaseException:
@@ -66,14 +69,21 @@ class FolderBucket:
         with self._errors(key), self._path(key).open("rb") as file:
             yield from chunks_of(file)
 
+    def _chunks(self, key: str, file: BinaryIO) -> Iterator[bytes]:
+        with self._errors(key):
+            yield from chunks_of(file)
+
     @contextmanager
     def fetch(self, stored: Stored) -> Iterator[Path]:
         with ExitStack() as files:
             with self._errors(stored.key):
                 original = files.enter_context(self._path(stored.key).open("rb"))
-                # Another loader may move any file while it is being read, and a person may overwrite their own.
-                path = lasting_path(original) if is_tagged(stored.key) else None
-                path = path or shutil.copyfile(original.name, files.enter_context(scratch_file()))
+            # Another loader may move any file while it is being read, and a person may overwrite their own.
+            path = lasting_path(original) if is_tagged(stored.key) else None
+            if path is None:
+                path = files.enter_context(scratch_file())
+                with path.open("wb") as copy:
+                    copy.writelines(self._chunks(stored.key, original))
             self._exactly(stored)
             yield path
 
@@ -89,13 +99,29 @@ class FolderBucket:
                             self._rename(self.root / key, key := spelled)  # a key must be UTF-8, as in S3
                         status = os.stat(self.root / key)
                         # Not the modification time, which `mv` and `cp -p` carry over from elsewhere.
-                        found.append((status.st_ctime_ns, status.st_mtime_ns, key, _stored(key, status)))
+                        found.append((status.st_ctime_ns, status.st_mtime_ns, key, versions.version_of(key, status)))
         return [row[-1] for row in sorted(found)]
 
     def is_complete(self, stored: Stored) -> bool:
         with suppress(NotFound), self._errors(stored.key):
-            return not _being_written(self._exactly(stored)) and bool(self._exactly(stored))
+            if not _being_written(self._exactly(stored)):
+                versions.keep_note(self.root, stored)
+                return bool(self._exactly(stored))
         return False
+
+    def is_same(self, earlier: Stored, found: Stored) -> bool:
+        with suppress(NotFound), self._errors(found.key):
+            return versions.is_same(self.root, earlier, found)
+        return False
+
+    def tidy(self) -> None:
+        for partial in self.root.glob(".partial/*"):
+            with suppress(OSError), partial.open("rb") as file:
+                status = os.fstat(file.fileno())
+                # One that has only just been made is empty, and may not be locked yet.
+                if status.st_size or status.st_mtime < time.time() - 60:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    partial.unlink()
 
     def copy(self, stored: Stored, key: str) -> Stored:
         self._exactly(stored)
@@ -104,12 +130,12 @@ class FolderBucket:
     def move(self, stored: Stored, key: str) -> None:
         with suppress(NotFound), self._errors(key):
             self._rename(self._exactly(stored), key)
-            self._drop_empty_folder(stored.key)
+            self._clear_up_after(stored.key)
 
     def delete(self, stored: Stored) -> None:
         with suppress(NotFound), self._errors(stored.key):
             self._exactly(stored).unlink()
-            self._drop_empty_folder(stored.key)
+            self._clear_up_after(stored.key)
 
     def link(self, key: str, filename: str, content_type: str = "application/octet-stream") -> str:
         return self._sign(method="GET", key=key, filename=filename, type=content_type)
@@ -149,7 +175,7 @@ class FolderBucket:
     def _exactly(self, stored: Stored) -> Path:
         path = self._path(stored.key)
         with self._errors(stored.key):
-            if _stored(stored.key, path.stat()) != stored:
+            if not versions.is_same(self.root, stored, versions.version_of(stored.key, path.stat())):
                 raise NotFound(f"{stored.key} has been replaced.")
         return path
 
@@ -157,8 +183,15 @@ class FolderBucket:
         target = self._path(key)
         target.parent.mkdir(parents=True, exist_ok=True)
         source.replace(target)
+        # Until its folder is on disk too, a power cut can take the new name back.
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
-    def _drop_empty_folder(self, key: str) -> None:
+    def _clear_up_after(self, key: str) -> None:
+        versions.drop_note(self.root, key)
         # People copy files into landing/<feed>/, so folders of that depth stay.
         if key.count("/") > 2:
             with suppress(OSError):
@@ -171,6 +204,8 @@ class FolderBucket:
         except FileNotFoundError:
             raise NotFound(f"{key} is not in the bucket.") from None
         except OSError as error:
+            if is_full(error):
+                raise Unavailable(f"The disk of the bucket folder {self.root} is full.", "Make room there.") from error
             raise Unavailable(f"The bucket folder cannot be used: {error.strerror}.") from error
 
 
@@ -187,8 +222,3 @@ def _being_written(path: Path) -> bool:
         except (AttributeError, OSError):
             time.sleep(min(max(path.stat().st_ctime + _QUIET_SECONDS - time.time(), 0), _QUIET_SECONDS))
     return False
-
-
-def _stored(key: str, status: os.stat_result) -> Stored:
-    # Quoted like an ETag, since a file moved out and back in has the same version again.
-    return Stored(key, f'"{status.st_ino}-{status.st_mtime_ns}-{status.st_size}"', status.st_size)

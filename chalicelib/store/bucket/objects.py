@@ -49,6 +49,12 @@ class Bucket(Protocol):
     def is_complete(self, stored: Stored) -> bool:
         """False while another program may still be writing the object."""
 
+    def is_same(self, earlier: Stored, found: Stored) -> bool:
+        """Whether an object that is listed now is the one that was `earlier`."""
+
+    def tidy(self) -> None:
+        """Remove what a `put` has left whose process was killed."""
+
     def copy(self, stored: Stored, key: str) -> Stored: ...
 
     def move(self, stored: Stored, key: str) -> None:

@@ -1,18 +1,20 @@
 """An S3 bucket, with or without versioning."""
 
 import builtins
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from chalicelib.aws.clients import aws_errors, client
-from chalicelib.core.errors import FeeddockError, NotFound
+from chalicelib.core.errors import FeeddockError, NotFound, Unavailable
 from chalicelib.store.bucket.objects import CHUNK_BYTES, LINK_SECONDS, Stored, attachment, scratch_file
 
 PART_BYTES = 8 * CHUNK_BYTES
 _COPY_BYTES = 5 * 10**9  # the most that one request copies
+_T = TypeVar("_T")
 
 
 class S3Bucket:
@@ -44,13 +46,17 @@ class S3Bucket:
         return _stored(key, answer, size)
 
     def read(self, key: str) -> Iterator[bytes]:
-        return self._download(key)
+        try:
+            answer = self._call("get_object", key)
+        except NotFound:  # which S3 may say falsely; see _insist
+            answer = self._call("get_object", key)
+        yield from _body(key, answer)
 
     @contextmanager
     def fetch(self, stored: Stored) -> Iterator[Path]:
         with scratch_file() as path:
             with path.open("wb") as file:
-                file.writelines(self._download(stored.key, **_exactly(stored)))
+                file.writelines(_body(stored.key, self._call_on("get_object", stored)))
             yield path
 
     def list(self, prefix: str) -> builtins.list[Stored]:
@@ -65,7 +71,16 @@ class S3Bucket:
     def is_complete(self, stored: Stored) -> bool:
         return True
 
+    def is_same(self, earlier: Stored, found: Stored) -> bool:
+        return earlier == found
+
+    def tidy(self) -> None:
+        """The bucket's lifecycle rule ends abandoned uploads."""
+
     def copy(self, stored: Stored, key: str) -> Stored:
+        return self._insist(stored, lambda: self._copy(stored, key))
+
+    def _copy(self, stored: Stored, key: str) -> Stored:
         source = {"Bucket": self._bucket, "Key": stored.key}
         if stored.reusable:
             answer = self._call("copy_object", key, CopySource=source, CopySourceIfMatch=stored.version)
@@ -75,19 +90,22 @@ class S3Bucket:
 
     def move(self, stored: Stored, key: str) -> None:
         with suppress(NotFound):
-            self._call("head_object", stored.key, **_exactly(stored))
+            self._call_on("head_object", stored)
             if stored.size < _COPY_BYTES:
                 self.copy(stored, key)
             else:
-                source = {"Bucket": self._bucket, "Key": stored.key}
-                with aws_errors(key):
-                    client("s3").copy(source if stored.reusable else source | _exactly(stored), self._bucket, key)
+                self._insist(stored, lambda: self._copy_in_parts(stored, key))
             self.delete(stored)
+
+    def _copy_in_parts(self, stored: Stored, key: str) -> None:
+        source = {"Bucket": self._bucket, "Key": stored.key}
+        with aws_errors(key):
+            client("s3").copy(source if stored.reusable else source | _exactly(stored), self._bucket, key)
 
     def delete(self, stored: Stored) -> None:
         with suppress(NotFound):
             # "null" is the version of an object stored before versioning was on; naming it leaves no delete marker.
-            self._call("delete_object", stored.key, **{"VersionId": "null", **_exactly(stored)})
+            self._call_on("delete_object", stored, VersionId="null")
 
     def link(self, key: str, filename: str, content_type: str = "application/octet-stream") -> str:
         disposition = attachment(filename)
@@ -103,14 +121,28 @@ class S3Bucket:
             parameters = {"Bucket": self._bucket, "Key": key, **terms}
             return str(client("s3").generate_presigned_url(operation, parameters, ExpiresIn=LINK_SECONDS))
 
-    def _download(self, key: str, **terms: str) -> Iterator[bytes]:
-        body = self._call("get_object", key, **terms)["Body"]
-        with aws_errors(key):
-            yield from body.iter_chunks(CHUNK_BYTES)
+    def _call_on(self, operation: str, stored: Stored, **terms: str) -> Any:
+        return self._insist(stored, lambda: self._call(operation, stored.key, **terms | _exactly(stored)))
+
+    def _insist(self, stored: Stored, request: Callable[[], _T]) -> _T:
+        """For 15 minutes after versioning is turned on, S3 may deny an object that it has. Its listing decides."""
+        for pause in (0, 0.1, 0.4):
+            time.sleep(pause)
+            try:
+                return request()
+            except NotFound:
+                if stored not in self.list(stored.key):
+                    raise
+        raise Unavailable(f"S3 lists {stored.key}, but does not give it yet.")
 
     def _call(self, operation: str, key: str, **terms: Any) -> Any:
         with aws_errors(key):
             return getattr(client("s3"), operation)(Bucket=self._bucket, Key=key, **terms)
+
+
+def _body(key: str, answer: Mapping[str, Any]) -> Iterator[bytes]:
+    with aws_errors(key):
+        yield from answer["Body"].iter_chunks(CHUNK_BYTES)
 
 
 def _stored(key: str, answer: Mapping[str, Any], size: int) -> Stored:

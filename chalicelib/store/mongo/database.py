@@ -8,9 +8,11 @@ from typing import Any
 import pymongo.collection
 import pymongo.database
 from pymongo import IndexModel, MongoClient, ReadPreference, WriteConcern
-from pymongo.errors import ConfigurationError, ConnectionFailure, DuplicateKeyError, OperationFailure, PyMongoError
+from pymongo.errors import ConfigurationError, DuplicateKeyError, PyMongoError
 
-from chalicelib.core.errors import BadConfig, Unavailable
+from chalicelib.core.disks import temporary_disk_errors
+from chalicelib.core.errors import BadConfig
+from chalicelib.store.mongo.failures import explain
 
 Document = dict[str, Any]
 Database = pymongo.database.Database[Document]
@@ -39,7 +41,6 @@ _INDEXES = {
     "keys": [IndexModel("name", unique=True), _EXPIRING],
     "remote_files": [IndexModel("feed")],
 }
-_AUTHENTICATION_FAILED = (13, 18, 8000)
 
 
 def own(database: Database, name: str) -> Table:
@@ -69,7 +70,7 @@ def connect(uri: str, bucket: str) -> Database:
         raise BadConfig("The MongoDB URI is malformed, names no database, or has an unknown host.", hint) from None
     try:
         with database_errors():
-            _check_format(database, bucket)
+            check_format(database, bucket)
     except BaseException:
         client.close()
         raise
@@ -78,23 +79,15 @@ def connect(uri: str, bucket: str) -> Database:
 
 @contextmanager
 def database_errors() -> Iterator[None]:
-    """Turn the driver's errors, whose text can name hosts and users, into ours."""
+    """Turn the errors of the driver, and of the temporary disk that reading and sorting spill to, into ours."""
     try:
-        yield
-    except ConnectionFailure as error:
-        hint = "Check that it is running and that its network access list allows this address."
-        raise Unavailable("MongoDB cannot be reached.", hint) from error
-    except OperationFailure as error:
-        if error.code in _AUTHENTICATION_FAILED and "quota" not in str(error):
-            hint = "Check the user, its password and its readWrite role on this database."
-            raise Unavailable("MongoDB refused the login or the operation.", hint) from error
-        name = "its storage is full" if "quota" in str(error) else (error.details or {}).get("codeName", error.code)
-        raise Unavailable(f"MongoDB refused an operation ({name}).") from error
+        with temporary_disk_errors():
+            yield
     except PyMongoError as error:
-        raise Unavailable(f"MongoDB failed ({type(error).__name__}).") from error
+        raise explain(error) from error
 
 
-def _check_format(database: Database, bucket: str) -> None:
+def check_format(database: Database, bucket: str) -> None:
     about = own(database, "about")
     found = about.find_one({"_id": "database"})
     if found is None:
@@ -103,7 +96,7 @@ def _check_format(database: Database, bucket: str) -> None:
         try:
             about.insert_one({"_id": "database", "format": FORMAT, "bucket": bucket})
         except DuplicateKeyError:
-            _check_format(database, bucket)
+            check_format(database, bucket)
     elif found["format"] > FORMAT:
         raise BadConfig(f"The database is in format {found['format']}, from a newer feeddock.", "Upgrade feeddock.")
     elif found["bucket"] != bucket:

@@ -68,7 +68,7 @@ class Delivery:
 def register(database: Database, landed: str, *, untold: bool = False, **facts: Any) -> Delivery:
     """Add a delivery at the end of the queue. If one has already `landed` under that identity, give that one."""
     while True:
-        turn = _next_turn(database)
+        turn = newest_turn(database) + 1
         delivery = Delivery(number=turn, turn=turn, received=now(), queued=now(), **facts)
         document = {
             **vars(delivery),
@@ -96,7 +96,7 @@ def enqueue(database: Database, delivery: Delivery, task: Task, **values: Any) -
     while True:
         try:
             found = _table(database).find_one_and_update(
-                unchanged, {"$set": {**fresh, "turn": _next_turn(database)}}, return_document=ReturnDocument.AFTER
+                unchanged, {"$set": {**fresh, "turn": newest_turn(database) + 1}}, return_document=ReturnDocument.AFTER
             )
             return None if found is None else _delivery(found)
         except DuplicateKeyError:
@@ -186,9 +186,9 @@ def rows_by_day(database: Database, feeds: list[str], since: datetime) -> dict[t
     return {(found["_id"][0], found["_id"][1]): found["rows"] for found in _table(database).aggregate(pipeline)}
 
 
-def _next_turn(database: Database) -> int:
+def newest_turn(database: Database) -> int:
     last = _table(database).find_one({}, ["turn"], sort=[("turn", -1)])
-    return 1 if last is None else int(last["turn"]) + 1
+    return 0 if last is None else int(last["turn"])
 
 
 def _table(database: Database) -> Table:

@@ -14,6 +14,7 @@ from chalicelib.core.limits import BATCH_BYTES
 from chalicelib.core.model import Record
 from chalicelib.core.names import STAMP, document_id
 from chalicelib.store.mongo.database import Database, Document, own
+from chalicelib.store.mongo.failures import across_elections
 from chalicelib.store.mongo.journal import INSERTED, Entry
 from chalicelib.store.mongo.sameness import Held, split_off_same
 
@@ -53,20 +54,7 @@ def insert(database: Database, entry: Entry, records: list[Record]) -> None:
             documents.append(record)
     if documents:
         with _refusals():
-            _insert_all(database, entry.collection, documents)
-
-
-def _insert_all(database: Database, collection: str, documents: list[Record]) -> None:
-    """As one command where they fit in one, which spares the driver's work for each document."""
-    concern = {} if database.write_concern.is_server_default else {"writeConcern": database.write_concern.document}
-    try:
-        reply = database.command({"insert": collection, "documents": documents, "ordered": False, **concern})
-    except DocumentTooLarge:
-        database[collection].insert_many(documents, ordered=False)
-        return
-    if "writeErrors" in reply or "writeConcernError" in reply:
-        concerns = [reply["writeConcernError"]] if "writeConcernError" in reply else []
-        raise BulkWriteError({"writeErrors": reply.get("writeErrors", []), "writeConcernErrors": concerns})
+            database[entry.collection].insert_many(documents, ordered=False)
 
 
 def change(database: Database, entry: Entry, together: bool = True) -> None:
@@ -92,7 +80,7 @@ def change(database: Database, entry: Entry, together: bool = True) -> None:
         writes.append(DeleteMany(_fenced(removed, entry.stamp)))
     if writes:
         with _refusals():
-            database[entry.collection].bulk_write(writes, ordered=False)
+            across_elections(lambda: database[entry.collection].bulk_write(writes, ordered=False))
 
 
 def remove_late_inserts(database: Database, entry: Entry) -> None:

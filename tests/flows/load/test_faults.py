@@ -122,7 +122,7 @@ def test_a_paused_loader_cannot_write_over_its_successor(dock, scene, then):
 def test_the_sweep_removes_what_a_paused_loader_inserted_before_it_died(dock):
     services = dock.services
     put(services, "first.csv", FIRST)
-    with under(Fault("metadata.insert", "kill"), services) as dying:
+    with under(Fault("metadata.insert_many", "kill"), services) as dying:
         answer_event(dying, "landing/acme/first.csv")
     recover(services)
     its_insert = list(services.database.metadata.find())
@@ -138,7 +138,7 @@ def test_the_sweep_removes_what_a_paused_loader_inserted_before_it_died(dock):
 def test_the_sweep_keeps_an_undone_deliverys_records_that_a_later_one_sent_too(dock):
     services = dock.services
     put(services, "first.csv", FIRST)
-    with under(Fault("metadata.insert", "kill"), services) as dying:
+    with under(Fault("metadata.insert_many", "kill"), services) as dying:
         sweep(dying)
     recover(services)
     deliver(services, "again.csv", FIRST)
@@ -161,7 +161,7 @@ def test_a_file_that_kills_its_loader_is_failed_and_the_queue_moves_on(dock):
     put(services, "b-fine.csv", FIRST)
     for _ in range(MAX_TRIES):
         let_leases_run_out(services)
-        with under(Fault("metadata.insert", "kill"), services) as dying:
+        with under(Fault("metadata.insert_many", "kill"), services) as dying:
             sweep(dying)
     recover(services)
     fine, deadly = dock.json("deliveries")
@@ -239,7 +239,7 @@ def test_a_landing_key_overwritten_before_it_is_read_gives_two_deliveries(s3_doc
     put(s3_dock.services, "titles.csv", "ID,Title,Year\n1,First,1991\n")
     deliver(s3_dock.services, "titles.csv", "ID,Title\n1,Second\n")
     assert s3_dock.query() == [{"ID": "1", "Title": "Second", "Year": 1991}]
-    assert [one.key for one in s3_dock.services.bucket.list("")] == [
+    assert [one.key for one in s3_dock.services.bucket.list("") if one.key[0] != "."] == [
         "processed/acme/1/titles.csv",
         "processed/acme/2/titles.csv",
     ]
@@ -257,7 +257,7 @@ def test_a_folder_keeps_no_versions_so_an_overwritten_delivery_fails_openly(dock
 def test_the_next_load_takes_over_from_a_killed_one(dock, monkeypatch):
     monkeypatch.setattr(leases, "LEASE_SECONDS", 1.0)
     put(dock.services, "first.csv", FIRST)
-    with under(Fault("metadata.insert", "kill"), dock.services) as dying:
+    with under(Fault("metadata.insert_many", "kill"), dock.services) as dying:
         answer_event(dying, "landing/acme/first.csv")
     assert dock.load("ID,Title\n1,Uno\n")["updated"] == 1
 
@@ -280,7 +280,7 @@ def test_trouble_in_one_collection_does_not_hold_up_another(dock):
     dock.configure('[feeds.acme]\n[feeds.garage]\ncollection = "cars"')
     put(dock.services, "first.csv", FIRST)
     put(dock.services, "second.csv", FIRST, "garage")
-    with under(Fault("metadata.insert"), dock.services) as faulty:
+    with under(Fault("metadata.insert_many"), dock.services) as faulty:
         sweep(faulty)
     assert [one["status"] for one in dock.json("deliveries")] == ["loaded", "loading"]
 
