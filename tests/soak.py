@@ -1,4 +1,4 @@
-"""`make soak`: loaders that are killed at random must end where the plain model does.
+"""`make soak`: loaders and a database that are killed at random must end where the plain model does.
 
 Usage: python -m tests.soak [KILLS [SEED]]
 """
@@ -6,12 +6,15 @@ Usage: python -m tests.soak [KILLS [SEED]]
 import multiprocessing
 import os
 import random
+import signal
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from chalicelib import wiring
+from chalicelib.core.errors import Unavailable
 from chalicelib.core.values import shown
 from chalicelib.flows.load import queue, tries
 from chalicelib.flows.operate.retention import tend
@@ -26,6 +29,8 @@ from tests.support.state import history, stored_records
 
 LOADERS = 8
 IDS = 6000
+DATABASE_EVERY = 4
+"""After each so many kills of a loader, the database is killed while a loader is at work."""
 
 
 def loader(settings, holder):
@@ -44,8 +49,16 @@ def loader(settings, holder):
     queue._take_turn = announced
     services = wiring.services(settings)
     while True:
-        sweep(services)
+        with suppress(Unavailable):
+            sweep(services)
         time.sleep(0.2)
+
+
+def crash_database(home):
+    os.kill(int((home / "mongodb/mongod.lock").read_text()), signal.SIGKILL)
+    while mongod._owner(home) is not None:
+        time.sleep(0.01)
+    mongod.start(home)
 
 
 def soak(settings, kills, chance):
@@ -59,7 +72,7 @@ def soak(settings, kills, chance):
         return process
 
     loaders = {process.pid: process for process in (start() for _ in range(LOADERS))}
-    files, undone, killed = {}, set(), 0
+    files, undone, killed, crashes = {}, set(), 0, 0
     try:
         while killed < kills or deliveries.queued(services.database) or services.bucket.list("landing/"):
             if killed < kills and len(deliveries.queued(services.database)) < 3:
@@ -72,7 +85,10 @@ def soak(settings, kills, chance):
                     put(services, name, sent.csv, sent.feed)
             time.sleep(chance.uniform(0, 1))
             assert all(process.is_alive() for process in loaders.values()), "a loader crashed"
-            if killed < kills and (victim := loaders.pop(holder.value, None)):
+            if holder.value and crashes < killed // DATABASE_EVERY:
+                crash_database(settings.home)  # the loader lives, and goes on
+                crashes += 1
+            elif killed < kills and (victim := loaders.pop(holder.value, None)):
                 victim.kill()
                 victim.join()
                 successor = start()
@@ -84,7 +100,7 @@ def soak(settings, kills, chance):
             process.kill()
     tend(services)
     compare(services, files, undone, chance)
-    print(f"{killed} kills (SIGKILL), each of the loader at work among {LOADERS}: no difference.")
+    print(f"{killed} kills (SIGKILL) of the loader at work among {LOADERS}, and {crashes} of MongoDB: no difference.")
 
 
 def compare(services, files, undone, chance):

@@ -79,7 +79,8 @@ def adopt(services: Services, feed: str | None = None) -> None:
     if not new:
         return
     check_not_ahead(services.database, services.bucket)
-    waiting = {one.stored.key: one.stored for one in deliveries.queued(services.database) if one.stored}
+    queued = deliveries.queued(services.database)
+    waiting = {one.stored.key: one.stored for one in queued if one.stored and not one.archive}
     for stored in new:
         # In a folder that was copied, every file has a new version.
         is_waiting = stored.key in waiting and services.bucket.is_same(waiting[stored.key], stored)

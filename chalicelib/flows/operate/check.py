@@ -43,9 +43,8 @@ def check(
     with ThreadPoolExecutor(_FEEDS_AT_ONCE) as pool:
         tried = [pool.submit(_attempt, f"feed {name}", partial(_try_feed, config, name)) for name in feeds]
         bucket = _attempt("bucket", lambda: _try_bucket(open_bucket))
-        database = _attempt(
-            "database", lambda: _try_database(mongodb_uri(), (open_bucket(), bond()) if bucket.ok else None)
-        )
+        bound = (open_bucket(), bond()) if bucket.ok else None
+        database = _attempt("database", lambda: _try_database(mongodb_uri(), bound))
     return [file, database, bucket, *(future.result() for future in tried)]
 
 
