@@ -78,7 +78,7 @@ def _drain(services: Services, collection: str, deadline: Deadline) -> list[Deli
 
 
 def _take_turns(services: Services, lease: Lease, waiting: list[Delivery], deadline: Deadline) -> list[Delivery]:
-    """Small files that wait in a row are archived together, and so share one wait for the database's disk."""
+    """Small files that wait in a row are archived together, and so share those requests."""
     done = []
     for delivery in list(takewhile(_is_small_load, waiting)) or waiting[:1]:
         done.append(_take_turn(Turn(services, lease, delivery, deadline)))
