@@ -24,27 +24,6 @@ class OutOfTime(TimeoutError):
     """The pull must end, however well the server does."""
 
 
-class Pace:
-    """Of one answer. Only time spent waiting for the server counts, so a slow bucket is not held against it."""
-
-    def __init__(self, timeout: float) -> None:
-        # One silence that the timeout allows must not be enough.
-        self._span = 2 * timeout
-        self._waited, self._received = 0.0, 0
-
-    def read(self, receive: Callable[[], _Read]) -> _Read:
-        """`receive` gives bytes, or their number."""
-        if self._waited >= self._span:
-            if self._received < self._waited * LEAST_BYTES_A_SECOND:
-                raise Trickle
-            self._waited, self._received = 0.0, 0
-        began = time.monotonic()
-        result = receive()
-        self._waited += time.monotonic() - began
-        self._received += result if isinstance(result, int) else len(result)
-        return result
-
-
 def check_time(end: Deadline) -> None:
     if end.passed:
         raise OutOfTime
@@ -56,21 +35,32 @@ def paced(kind: type[_Socket], timeout: float, end: Deadline) -> type[_Socket]:
 
 
 class _PacedSocket(socket.socket):
+    """Only time spent waiting for the server counts, so a slow bucket is not held against it."""
+
     _timeout: float
     _end: Deadline
-    _pace: Pace | None = None
+    _waited = 0.0
+    _received = 0
 
     def sendall(self, *arguments: Any) -> None:
-        self._pace = None  # a new request has a new answer
+        self._waited, self._received = 0, 0  # a new request has a new answer
         super().sendall(*arguments)
 
     def recv(self, *arguments: Any) -> bytes:
-        return self._read(super().recv, arguments)
+        return self._receive(super().recv, arguments)
 
     def recv_into(self, *arguments: Any) -> int:
-        return self._read(super().recv_into, arguments)
+        return self._receive(super().recv_into, arguments)
 
-    def _read(self, receive: Callable[..., _Read], arguments: tuple[Any, ...]) -> _Read:
+    def _receive(self, receive: Callable[..., _Read], arguments: tuple[Any, ...]) -> _Read:
         check_time(self._end)
-        self._pace = self._pace or Pace(self._timeout)
-        return self._pace.read(lambda: receive(*arguments))
+        # Twice the timeout, since one silence that it allows must not be enough.
+        if self._waited >= 2 * self._timeout:
+            if self._received < self._waited * LEAST_BYTES_A_SECOND:
+                raise Trickle
+            self._waited, self._received = 0, 0
+        began = time.monotonic()
+        result = receive(*arguments)
+        self._waited += time.monotonic() - began
+        self._received += result if isinstance(result, int) else len(result)
+        return result

@@ -3,8 +3,8 @@
 import asyncio
 import posixpath
 import stat
-from collections.abc import Awaitable, Callable, Generator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import suppress
 from typing import TypeVar
 
 import asyncssh
@@ -12,7 +12,7 @@ import asyncssh
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadConfig
 from chalicelib.core.model import Deadline
-from chalicelib.sources.pace import Pace, check_time
+from chalicelib.sources.pace import check_time
 from chalicelib.sources.source import (
     CHUNK_BYTES,
     Hiccup,
@@ -71,19 +71,12 @@ class SftpSource(TreeSource):
 
     def _read(self, path: str, size: int | None) -> Generator[bytes, None, None]:
         file = self._do(lambda client: client.open(_bytes(path), "rb"))
-        pace = Pace(self.feed.timeout)
-
-        def next_chunk() -> bytes:
-            # asyncssh asks for the blocks of one chunk all at once, which hides the network's delay.
-            chunk = self._wait(file.read(CHUNK_BYTES))
-            assert isinstance(chunk, bytes)
-            return chunk
-
         try:
-            with self._errors():
-                while chunk := pace.read(next_chunk):
-                    check_time(self._end)
-                    yield chunk
+            # asyncssh asks for the blocks of one chunk all at once, which hides the network's delay.
+            # It waits for the whole chunk, so the timeout ends a trickle as well as a silence.
+            while chunk := self._do(lambda _: file.read(CHUNK_BYTES)):
+                assert isinstance(chunk, bytes)
+                yield chunk
             self._do(lambda _: file.close())
         except BaseException:
             self.close()
@@ -99,16 +92,11 @@ class SftpSource(TreeSource):
         self._do(lambda client: client.mkdir(_bytes(path)))
 
     def _do(self, action: Callable[[asyncssh.SFTPClient], Awaitable[_T]]) -> _T:
-        with self._errors():
+        try:
             check_time(self._end)
             if self._client is None:
                 self._client = self._wait(self._connect())
             return self._wait(action(self._client))
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
         except (OSError, asyncssh.Error) as error:
             if isinstance(error, asyncssh.SFTPError) and not isinstance(error, _BROKEN):
                 raise Refusal(f'{self.server} answered "{printable(error.reason)[:200]}".') from None

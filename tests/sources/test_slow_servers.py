@@ -73,7 +73,7 @@ def test_a_trickle_fails_the_feed(serve, dock, pulls, protocol, server):
     dock.configure(partner.feed(timeout=TIMEOUT))
     pulled = pulls()
     assert pulled.deliveries == []
-    assert "sends too slowly" in pulled.error
+    assert ("If it is only slow" if protocol == "sftp" else "sends too slowly") in pulled.error
     assert [feed["state"] for feed in list_feeds(dock.services)] == ["failing"]
 
 
