@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadQuery
@@ -30,13 +31,14 @@ def check_source(sql: str, collection: str) -> Select:
     return select
 
 
-def compile_query(sql: str, catalog: Catalog, unwind: Sequence[str] = ()) -> QueryPlan:
+def compile_query(sql: str, catalog: Catalog, unwind: Sequence[str], now: datetime) -> QueryPlan:
+    """`now` is what 'now' means, in UTC."""
     select = check_source(sql, catalog.collection)
     if len(unwind) > MAX_UNWINDS:
         raise BadQuery(f"At most {MAX_UNWINDS} paths can be unwound.")
     fields, unwinding = unwound(catalog.fields, unwind)
     catalog = replace(catalog, fields=fields) if unwinding else catalog
     try:
-        return plan_select(resolve(select, catalog.collection, catalog.fields), catalog, unwinding)
+        return plan_select(resolve(select, catalog.collection, catalog.fields, now), catalog, unwinding)
     except RecursionError:
         raise BadQuery("The query is nested too deeply.", position=1) from None

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from chalicelib.core.catalog import walk
+from chalicelib.core.errors import BadQuery
 from chalicelib.flows.query.answers import Query, prepare
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import FORMATS
@@ -39,6 +40,13 @@ class Stored:
 
     def ids(self, sql, *unwind):
         return " ".join(row["ID"] for row in self.query(sql, *unwind))
+
+    def outcome(self, sql):
+        """The IDs, or the hint of the refusal."""
+        try:
+            return self.ids(sql)
+        except BadQuery as refusal:
+            return refusal.hint
 
 
 @pytest.fixture(scope="module")

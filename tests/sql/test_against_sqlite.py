@@ -9,6 +9,7 @@ import pytest
 from chalicelib.sql.values.mql import depth
 
 TEXTS = ["", "a", "A", "ab", "b", "a%", "a_b", " a ", "a.b", "(a", "$n", "\\", "a\nb", "it's", "жук", "x*", "\\E", "ba"]
+TEXTS += ["Ж", "éÉ"]
 DATES = ["1969-12-31", "2020-01-31", "2020-02-29", "2021-01-03", "2023-12-31", "2024-01-01"]
 GRAMMAR = {
     "number": ["n", "m", "r", "n", "NULL", "0", "1", "2", "-3", "2.5"],
@@ -82,6 +83,9 @@ def both(store):
         for k in range(40)
     ]
     oracle = sqlite3.connect(":memory:")
+    # SQLite's own change only A to Z.
+    oracle.create_function("UPPER", 1, lambda text: text and text.upper())
+    oracle.create_function("LOWER", 1, lambda text: text and text.lower())
     oracle.execute("CREATE TABLE t (k INT, n INT, m INT, r NUMERIC, s TEXT, t TEXT, d TEXT)")
     oracle.executemany("INSERT INTO t VALUES (:k, :n, :m, :r, :s, :t, :d)", records)
     yield store("t", [{**one, "d": one["d"] and datetime.fromisoformat(one["d"])} for one in records]), oracle

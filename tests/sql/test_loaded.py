@@ -1,6 +1,7 @@
 """Durations, dates, booleans and decimals, as files and other programs store them."""
 
 import uuid
+from datetime import date
 
 import pytest
 from bson import Binary, Decimal128
@@ -64,3 +65,29 @@ def test_a_boolean_counts_whichever_file_came_first(dock, order):
     assert values(dock, "SELECT HDR, COUNT(*) GROUP BY HDR ORDER BY HDR") == [["maybe", 1], [False, 2], [True, 3]]
     for test in ("HDR", "HDR = TRUE", "HDR > 0", "HDR NOT IN (FALSE, 'maybe')"):
         assert ids(dock, f"{test} ORDER BY ID") == "acd"
+
+
+def test_numbers_in_xml_order_as_numbers_and_its_letters_fold(dock):
+    firms = {"7": ("Волга", "800.00"), "8": ("Ока", "50000"), "11": ("Нева", "1200.5"), "12": ("Дон", "N/A")}
+    rows = (f'<firm ID="{id}"><Name>{name}</Name><Fund>{fund}</Fund></firm>' for id, (name, fund) in firms.items())
+    dock.load(f"<all>{''.join(rows)}</all>", "--record", "firm", name="firms.xml")
+    assert values(dock, "SELECT MIN(Fund), MAX(Fund), MAX(ID)") == [["800.00", "50000", "12"]]
+    assert values(dock, "SELECT ID ORDER BY ID") == [["7"], ["8"], ["11"], ["12"]]
+    assert values(dock, "SELECT ID ORDER BY Fund DESC") == [["8"], ["11"], ["7"], ["12"]]
+    assert ids(dock, "LOWER(Name) = 'волга' AND UPPER(Name) = 'ВОЛГА' AND Fund = 800") == "7"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_open_ends_compare_alike_whichever_files_have_come(dock, order):
+    wanted = ""
+    for rows in ["a,Open\nb,Open\nc,Open\n", "d,Open\ne,Open\nf,2999-01-01\n", "g,2001-01-01\nh,2002-01-01\n"][::order]:
+        dock.load("ID,End\n" + rows)
+        wanted += "f" * ("f," in rows)
+        assert ids(dock, "End >= DATE('now')") == ids(dock, f"End >= '{date.today()}'") == wanted
+
+
+def test_times_with_a_zone_order_by_their_moment(dock):
+    dock.load("ID,At\na,2023-03-05T09:00:00+09:00\nb,2023-03-05T01:00:00Z\nc,2023-03-04T20:00:00-08:00\n")
+    assert ids(dock, "ORDER BY At") == "abc"
+    assert ids(dock, "At > '2023-03-05T00:30:00Z' ORDER BY At DESC") == "cb"
+    assert values(dock, "SELECT MAX(At)") == [["2023-03-04T20:00:00-08:00"]]

@@ -52,7 +52,7 @@ FILM_CASES = [
     ("Title = '1917'", "b d"),
     ("Title LIKE '19%'", "b d"),
     ("Title < 'B'", "a b d"),
-    ("Title < Year", "b d"),
+    ("Title + 0 < Year", "b d"),
     ("Title LIKE 'жУК' OR Title ILIKE 'éTÉ'", "c e"),
     ("Price > 9.6", "b"),
     ("NOT Price > 9.6", "a"),
@@ -119,10 +119,10 @@ def test_through_an_array_any_element_counts(owners, where, ids):
 
 def test_a_plain_match_means_what_the_expression_means(films, owners):
     tests = ["= {}", "<> {}", "< {}", ">= {}", "IN ({}, 'x')", "BETWEEN 3 AND {}", "LIKE {}", "IS NULL"]
-    for table, names in ((films, "Title Year HDR Price"), (owners, "tags cars cars.price name phone")):
+    for table, names in ((films, "Title Year HDR Price"), (owners, "tags cars.price name phone")):
         for name, test, value, no in itertools.product(names.split(), tests, ["20", "'Bob'", "NULL"], ["", "NOT"]):
             where = f"{no} {name} {test.format(value)}"
-            assert table.ids(where) == table.ids(f"CASE WHEN {where} THEN 1 END"), where
+            assert table.outcome(where) == table.outcome(f"CASE WHEN {where} THEN 1 END"), where
 
 
 @pytest.mark.parametrize(

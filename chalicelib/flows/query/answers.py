@@ -2,19 +2,21 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from chalicelib.core.catalog import Catalog
-from chalicelib.core.errors import NotFound, did_you_mean
+from chalicelib.core.errors import BadQuery, NotFound, did_you_mean
 from chalicelib.core.model import NEVER, Deadline, Record
 from chalicelib.core.names import DEFAULT_COLLECTION, fold
 from chalicelib.flows.services import Services
 from chalicelib.output.shapes import Shaper, shaper
 from chalicelib.sql.compiler import compile_query
 from chalicelib.sql.plan import QueryPlan
+from chalicelib.sql.values.text_size import explained
 from chalicelib.store.mongo import pipelines
 from chalicelib.store.mongo.catalogs import loaded_collections, read_catalog, was_loaded
-from chalicelib.store.mongo.database import Document, Table
+from chalicelib.store.mongo.database import Document, Table, now
 
 _BATCH_CELLS = 100_000
 
@@ -26,6 +28,8 @@ class Query:
     collection: str
     sql: str = ""
     unwind: tuple[str, ...] = ()
+    now: datetime = field(default_factory=now)
+    """What 'now' means in it. All pages of an answer, and all runs of an export, share one."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,12 @@ class Answer:
         """The shaped rows of the whole answer, or of one of the plan's resumable pipelines."""
         most = _BATCH_CELLS // (len(self.plan.fields) + 1)
         with closing(pipelines.batches(self.table, pipeline or self.plan.pipeline(), deadline, most)) as found:
-            for rows in found:
-                self.shape(rows)
-                yield rows
+            try:
+                for rows in found:
+                    self.shape(rows)
+                    yield rows
+            except BadQuery as error:
+                raise explained(error) from error.__cause__
 
     def explain(self) -> Document:
         pipeline = self.plan.pipeline()
@@ -53,7 +60,7 @@ class Answer:
 
 
 def prepare(services: Services, query: Query, catalog: Catalog) -> Answer:
-    plan = compile_query(query.sql, catalog, query.unwind)
+    plan = compile_query(query.sql, catalog, query.unwind, query.now)
     table, shape_records = _shared(services, catalog)
     shape = shape_records if plan.fields is catalog.fields else shaper(plan.fields, catalog.managed)
     return Answer(catalog, plan, table, shape)

@@ -1,11 +1,12 @@
-"""An answer in pages. A cursor holds the sort keys of the last row, so no query stays open between pages."""
+"""An answer in pages. No query stays open between them: a cursor holds the last row's sort keys, and 'now'."""
 
 import base64
 import hashlib
 import time
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 import bson
 from bson.codec_options import CodecOptions, DatetimeConversion
@@ -51,9 +52,11 @@ def read_page(
     services: Services, query: Query, lines: Lines, size: int, cursor: str, room: Room, deadline: Deadline
 ) -> Page:
     """Up to `size` rows: fewer if they would not fit, but at least one."""
+    saved = _opened(services, cursor) if cursor else None
+    query = replace(query, now=saved["t"]) if saved else query
     answer = prepare(services, query, _catalog(services, query.collection, bool(cursor), deadline))
     fields = answer.plan.fields
-    after = _place_of(cursor, query, answer) if cursor else None
+    after = _place_of(saved, query, answer) if saved else None
     chunks = [lines.head(fields)]
     free = room.size - room.cost(chunks[0])
     count, more = 0, False
@@ -72,7 +75,7 @@ def read_page(
 
 
 def _cursor_of(place: Place, query: Query, answer: Answer) -> str:
-    packed = bson.encode({"q": _fingerprint(query, answer), "n": place.rows, "k": place.keys})
+    packed = bson.encode({"q": _fingerprint(query, answer), "n": place.rows, "k": place.keys, "t": query.now})
     cursor = base64.urlsafe_b64encode(packed).decode().rstrip("=")
     return cursor if len(cursor) <= _LONGEST_CURSOR else _KEPT + keep_cursor(answer.table.database, cursor)
 
@@ -88,19 +91,28 @@ def _fitting(
     return 0, b""
 
 
-def _place_of(cursor: str, query: Query, answer: Answer) -> Place:
+def _opened(services: Services, cursor: str) -> Document:
     if cursor.startswith(_KEPT):
-        cursor = kept_cursor(answer.table.database, cursor.removeprefix(_KEPT))
-    try:
-        found = bson.decode(base64.urlsafe_b64decode(cursor + "=="), _CURSOR_OPTIONS)
-        values = list(zip(answer.plan.keys, found["k"], strict=True))
+        cursor = kept_cursor(services.database, cursor.removeprefix(_KEPT))
+    with suppress(BSONError, ValueError, OverflowError):
+        saved = bson.decode(base64.urlsafe_b64decode(cursor + "=="), _CURSOR_OPTIONS)
+        if isinstance(saved.get("t"), datetime):
+            return saved
+    raise _foreign_cursor()
+
+
+def _place_of(saved: Document, query: Query, answer: Answer) -> Place:
+    with suppress(ValueError, KeyError, TypeError, OverflowError):
+        values = list(zip(answer.plan.keys, saved["k"], strict=True))
         fits = all(_kind(value) == key.type for key, value in values if key.plain and value is not None)
-        if fits and found["q"] == _fingerprint(query, answer) and kind_of(found["n"]) == "number" and found["n"] >= 0:
-            return Place(int(found["n"]), [value for _, value in values])
-    except (BSONError, ValueError, KeyError, TypeError, OverflowError):
-        pass
+        if fits and saved["q"] == _fingerprint(query, answer) and kind_of(saved["n"]) == "number" and saved["n"] >= 0:
+            return Place(int(saved["n"]), [value for _, value in values])
+    raise _foreign_cursor()
+
+
+def _foreign_cursor() -> BadRequest:
     hint = "Send it unchanged with the same query and unwind. If a sorted field has changed its type, start again."
-    raise BadRequest("This cursor does not belong to this query.", hint)
+    return BadRequest("This cursor does not belong to this query.", hint)
 
 
 def _kind(value: object) -> str:

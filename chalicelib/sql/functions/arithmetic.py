@@ -7,13 +7,14 @@ from bson import Decimal128
 from chalicelib.sql.syntax.literals import NUMBER
 from chalicelib.sql.values.conversions import Value, as_number, by_kind
 from chalicelib.sql.values.mql import Mql, cond, convert, let, or_else, strict
+from chalicelib.sql.values.ordering import expect_some_numbers
 
 _NUDGE = Decimal128("1.0000000000000000000000001")
 
 
 def numeric(body: Callable[..., Mql]) -> Callable[..., Value]:
     """A function whose body takes numbers and gives null for a null."""
-    return lambda *values: Value(body(*(as_number(value).mql for value in values)), "number")
+    return lambda *values: Value(body(*(as_number(expect_some_numbers(value)).mql for value in values)), "number")
 
 
 def guarded(body: Callable[..., Mql]) -> Callable[..., Value]:

@@ -1,14 +1,19 @@
-"""The functions of dates, with SQLite's modifiers and formats. There are no time zones; "now" is UTC."""
+"""The functions of dates, with SQLite's modifiers and formats. A time with a zone is read in UTC."""
 
 import re
 from collections.abc import Callable
 from datetime import datetime
 
+from chalicelib.sql.syntax.literals import date_in
 from chalicelib.sql.syntax.tree import Node
+from chalicelib.sql.values.comparisons import not_a_date
 from chalicelib.sql.values.conversions import Value, as_date, as_number, as_text, date_of_text
 from chalicelib.sql.values.mql import Mql, cond, constant, convert, let, or_else, strict
+from chalicelib.sql.values.ordering import expect, order_of
 
 _DAY = 86_400_000
+_JULIAN_1970 = 210_866_760_000_000
+"""The Julian day of 1970-01-01, in milliseconds."""
 _MILLISECONDS = {"day": _DAY, "hour": 3_600_000, "minute": 60_000, "second": 1000}
 _SHIFT = re.compile(r"([+-]?[0-9]{1,9}(?:\.[0-9]+)?) +(year|month|day|hour|minute|second)s?")
 _FORMATS = {
@@ -21,20 +26,34 @@ _FORMATS = {
 _MODIFIER_HINT = "Use, in single quotes, '+7 days', '-1 month', 'start of year', 'weekday 1' or the like."
 
 
-def moment(*values: Value) -> Mql:
-    """The date that the arguments of a date function name."""
-    if not values or (values[0].literal and str(values[0].literal.value).lower() == "now"):
-        date: Mql = "$$NOW"
-    elif len(values) > 1 and values[1].literal and values[1].literal.value == "unixepoch":
-        date, values = _in_calendar(convert({"$multiply": [as_number(values[0]).mql, 1000.0]}, "date")), values[1:]
-    elif values[0].type == "text" and not (values[0].literal and as_date(values[0]).type == "date"):
+def moment(*values: Value, timed: bool = False) -> Mql:
+    """The date that the arguments of a date function name. Only a `timed` function is of use on a time of day."""
+    first = values[0]
+    if len(values) > 1 and values[1].literal and values[1].literal.value == "unixepoch":
+        date, values = _since_1970(as_number(expect(first, "number")).mql, 1000.0), values[1:]
+    elif first.type == "number" and not first.origin and not first.literal:
+        date = _since_1970({"$subtract": [as_number(first).mql, _JULIAN_1970 / _DAY]}, _DAY)
+    elif first.type == "text" and not (first.literal and as_date(first).type == "date"):
         # As in SQLite, a time of day alone is on the first day of 2000.
-        date = let(lambda text: or_else(date_of_text(text), _time_of_day(text)), as_text(values[0]).mql)
+        text = as_text(_expect_dates(first, timed)).mql
+        date = let(lambda one: or_else(date_of_text(one), _time_of_day(one)), text)
     else:
-        date = as_date(values[0]).mql
+        date = as_date(_expect_dates(first, timed)).mql
     for modifier in values[1:]:
         date = _modified(date, modifier)
     return _in_calendar(date) if values[1:] else date
+
+
+def _expect_dates(value: Value, timed: bool) -> Value:
+    given = value.literal if value.type != "null" else None
+    if given and as_date(value).type != "date" and not date_in(f"2000-01-01T{given.value}"):
+        raise not_a_date(given)
+    # The catalog counts a time of day among words.
+    return value if timed and order_of(value) == "text" else expect(value, "date")
+
+
+def _since_1970(count: Mql, unit: float) -> Mql:
+    return _in_calendar(convert({"$round": [{"$multiply": [count, unit, 1.0]}]}, "date"))
 
 
 def date(*values: Value) -> Value:
@@ -42,7 +61,14 @@ def date(*values: Value) -> Value:
 
 
 def formatted(layout: str) -> Callable[..., Value]:
-    return lambda *values: Value({"$dateToString": {"date": moment(*values), "format": layout}}, "text")
+    def format(*values: Value) -> Value:
+        return Value({"$dateToString": {"date": moment(*values, timed=_is_timed(layout)), "format": layout}}, "text")
+
+    return format
+
+
+def _is_timed(layout: str) -> bool:
+    return set(re.findall("%(.)", layout)) <= set("HMSfTRs%")
 
 
 def part(operator: str) -> Callable[..., Value]:
@@ -50,18 +76,19 @@ def part(operator: str) -> Callable[..., Value]:
 
 
 def julian_day(*values: Value) -> Value:
-    return Value({"$divide": [{"$add": [{"$toLong": moment(*values)}, 210_866_760_000_000]}, _DAY]}, "number")
+    return Value({"$divide": [{"$add": [{"$toLong": moment(*values, timed=True)}, _JULIAN_1970]}, _DAY]}, "number")
 
 
 def unix_time(*values: Value) -> Value:
-    return Value(_seconds(moment(*values)), "number")
+    return Value(_seconds(moment(*values, timed=True)), "number")
 
 
 def strftime(layout: Value, *values: Value) -> Value:
     assert layout.literal
     pieces = re.findall(r"%.?|[^%]+", str(layout.literal.value), re.DOTALL)
     node = layout.literal
-    return Value(strict(lambda date: {"$concat": [_piece(one, date, node) for one in pieces]}, moment(*values)), "text")
+    when = moment(*values, timed=_is_timed(node.value))
+    return Value(strict(lambda date: {"$concat": [_piece(one, date, node) for one in pieces]}, when), "text")
 
 
 def _piece(piece: str, date: Mql, layout: Node) -> Mql:

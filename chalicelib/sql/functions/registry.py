@@ -1,11 +1,11 @@
-"""Every function and operator by name, with how many arguments it takes."""
+"""Every function and operator by name. A new function is a line here, and one in docs/sql.md."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from chalicelib.core.errors import did_you_mean
-from chalicelib.sql.functions import arithmetic, dates, texts
+from chalicelib.sql.functions import arithmetic, dates, letter_case, texts
 from chalicelib.sql.functions.arithmetic import guarded, leading_number, numeric
 from chalicelib.sql.syntax.tree import Node
 from chalicelib.sql.values.comparisons import compare
@@ -18,11 +18,12 @@ from chalicelib.sql.values.conversions import (
     as_text,
     as_truth,
     one_of,
-    without_strays,
 )
 from chalicelib.sql.values.mql import Mql, cond, or_else, strict
+from chalicelib.sql.values.ordering import common_order, ranked, sortable, unranked
 
 _ANY = 127
+_TABLE_OF_LETTERS = 200
 
 
 class Function(NamedTuple):
@@ -31,6 +32,14 @@ class Function(NamedTuple):
     build: Callable[..., Value]
     on_arrays: bool = False
     """Whether it takes an array whole. Any other function is applied to each element."""
+    copies_text: bool = False
+    """Whether its result is a new text as long as its arguments, which therefore count against a row's memory."""
+    grows_text: bool = False
+    """Whether its result can be longer than all its arguments. `build` first takes the bytes that it may have."""
+    time_at: int | None = None
+    """The place of the argument that is a time, and that is the present if it is 'now' or left out."""
+    terms: int = 1
+    """What a call counts towards a query's size."""
 
 
 def _coalesce(*values: Value) -> Value:
@@ -52,7 +61,21 @@ def _extreme(operator: str) -> Callable[..., Value]:
     def choose(parts: list[Mql]) -> Mql:
         return strict(lambda *known: {operator: list(known)}, *parts)
 
-    return lambda *values: one_of([without_strays(value) for value in values], choose)
+    def extreme(*values: Value) -> Value:
+        order = common_order(values)
+        if order is None or order == "text" or not any(value.type in ("text", "mixed") for value in values):
+            return one_of(list(map(sortable, values)), choose)
+        return one_of(values, lambda _: unranked(choose([ranked(value, order) for value in values])))
+
+    return extreme
+
+
+def _copying(least: int, most: int, build: Callable[..., Value], terms: int = 1) -> Function:
+    return Function(least, most, build, copies_text=True, terms=terms)
+
+
+def _dated(build: Callable[..., Value], most: int = 6) -> Function:
+    return Function(0, most, build, time_at=0)
 
 
 def _array_length(value: Value) -> Value:
@@ -63,12 +86,12 @@ def _single(operator: str) -> Function:
     return Function(1, 1, numeric(lambda number: {operator: [number]}))
 
 
-OPERATORS: dict[str, Callable[..., Value]] = {
-    "+": arithmetic.variadic("$add"),
-    "*": arithmetic.variadic("$multiply"),
-    "/": arithmetic.divide,
-    "%": arithmetic.remainder,
-    "||": texts.joined,
+OPERATORS = {
+    "+": Function(2, _ANY, arithmetic.variadic("$add")),
+    "*": Function(2, _ANY, arithmetic.variadic("$multiply")),
+    "/": Function(2, 2, arithmetic.divide),
+    "%": Function(2, 2, arithmetic.remainder),
+    "||": _copying(2, _ANY, texts.joined),
 }
 FUNCTIONS = {
     "COALESCE": Function(2, _ANY, _coalesce, on_arrays=True),
@@ -93,27 +116,27 @@ FUNCTIONS = {
     "LN": Function(1, 1, arithmetic.partial("$ln", "$gt")),
     "LOG10": Function(1, 1, arithmetic.partial("$log10", "$gt")),
     "LENGTH": Function(1, 1, texts.length),
-    "UPPER": Function(1, 1, texts.textual(lambda text: {"$toUpper": [text]})),
-    "LOWER": Function(1, 1, texts.textual(lambda text: {"$toLower": [text]})),
-    "TRIM": Function(1, 2, texts.trimming("$trim")),
-    "LTRIM": Function(1, 2, texts.trimming("$ltrim")),
-    "RTRIM": Function(1, 2, texts.trimming("$rtrim")),
-    "SUBSTR": Function(2, 3, texts.substring),
-    "SUBSTRING": Function(2, 3, texts.substring),
-    "REPLACE": Function(3, 3, texts.replace),
+    "UPPER": _copying(1, 1, texts.textual(letter_case.upper), terms=_TABLE_OF_LETTERS),
+    "LOWER": _copying(1, 1, texts.textual(letter_case.lower), terms=_TABLE_OF_LETTERS),
+    "TRIM": _copying(1, 2, texts.trimming("$trim")),
+    "LTRIM": _copying(1, 2, texts.trimming("$ltrim")),
+    "RTRIM": _copying(1, 2, texts.trimming("$rtrim")),
+    "SUBSTR": _copying(2, 3, texts.substring),
+    "SUBSTRING": _copying(2, 3, texts.substring),
+    "REPLACE": Function(3, 3, texts.replacing, copies_text=True, grows_text=True),
     "INSTR": Function(2, 2, texts.position),
-    "CONCAT": Function(1, _ANY, texts.concat),
-    "DATE": Function(0, 6, dates.date),
-    "TIME": Function(0, 6, dates.formatted("%H:%M:%S")),
-    "DATETIME": Function(0, 6, dates.formatted("%Y-%m-%d %H:%M:%S")),
-    "NOW": Function(0, 0, lambda: Value(dates.moment(), "date")),
+    "CONCAT": _copying(1, _ANY, texts.concat),
+    "DATE": _dated(dates.date),
+    "TIME": _dated(dates.formatted("%H:%M:%S")),
+    "DATETIME": _dated(dates.formatted("%Y-%m-%d %H:%M:%S")),
+    "NOW": _dated(as_date, most=0),
     "TIME_TO_SEC": Function(1, 1, as_seconds),
-    "JULIANDAY": Function(0, 6, dates.julian_day),
-    "UNIXEPOCH": Function(0, 6, dates.unix_time),
-    "STRFTIME": Function(1, 7, dates.strftime),
-    "YEAR": Function(1, 1, dates.part("$year")),
-    "MONTH": Function(1, 1, dates.part("$month")),
-    "DAY": Function(1, 1, dates.part("$dayOfMonth")),
+    "JULIANDAY": _dated(dates.julian_day),
+    "UNIXEPOCH": _dated(dates.unix_time),
+    "STRFTIME": Function(1, 7, dates.strftime, time_at=1),
+    "YEAR": Function(1, 1, dates.part("$year"), time_at=0),
+    "MONTH": Function(1, 1, dates.part("$month"), time_at=0),
+    "DAY": Function(1, 1, dates.part("$dayOfMonth"), time_at=0),
 }
 AGGREGATES = {"COUNT": (0, 1), "GROUP_CONCAT": (1, 2), **dict.fromkeys(("SUM", "TOTAL", "AVG", "MIN", "MAX"), (1, 1))}
 
@@ -125,7 +148,7 @@ _CASTS: dict[str, Callable[[Value], Value]] = {
     "INT": partial(leading_number, integer=True),
     **dict.fromkeys(("CHAR", "CLOB", "TEXT", "STRING"), as_text),
     **dict.fromkeys(("REAL", "FLOA", "DOUB", "NUM", "DEC"), leading_number),
-    **dict.fromkeys(("DATETIME", "TIMESTAMP"), as_date),
+    **dict.fromkeys(("DATETIME", "TIMESTAMP"), lambda value: Value(dates.moment(value), "date")),
     "DATE": dates.date,
 }
 
@@ -148,7 +171,14 @@ def check_call(node: Node) -> str:
     return "aggregate" if aggregate and node.op == "call" else node.op
 
 
-def cast(node: Node) -> Callable[[Value], Value]:
+def function_of(node: Node) -> Function | None:
+    if node.op == "cast":
+        conversion = _cast(node)
+        return Function(1, 1, conversion, time_at=0 if "DATE" in node.value or "TIME" in node.value else None)
+    return FUNCTIONS[node.value] if node.op == "call" else OPERATORS[node.value] if node.op == "operator" else None
+
+
+def _cast(node: Node) -> Callable[[Value], Value]:
     """As in SQLite, a part of the type's name decides: BIGINT, VARCHAR."""
     for part, conversion in _CASTS.items():
         if part in node.value:

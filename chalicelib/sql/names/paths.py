@@ -50,13 +50,15 @@ class Path:
     def compared(self) -> Field:
         """The kinds of the single values that a comparison meets here."""
         kinds: dict[Kind, int] = {}
+        texts: dict[str, int] = {}
         for place in self.places:
+            add_counts(texts, place.leaf.texts)
             add_counts(kinds, place.leaf.kinds)
             add_counts(kinds, place.leaf.elements)
         kinds.pop("array", None)
         if self.text:
             kinds["object"] = 0
-        return Field(self.name, kinds)
+        return Field(self.name, kinds, texts=texts)
 
 
 def is_listed(one: Field) -> bool:
@@ -78,17 +80,25 @@ def nearest(fields: Fields, name: str) -> str | None:
 
 def unwound(fields: Fields, names: Sequence[str]) -> tuple[Fields, list[str]]:
     """The fields after unwinding these paths, and MongoDB's paths to unwind in turn. Arrays on the way come first."""
-    turns = []
+    turns, stored = [], fields
     for name in names:
         path = find(fields, [name])
         if path is None or not path.dotted:
             raise BadQuery(f'There is no field "{name}" to unwind.', nearest(fields, name))
+        _expect_array(find(stored, [name]) or path)
         for length, step in enumerate(path.steps, 1):
             if is_listed(step):
                 times = 1 + ("array" in step.elements and length < len(path.steps))
                 turns += [".".join(path.keys[:length])] * times
                 fields = _opened(fields, path.keys[:length])
     return fields, turns
+
+
+def _expect_array(path: Path) -> None:
+    """A single object passes, since an XML element is stored as one until some record repeats it."""
+    if not path.many and path.leaf.kinds and "object" not in path.leaf.kinds:
+        hint = f"""Leave it out. To look for a part of a text, use "{path.name}" LIKE '%part%'."""
+        raise BadQuery(f'"{path.name}" is not an array, so it cannot be unwound. It holds single values.', hint)
 
 
 def _opened(fields: Fields, keys: tuple[str, ...]) -> Fields:

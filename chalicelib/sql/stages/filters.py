@@ -3,6 +3,9 @@
 NOT is pushed down, and each comparison is asked whether it is true or whether it is false: NULL is neither.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from bson import ObjectId, Regex
@@ -10,12 +13,14 @@ from bson import ObjectId, Regex
 from chalicelib.core.values import Kind
 from chalicelib.sql.names.paths import Path
 from chalicelib.sql.stages.scope import Scope
+from chalicelib.sql.syntax.literals import date_in
 from chalicelib.sql.syntax.tree import Node, branch
-from chalicelib.sql.values.columns import declared
-from chalicelib.sql.values.comparisons import MIRRORED, bounded, equals, ordered
-from chalicelib.sql.values.conversions import literal
+from chalicelib.sql.values.columns import declared, expect_single_values
+from chalicelib.sql.values.comparisons import MIRRORED, bounded, equals, ordered, spells_dates
+from chalicelib.sql.values.conversions import Value, literal
 from chalicelib.sql.values.like import OPTIONS, regex_of
 from chalicelib.sql.values.mql import Stage
+from chalicelib.sql.values.ordering import is_spelled
 
 Filter = dict[str, Any]
 
@@ -50,27 +55,35 @@ class FilterBuilder:
         if node.op == "compare" and node.args[0].op == "literal":
             node = branch("compare", MIRRORED[node.value], *reversed(node.args))
         if node.op in ("compare", "in", "between", "like", "null") and _is_plain(node):
-            return self._plain(node, node.args[0].value, truth) or self._expression(node, truth)
+            return self._plain(node, truth) or self._expression(node, truth)
         return self._expression(node, truth)
 
     def _expression(self, node: Node, truth: bool) -> Filter:
         return {"$expr": self._scope.holds(node, truth)}
 
-    def _plain(self, node: Node, path: Path, truth: bool) -> Filter | None:
+    def _plain(self, node: Node, truth: bool) -> Filter | None:
+        path: Path = node.args[0].value
         if node.op == "null":
             return None if path.many else {path.dotted: None if truth else {"$ne": None}}
-        if node.op == "in" or node.value == "=":
-            return self._among(path, node.args[1:], truth)
-        if node.value == "<>" and node.op == "compare":
-            return None if path.many else self._among(path, node.args[1:], not truth)
+        value = expect_single_values(declared(node.args[0]))
+        if node.op == "in" or (node.op == "compare" and node.value == "="):
+            return self._among(node, value, truth)
+        if node.op == "compare" and node.value == "<>":
+            return None if path.many or spells_dates(value) else self._among(node, value, not truth)
         if (path.many or path.text) and not truth:
             return None
         if any(argument.value is None for argument in node.args[1:]):
             return None
-        return self._like(node, path, truth) if node.op == "like" else self._range(node, path, truth)
+        return self._like(node, value, truth) if node.op == "like" else self._range(node, value, truth)
 
-    def _among(self, path: Path, choices: tuple[Node, ...], truth: bool) -> Filter | None:
-        value = declared(path)
+    def _among(self, node: Node, value: Value, truth: bool) -> Filter | None:
+        path, choices = node.args[0].value, node.args[1:]
+        if truth and path.keys == (self._id_key,) and value.type == "text" and not value.strays:
+            # An ID is its exact text.
+            ids = [one for choice in choices for one in equals(replace(value, origin=None), choice)]
+            return {"_id": _any_of([f"{self._id_prefix}{one}" for one in ids])}
+        if spells_dates(value):
+            return self._near_dates(node, value, choices, choices) if truth else None
         wanted = [one for choice in choices for one in equals(value, choice)]
         if "other" in value.kinds and value.type == "text" and not all(ObjectId.is_valid(one.value) for one in choices):
             return None  # It may be the spelling of a UUID or of other bytes.
@@ -83,20 +96,35 @@ class FilterBuilder:
             return (
                 NOTHING if unknown else combined("$and", [*_at(path, {"$nin": wanted}), {path.dotted: {"$ne": None}}])
             )
-        if path.keys == (self._id_key,) and value.type == "text" and not value.strays:
-            return {"_id": _any_of([f"{self._id_prefix}{one}" for one in wanted])}
         return combined("$or", _at(path, _any_of(wanted)))
 
-    def _like(self, node: Node, path: Path, truth: bool) -> Filter | None:
-        if declared(path).kinds - {"text", "object"}:
+    def _like(self, node: Node, value: Value, truth: bool) -> Filter | None:
+        path: Path = node.args[0].value
+        if value.kinds - {"text", "object"}:
             return None
         regex = Regex(regex_of(node.args[1], node.value), OPTIONS)
         return combined("$or", _at(path, regex if truth else {"$type": "string", "$not": regex}))
 
-    def _range(self, node: Node, path: Path, truth: bool) -> Filter | None:
-        value = declared(path)
+    def _near_dates(self, node: Node, value: Value, lows: Sequence[Node], highs: Sequence[Node]) -> Filter | None:
+        """Dates that are stored as text: an index finds the days around the limits, whatever the zones are."""
+        if value.kinds - {"text", "object"}:
+            return None
+        try:
+            tests = {"$gte": min(_day(low, -1) for low in lows)} if lows else {}
+            tests |= {"$lt": max(_day(high, 2) for high in highs)} if highs else {}
+        except (ValueError, OverflowError):
+            return None
+        near = combined("$or", _at(node.args[0].value, tests)) if tests else NOTHING
+        return combined("$and", [near, self._expression(node, True)])
+
+    def _range(self, node: Node, value: Value, truth: bool) -> Filter | None:
+        path, limits = node.args[0].value, node.args[1:]
+        if is_spelled(value):
+            lows = limits[:1] if node.value in (None, ">", ">=") else ()
+            highs = limits[-1:] if node.value in (None, "<", "<=") else ()
+            return self._near_dates(node, value, lows, highs) if truth and spells_dates(value) else None
         tests: Filter = {}
-        for symbol, limit in zip((">=", "<=") if node.op == "between" else (node.value,), node.args[1:], strict=True):
+        for symbol, limit in zip((">=", "<=") if node.op == "between" else (node.value,), limits, strict=True):
             side, bound = ordered(value, literal(limit))
             if not side.type == bound.type == value.type or bound.literal is None:
                 return None
@@ -128,6 +156,13 @@ def _is_plain(node: Node) -> bool:
 def _at(path: Path, test: Any) -> list[Filter]:
     """The test on each place where the field keeps its single values."""
     return [{one.dotted: test} for one in path.places]
+
+
+def _day(limit: Node, later: int) -> str:
+    moment = date_in(str(limit.value))
+    if moment is None:
+        raise ValueError(limit.value)
+    return (moment + timedelta(days=later)).date().isoformat()
 
 
 def _any_of(values: list[Any]) -> Any:

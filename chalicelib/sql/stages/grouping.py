@@ -3,16 +3,19 @@
 from dataclasses import replace
 
 from chalicelib.core.catalog import Field
+from chalicelib.sql.functions.texts import join_all
 from chalicelib.sql.stages.scope import Scope, shaped
 from chalicelib.sql.syntax.tree import Node, Select
-from chalicelib.sql.values.conversions import Value, apply, as_number, as_text, without_strays
+from chalicelib.sql.values.columns import expect_single_values
+from chalicelib.sql.values.conversions import Value, apply, as_number, as_text
 from chalicelib.sql.values.mql import Mql, Stage, cond, constant, is_null, or_else, present
+from chalicelib.sql.values.ordering import expect, is_spelled, order_of, ranked, sortable, unranked
 
 
 class GroupScope(Scope):
     def __init__(self, select: Select, rows: Scope, identity: list[str]) -> None:
         """`identity` names the fields that tell rows apart."""
-        super().__init__()
+        super().__init__(rows.text_bytes)
         self._rows = rows
         self._accumulators: dict[str, Mql] = {}
         self._names: dict[str, str] = {}
@@ -76,9 +79,12 @@ class GroupScope(Scope):
 
     def _argument(self, node: Node) -> Value:
         value = self._rows.value(node.args[0])
-        conversion = {"COUNT": None, "MIN": without_strays, "MAX": without_strays, "GROUP_CONCAT": as_text}
-        convert = conversion.get(node.value, as_number)
-        return apply(convert, value) if convert else value
+        if node.value == "COUNT":
+            return value
+        expect_single_values(value)
+        if node.value in ("MIN", "MAX"):
+            return apply(_for_extreme, value)
+        return apply(as_text, value) if node.value == "GROUP_CONCAT" else apply(as_number, expect(value, "number"))
 
     def _aggregate(self, node: Node) -> Value:
         if not node.args:
@@ -86,7 +92,8 @@ class GroupScope(Scope):
         value = self._argument(node)
         if node.value in ("MIN", "MAX"):
             operator = f"${node.value.lower()}"
-            return Value(self._accumulate(operator, _reduced(operator, value)), value.type, value.strays)
+            extreme = self._accumulate(operator, _reduced(operator, value))
+            return replace(value, mql=unranked(extreme) if is_spelled(value) else extreme, many=False, literal=None)
         if node.op == "distinct" or node.value == "GROUP_CONCAT":
             return self._of_list(node, value)
         if node.value == "COUNT":
@@ -104,9 +111,16 @@ class GroupScope(Scope):
             return _total(node.value, {"$sum": items}, {"$size": items})
         if node.op == "distinct":
             items = {"$sortArray": {"input": items, "sortBy": 1}}
-        separator = constant(node.args[1].value if len(node.args) > 1 else ",")
-        joined = or_else({"$concat": ["$$value", separator, "$$this"]}, "$$this")
-        return Value({"$reduce": {"input": items, "initialValue": None, "in": joined}}, "text")
+        separator = node.args[1].value if len(node.args) > 1 else ","
+        return Value(join_all(items, separator, self.text_bytes), "text")
+
+
+def _for_extreme(value: Value) -> Value:
+    """The greatest of some codes or zoned times is answered as it was sent."""
+    order = order_of(value)
+    if order and is_spelled(value):
+        return value.with_mql(ranked(value, order))
+    return replace(sortable(value), origin=value.origin)
 
 
 def _reduced(operator: str, value: Value) -> Mql:

@@ -4,13 +4,16 @@ from dataclasses import replace
 from functools import partial
 
 from chalicelib.core.catalog import Field
-from chalicelib.sql.functions.registry import FUNCTIONS, OPERATORS, cast
+from chalicelib.sql.functions.registry import Function, function_of
 from chalicelib.sql.syntax.tree import Node
 from chalicelib.sql.values import columns
+from chalicelib.sql.values.columns import expect_single_values
 from chalicelib.sql.values.comparisons import compare, is_among, is_between, negate, not_a_date
 from chalicelib.sql.values.conversions import FALSE, TRUE, Value, apply, as_truth, as_value, literal, one_of
 from chalicelib.sql.values.like import is_like
 from chalicelib.sql.values.mql import SCRATCH, Mql, Stage, cond, depth, is_null
+from chalicelib.sql.values.ordering import common_order
+from chalicelib.sql.values.text_size import limited
 
 _SHALLOW, _TALL = 4, 8
 _DEEPEST = 18
@@ -20,7 +23,9 @@ _DEEPEST = 18
 class Scope:
     """What is too deep for one expression is worked out ahead, in the stages that `flush` gives."""
 
-    def __init__(self) -> None:
+    def __init__(self, text_bytes: int) -> None:
+        """`text_bytes` is how long each text that a function takes or gives may be."""
+        self.text_bytes = text_bytes
         self.scratch: list[str] = []
         self._ahead: list[dict[str, Mql]] = []
         self._level = 0
@@ -80,7 +85,7 @@ class Scope:
             case "literal":
                 return literal(node)
             case "column":
-                return columns.read(node.value)
+                return columns.read(node)
             case "and" | "or":
                 truths = list(map(self._truth, node.args))
                 return Value({"$min" if node.op == "and" else "$max": [truth.mql for truth in truths]}, "truth")
@@ -89,10 +94,10 @@ class Scope:
             case "true":
                 return Value(cond(self.holds(node.args[0]), TRUE, FALSE), "truth")
             case "in":
-                return apply(partial(is_among, choices=node.args[1:]), self.value(node.args[0]))
+                return apply(partial(is_among, choices=node.args[1:]), expect_single_values(self.value(node.args[0])))
             case "case":
                 return self._case(node)
-        return _operation(node, list(map(self.value, node.args)))
+        return _operation(node, list(map(self.value, node.args)), self.text_bytes)
 
     def _case(self, node: Node) -> Value:
         tests = list(map(self.holds, node.args[:-1:2]))
@@ -110,26 +115,38 @@ def shaped(value: Value) -> tuple[Mql, Field]:
     return value.mql, Field("", {"array": 0}, kinds) if value.many else Field("", kinds)
 
 
-def _operation(node: Node, values: list[Value]) -> Value:
-    if node.op in ("compare", "between") and values[0].type == "date":
+def _operation(node: Node, values: list[Value], text_bytes: int) -> Value:
+    if node.op == "null":
+        return Value(cond(is_null(values[0].mql), TRUE, FALSE), "truth")
+    function = function_of(node)
+    if function and function.on_arrays:
+        return function.build(*values)
+    _check_operands(node, values)
+    if function:
+        return _call(function, values, text_bytes)
+    if node.op == "between":
+        return apply(is_between, *values, shared=True)
+    return apply(partial(compare, node.value) if node.op == "compare" else partial(is_like, node), *values)
+
+
+def _call(function: Function, values: list[Value], text_bytes: int) -> Value:
+    build = partial(function.build, text_bytes) if function.grows_text else function.build
+    if not function.copies_text:
+        return apply(build, *values)
+    return apply(lambda *singles: build(*(limited(one, text_bytes) for one in singles)), *values)
+
+
+def _check_operands(node: Node, values: list[Value]) -> None:
+    for value in values:
+        expect_single_values(value)
+    compares = node.op in ("compare", "between")
+    if compares and common_order(values) == "date":
         for argument, value in zip(node.args, values, strict=True):
-            if value.type == "number":  # Without its quotes, 2020-01-31 is a subtraction.
+            if value.type == "number" and not value.origin:  # Without its quotes, 2020-01-31 is a subtraction.
                 raise not_a_date(argument)
-    if node.op == "operator" and node.value != "||" and any(value.type == "date" for value in values):
+    if node.op == "operator" and node.value != "||" and common_order(values) == "date":
         hint = "For a later day, use DATE(x, '+7 days'); for the days between two, JULIANDAY(x) - JULIANDAY(y)."
         raise node.error("A date cannot be used in arithmetic", hint)
-    match node.op:
-        case "null":
-            return Value(cond(is_null(values[0].mql), TRUE, FALSE), "truth")
-        case "compare":
-            return apply(partial(compare, node.value), *values)
-        case "between":
-            return apply(is_between, *values, shared=True)
-        case "like":
-            return apply(partial(is_like, node), *values)
-        case "cast":
-            return apply(cast(node), *values)
-        case "operator":
-            return apply(OPERATORS[node.value], *values)
-    function = FUNCTIONS[node.value]
-    return function.build(*values) if function.on_arrays else apply(function.build, *values)
+    if sum(value.many for value in values) > (2 if compares or node.op == "like" else 1):
+        hint = "It would pair each element of one with every element of the other. Unwind the array."
+        raise node.error("This cannot work on several arrays at once", hint)

@@ -4,22 +4,25 @@ from dataclasses import replace
 
 from chalicelib.core.catalog import Catalog, Fields
 from chalicelib.core.names import STAMP, document_id
+from chalicelib.sql.functions.registry import function_of
 from chalicelib.sql.names.resolve import starred
 from chalicelib.sql.plan import QueryPlan, SortKey
 from chalicelib.sql.stages.filters import FilterBuilder
 from chalicelib.sql.stages.grouping import GroupScope
 from chalicelib.sql.stages.scope import Scope
 from chalicelib.sql.syntax.tree import STAR, OrderTerm, Select, SelectItem
-from chalicelib.sql.values.columns import declared
-from chalicelib.sql.values.conversions import apply, without_strays
-from chalicelib.sql.values.mql import SCRATCH, Mql, Stage, is_null, or_else
+from chalicelib.sql.values.columns import declared, expect_single_values
+from chalicelib.sql.values.conversions import apply
+from chalicelib.sql.values.mql import SCRATCH, Mql, Stage, cond, is_null, or_else
+from chalicelib.sql.values.ordering import is_spelled, sortable
+from chalicelib.sql.values.text_size import share
 
 MAX_SORT_KEYS = 32
 
 
 def plan_select(select: Select, catalog: Catalog, unwinding: list[str]) -> QueryPlan:
     """`catalog` is as unwinding leaves it."""
-    rows = Scope()
+    rows = Scope(share(_texts_in(select)))
     places = [f"{SCRATCH}u{turn}" for turn in range(len(unwinding))]
     stages: list[Stage] = [
         {"$unwind": {"path": f"${path}", "includeArrayIndex": place, "preserveNullAndEmptyArrays": True}}
@@ -43,6 +46,16 @@ def plan_select(select: Select, catalog: Catalog, unwinding: list[str]) -> Query
         fields, columns = _columns(select.items, rows, compared=False)
         finish = [*rows.flush(), _projection(columns)]
     return QueryPlan(fields, stages, _unique(keys, select), bool(select.order), finish, select.limit, select.offset)
+
+
+def _texts_in(select: Select) -> int:
+    """How many texts the query may copy for one row."""
+    count = 0
+    for node in (node for root in select.expressions for node in root.walk()):
+        if (function := function_of(node)) and function.copies_text:
+            count += max(sum(argument.op != "literal" for argument in node.args), 1)
+        count += node.op in ("aggregate", "distinct") and node.value == "GROUP_CONCAT"
+    return count
 
 
 def _summary(select: Select, stages: list[Stage], rows: Scope, identity: list[str]) -> QueryPlan:
@@ -92,20 +105,25 @@ def _stored_key(order: OrderTerm, catalog: Catalog) -> list[SortKey]:
     if order.node.op != "column" or order.nulls_first == order.descending:
         return []
     path = order.node.value
-    value = declared(path)
-    if value.many or value.strays or value.type == "object" or not path.dotted:
+    value = declared(order.node)
+    if value.many or value.strays or value.type == "object" or is_spelled(value) or not path.dotted:
         return []
     is_id = path.keys == (catalog.id_key,) and value.type == "text"
     return [SortKey("_id" if is_id else path.dotted, order.descending, value.type, plain=True)]
 
 
 def _computed_keys(order: OrderTerm, scope: Scope) -> list[SortKey]:
-    value = apply(without_strays, scope.value(order.node))
-    rank = {"$max" if order.descending else "$min": value.mql} if value.many else value.mql
-    key = SortKey(scope.keep(or_else(rank)), order.descending, value.type)
-    if order.nulls_first != order.descending:
-        return [key]
-    return [SortKey(scope.keep(is_null(f"${key.path}")), order.nulls_first), key]
+    value = expect_single_values(scope.value(order.node))
+    rank = apply(sortable, value)
+    least = {"$max" if order.descending else "$min": rank.mql} if rank.many else rank.mql
+    keys = [SortKey(scope.keep(or_else(least)), order.descending, rank.type)]
+    unranked = is_null(f"${keys[0].path}")
+    if order.nulls_first == order.descending:
+        keys.insert(0, SortKey(scope.keep(unranked), order.nulls_first))
+    if is_spelled(value) and not value.many and value.origin and value.origin.readings & {"word", "placeholder"}:
+        # The words among numbers or dates sort with the NULLs, and there as text.
+        keys.append(SortKey(scope.keep(cond(unranked, or_else(value.mql))), order.descending))
+    return keys
 
 
 def _unique(keys: list[SortKey], select: Select) -> list[SortKey]:

@@ -3,7 +3,7 @@
 from chalicelib.core.errors import BadQuery
 from chalicelib.sql.syntax.literals import number_in
 from chalicelib.sql.syntax.tokens import Token, Tokens, words
-from chalicelib.sql.syntax.tree import Node, branch
+from chalicelib.sql.syntax.tree import CHARACTERS_PER_TERM, Node, branch
 
 MAX_BRACKETS = 120
 
@@ -22,6 +22,8 @@ _RESERVED = words("FROM WHERE AND OR IN IS LIKE BETWEEN WHEN THEN ELSE AS HAVING
 _CONSTANTS = {"NULL": None, "TRUE": True, "FALSE": False}
 _CLOCK = {"CURRENT_DATE": "DATE", "CURRENT_TIME": "TIME", "CURRENT_TIMESTAMP": "DATETIME"}
 _NULL = Node("literal")
+
+SUBQUERY_HINT = "Run the inner query first, and put its values in an IN list."
 
 
 def refusal(what: str, token: Token, hint: str | None = None) -> BadQuery:
@@ -105,7 +107,9 @@ class ExpressionParser:
         if token.kind in ("Text", "Number") or token.key in _CONSTANTS:
             return _literal(tokens.next())
         if token.key in ("SELECT", "EXISTS") and (token.key == "SELECT" or following.key == "("):
-            raise refusal("Subqueries are", token, "Run the inner query first, and put its values in an IN list.")
+            raise refusal("Subqueries are", token, SUBQUERY_HINT)
+        if token.key == "INTERVAL" and following.kind in ("Text", "Number"):
+            raise refusal("INTERVAL is", token, "Use a modifier, as in DATE('now', '-7 days').")
         if token.key in ("+", "-", "NOT"):
             operand = self._inner(_NOT if tokens.next().key == "NOT" else _SIGN)
             if token.key == "NOT":
@@ -115,6 +119,8 @@ class ExpressionParser:
             tokens.next()
             self._open()
             node = self.expression()
+            if tokens.at(","):
+                raise refusal("Row values, such as (a, b), are", token, "Compare each field by itself.")
             self._close()
             return node
         if token.key == "CASE" and (following.key not in POWERS or following.key in ("+", "-", "NOT")):
@@ -136,6 +142,9 @@ class ExpressionParser:
             if not self._tokens.peek().is_name:
                 raise self._tokens.unexpected("a field")
             parts.append(self._tokens.next().content)
+        following = self._tokens.peek()
+        if following.text.startswith("[") and following.position == self._tokens.peek(-1).end:
+            raise refusal("An index into an array, such as tags[1], is", following, "Unwind the array.")
         return Node("name", tuple(parts), position=first.position, text=self._tokens.since(first))
 
     def _call(self) -> Node:
@@ -143,12 +152,16 @@ class ExpressionParser:
         name = tokens.next()
         tokens.next()
         self._open()
+        if name.key == "EXTRACT":
+            raise refusal("EXTRACT is", name, "Use YEAR(), MONTH(), DAY() or STRFTIME().")
         if name.key == "CAST":
             node = self._cast()
         else:
             op = "distinct" if not tokens.take("ALL") and tokens.take("DISTINCT") else "call"
             empty = tokens.at(")") or (name.key == "COUNT" and op == "call" and tokens.take("*"))
             node = branch(op, name.text.upper(), *([] if empty else self.expressions()), position=name.position)
+        if tokens.at("ORDER", "BY"):
+            raise refusal("ORDER BY inside an aggregate is", tokens.peek(), "GROUP_CONCAT(DISTINCT x) is sorted.")
         self._close()
         if tokens.at("OVER") or tokens.at("FILTER", "("):
             raise refusal(
@@ -208,7 +221,8 @@ class ExpressionParser:
 
 def _literal(token: Token) -> Node:
     value = number_in(token.text) if token.kind == "Number" else _CONSTANTS.get(token.key, token.content)
-    return Node("literal", value, position=token.position, text=token.text)
+    size = 1 + len(token.text) // CHARACTERS_PER_TERM
+    return Node("literal", value, position=token.position, text=token.text, size=size)
 
 
 def _negative(operand: Node, sign: Token) -> Node:

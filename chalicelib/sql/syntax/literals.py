@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 NUMBER = r"[+-]?(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?"
-_TIME = r"[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[+-][0-9]{2}:[0-9]{2})?"
+_TIME = r"[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?))?"
 DATE = r"(?!0000)[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ]" + _TIME + ")?"
 DURATION = r"(-?)([0-9]{1,9}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)"
 
@@ -23,7 +23,7 @@ def number_in(text: str) -> int | float | None:
 def date_in(text: str) -> datetime | None:
     if _DATE.fullmatch(text):
         with suppress(ValueError, OverflowError):
-            moment = datetime.fromisoformat(text)
+            moment = datetime.fromisoformat(text[:11] + text[11:].replace(" ", ""))
             return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     return None
 

@@ -3,14 +3,21 @@
 from functools import lru_cache
 
 from chalicelib.core.errors import BadQuery
-from chalicelib.sql.syntax.expressions import POWERS, ExpressionParser, refusal
+from chalicelib.sql.syntax.expressions import POWERS, SUBQUERY_HINT, ExpressionParser, refusal
 from chalicelib.sql.syntax.tokens import Tokens, words
 from chalicelib.sql.syntax.tree import STAR, Node, OrderTerm, Select, SelectItem
 
 _WRITES = words("INSERT UPDATE DELETE REPLACE MERGE UPSERT CREATE ALTER DROP TRUNCATE GRANT REVOKE PRAGMA ATTACH")
 _JOINS = words("JOIN INNER LEFT RIGHT FULL CROSS NATURAL ,")
-_COMPOUNDS = frozenset(("UNION", "INTERSECT", "EXCEPT"))
-_CLAUSES = frozenset(("FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "OFFSET", "INTO", *_COMPOUNDS))
+_MISSING_CLAUSES = {
+    **{word: (word, "Send each SELECT as a query of its own.") for word in ("UNION", "INTERSECT", "EXCEPT")},
+    "INTO": ("SELECT INTO", "Queries only read."),
+    "FETCH": ("FETCH FIRST", "Use LIMIT."),
+    "WINDOW": ("WINDOW", "Use GROUP BY."),
+    "QUALIFY": ("QUALIFY", "Use GROUP BY and HAVING."),
+    "WITH": ("WITH ROLLUP", "Ask for the totals in a query of their own."),
+}
+_CLAUSES = words("FROM WHERE GROUP HAVING ORDER LIMIT OFFSET INTO UNION INTERSECT EXCEPT")
 
 
 @lru_cache(maxsize=4)
@@ -33,16 +40,15 @@ def _refuse_other_statements(tokens: Tokens) -> None:
     if first.key in _WRITES:
         raise refusal(f"{first.key} is", first, "Queries only read. To change records, deliver a file.")
     if first.key == "WITH":
-        raise refusal("Subqueries, such as WITH, are", first)
+        raise refusal("WITH is", first, SUBQUERY_HINT)
     if first.key == "EXPLAIN":
         raise refusal("EXPLAIN is", first, "Use feeddock query --explain.")
 
 
 def _expect_end(tokens: Tokens) -> None:
-    if tokens.peek().key in _COMPOUNDS:
-        raise refusal(f"{tokens.peek().key} is", tokens.peek(), "Join the conditions with OR or AND.")
-    if tokens.at("INTO"):
-        raise refusal("SELECT INTO is", tokens.peek(), "Queries only read.")
+    if tokens.peek().key in _MISSING_CLAUSES:
+        what, hint = _MISSING_CLAUSES[tokens.peek().key]
+        raise refusal(f"{what} is", tokens.peek(), hint)
     closed = False
     while tokens.take(";"):
         closed = True
@@ -79,6 +85,8 @@ class _StatementParser:
     def _items(self) -> list[SelectItem]:
         if self._tokens.at("TOP") and self._tokens.peek(1).kind == "Number":
             raise refusal("TOP is", self._tokens.peek(), "End the query with LIMIT.")
+        if self._tokens.peek(-1).key == "DISTINCT" and self._tokens.at("ON", "("):
+            raise refusal("DISTINCT ON is", self._tokens.peek(), "Use GROUP BY with MIN or MAX, which picks the row.")
         items = [self._item()]
         while self._tokens.take(","):
             items.append(self._item())
@@ -86,6 +94,9 @@ class _StatementParser:
 
     def _item(self) -> SelectItem:
         if self._tokens.take("*"):
+            word = self._tokens.peek()
+            if word.key in ("EXCEPT", "EXCLUDE", "REPLACE") and self._tokens.peek(1).key != "SELECT":
+                raise refusal(f"* {word.key} is", word, "Name the columns that you want.")
             return STAR
         start = self._tokens.peek()
         node = self._expressions.expression()
@@ -106,7 +117,7 @@ class _StatementParser:
         tokens = self._tokens
         first = tokens.peek()
         if first.key == "(":
-            raise refusal("Subqueries are", first)
+            raise refusal("Subqueries are", first, SUBQUERY_HINT)
         if first.kind in ("Symbol", "End") or first.key in _CLAUSES:
             raise tokens.unexpected("a collection")
         name = tokens.next().content
@@ -115,7 +126,7 @@ class _StatementParser:
             if "-" not in (tokens.peek().key, tokens.peek(-1).key):
                 break
             name += tokens.next().text
-        alias = self._alias(_CLAUSES | _JOINS)
+        alias = None if tokens.at("FETCH") else self._alias(_CLAUSES | _JOINS)
         if tokens.peek().key in _JOINS:
             raise refusal("Joins are", tokens.peek(), "A query reads one collection.")
         return Node("name", (name,), position=first.position), alias

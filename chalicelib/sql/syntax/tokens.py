@@ -15,11 +15,18 @@ _PATTERNS = (
     (r"\s+|--[^\r\n]*|/\*[\s\S]*?\*/", "Space"),
     (r"'[^']*+(?:''[^']*+)*+'", "Text"),
     (r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:e[+-]?[0-9]++)?+(?!\w)", "Number"),
-    (r"/\*", "Error"),
+    (r"/\*|->>?|::|<<|>>", "Error"),
     (r"<=|>=|<>|!=|==|\|\||[-+*/%<>=(),.;]", "Symbol"),
     (r"[\w#@$](?:[\w#@$]|[^\x00-\x7f\s‘’“”])*", "Word"),
     (r'"[^"]*+(?:""[^"]*+)*+"|`[^`]*+(?:``[^`]*+)*+`|\[[^\]]*+\]', "Quoted"),
 )
+
+_MISSING_SYMBOLS = {
+    **dict.fromkeys("?:", ("Bound parameters are", "Write the value in the query.")),
+    **dict.fromkeys(("->", "->>"), ("The JSON operators -> and ->> are", "Write a path with dots: cars.name.")),
+    **dict.fromkeys(("&", "|", "~", "<<", ">>"), ("Bitwise operators are", "Use AND, OR, or || to join text.")),
+    "::": ("A cast with :: is", "Use CAST(x AS type)."),
+}
 
 
 class Token(NamedTuple):
@@ -141,5 +148,8 @@ def _stray(text: str, position: int) -> BadQuery:
     if text in ("'", '"', "`", "[", "/*"):
         hint = "Write a quote inside text twice: 'Ocean''s Eleven'." if text == "'" else None
         return BadQuery(f"The {text} at position {position} is never closed.", hint, position)
+    if text in _MISSING_SYMBOLS:
+        what, hint = _MISSING_SYMBOLS[text]
+        return BadQuery(f"{what} not supported (position {position}).", hint, position)
     hint = """Put text in straight single quotes ('…'), and a name with symbols in straight double quotes ("…")."""
     return BadQuery(f"Unexpected {text[:40]!r} at position {position}.", hint, position)

@@ -8,6 +8,8 @@ from chalicelib.core.errors import BadQuery
 
 MAX_HEIGHT = 200
 MAX_TERMS = 200_000
+CHARACTERS_PER_TERM = 10
+"""A long literal counts as several terms, since each use of it is a copy in the pipeline."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +17,7 @@ class Node:
     """
     | op | value | args |
     |---|---|---|
-    | literal | text, number, bool or None | |
+    | literal | text, number, bool, None, or the datetime of 'now' | |
     | name, star | the parts of the path as written | |
     | column | a Path | |
     | call, aggregate, distinct | the function's name | its arguments |
@@ -47,16 +49,21 @@ class Node:
         return BadQuery(f"{what} (position {self.position}).", hint, self.position)
 
 
-def branch(op: str, value: Any, *args: Node, position: int = 0) -> Node:
+def branch(op: str, value: Any, *args: Node, position: int = 0, terms: int = 1) -> Node:
     """A node over others, within the limits that keep every later pass quick."""
     height = 1 + max((argument.height for argument in args), default=0)
-    size = 1 + sum(argument.size for argument in args)
+    size = terms + sum(argument.size for argument in args)
     node = Node(op, value, args, position or args[0].position, "", height, size)
     if height > MAX_HEIGHT:
         raise node.error(f"The query nests more than {MAX_HEIGHT} operations")
-    if size > MAX_TERMS:
-        raise node.error(f"The query has more than {MAX_TERMS:,} terms")
+    check_size(size, node)
     return node
+
+
+def check_size(size: int, last: Node) -> None:
+    if size > MAX_TERMS:
+        hint = "An alias counts each time that it is used, and so does the subject of a CASE or an IN."
+        raise last.error(f"The query has more than {MAX_TERMS:,} terms", hint)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +95,12 @@ class Select:
     order: tuple[OrderTerm, ...] = ()
     limit: int | None = None
     offset: int = 0
+
+    @property
+    def expressions(self) -> list[Node]:
+        """Every expression of every clause."""
+        terms = [*(one.node for one in self.items), *self.group, *(one.node for one in self.order)]
+        return [*terms, *filter(None, [self.where, self.having])]
 
     @property
     def aggregates(self) -> list[Node]:

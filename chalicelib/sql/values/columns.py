@@ -6,6 +6,7 @@ from dataclasses import replace
 from chalicelib.core.catalog import TEXT_KEY, Field
 from chalicelib.core.values import Kind
 from chalicelib.sql.names.paths import Path, is_listed
+from chalicelib.sql.syntax.tree import Node
 from chalicelib.sql.values.conversions import TEXT_WAYS, Value, by_kind, date_of_text
 from chalicelib.sql.values.mql import (
     Mql,
@@ -21,20 +22,23 @@ from chalicelib.sql.values.mql import (
     or_else,
     present,
 )
+from chalicelib.sql.values.ordering import origin_of
 
 _PLAIN_NUMBER = r"^(?!-0\z)-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?\z"
 
 
-def declared(path: Path) -> Value:
+def declared(column: Node) -> Value:
     """The type of a field, with the kinds that are stored in it as strays."""
+    path: Path = column.value
     compared = path.compared
     type = "text" if compared.type == "other" else compared.type
-    return Value(None, type, frozenset(compared.kinds) - {type}, path.many)
+    return Value(None, type, frozenset(compared.kinds) - {type}, path.many, origin=origin_of(column, compared))
 
 
-def read(path: Path) -> Value:
+def read(column: Node) -> Value:
     """Whichever file came first, 1917 in a text field is "1917", and "1917" in a number field is 1917."""
-    stored = declared(path)
+    path: Path = column.value
+    stored = declared(column)
     ways = _WAYS.get(stored.type, {})
 
     def typed(one: Mql) -> Mql:
@@ -44,6 +48,16 @@ def read(path: Path) -> Value:
 
     mql = each(_elements(path), typed) if path.many else typed(_reach(path))
     return replace(stored, mql=mql, strays=stored.strays & {"object"} if stored.type == "text" else stored.strays)
+
+
+def expect_single_values(value: Value) -> Value:
+    """The same value, unless it is a field that holds nothing but objects."""
+    if value.origin and value.kinds == {"object"}:
+        path: Path = value.origin.column.value
+        inner = [f'"{path.name}.{child.name}"' for child in path.leaf.children.values()]
+        hint = f"Name one of its fields, such as {' or '.join(inner[:3])}." if inner else None
+        raise value.origin.column.error(f'"{path.name}" holds objects, which are no text, number or date', hint)
+    return value
 
 
 def show(path: Path) -> tuple[Mql, Field]:

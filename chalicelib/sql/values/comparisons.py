@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,20 +17,22 @@ from chalicelib.sql.values.conversions import (
     FALSE,
     TRUE,
     UNKNOWN,
+    Order,
     Value,
     as_date,
     as_number,
     as_seconds,
     as_text,
     literal,
-    without_strays,
 )
 from chalicelib.sql.values.mql import Mql, cond, constant, let, or_else, strict
+from chalicelib.sql.values.ordering import common_order, in_order, order_of, sortable
 
 OPERATORS = {"=": "$eq", "<>": "$ne", "<": "$lt", "<=": "$lte", ">": "$gt", ">=": "$gte"}
 MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 _NEIGHBOURS = {"<": ("<=", -math.inf), "<=": ("<", math.inf), ">": (">=", math.inf), ">=": (">", -math.inf)}
+_MOST_DECIMALS = 6
 _START_OF_A_DATE = re.compile(r"[0-9]{4}(-[0-9]{2}(-[0-9]{2}([T ][0-9:.]*)?)?)?|")
 
 
@@ -47,7 +49,7 @@ def compare(symbol: str, left: Value, right: Value) -> Value:
     elif right.literal:
         found = is_among(left, [right.literal])
         return found if symbol == "=" else negate(found)
-    elif left.type != right.type:
+    elif left.type != right.type or spells_dates(left) or spells_dates(right):
         left, right = _loosely(left, right), _loosely(right, left)
     return _truth(OPERATORS[symbol], left.mql, right.mql)
 
@@ -61,8 +63,15 @@ def is_among(value: Value, choices: Sequence[Node]) -> Value:
         return Value(constant(FALSE), "truth")
     wanted = constant([one for choice in choices for one in equals(value, choice)])
     otherwise = UNKNOWN if any(choice.value is None for choice in choices) else FALSE
-    found = strict(lambda one: cond({"$in": [one, wanted]}, TRUE, otherwise), value.mql, otherwise=UNKNOWN)
+    subject = _converted_if_possible(value, as_date) if spells_dates(value) else value
+    found = strict(lambda one: cond({"$in": [one, wanted]}, TRUE, otherwise), subject.mql, otherwise=UNKNOWN)
     return Value(found, "truth")
+
+
+def spells_dates(value: Value) -> bool:
+    """Whether it is a field of dates that holds some as text, where one moment has many spellings."""
+    origin = value.origin
+    return origin is not None and origin.order == "date" and bool(origin.readings & {"date", "zoned"})
 
 
 def negate(truth: Value) -> Value:
@@ -74,13 +83,22 @@ def not_a_date(node: Node) -> BadQuery:
     return node.error(f"{node.text[:40] or 'This number'} is not a date", hint)
 
 
+def _not_a_number(node: Node) -> BadQuery:
+    hint = "Write a number as 1234.5, with no currency or separator. To compare text, use CAST(x AS TEXT)."
+    return node.error(f"{node.text[:40]} is not a number", hint)
+
+
 def equals(value: Value, node: Node) -> list[Any]:
     """Everything that `value` may hold and that is equal to this literal."""
     if node.value is None:
         return []
     typed = _in_type_of(value, node)
-    if value.type == "date" and kind_of(typed) != "date" and not value.strays and spelled(typed)[:1].isdigit():
-        raise not_a_date(node)
+    if not value.strays and kind_of(typed) != value.type and re.search("[0-9]", spelled(typed)):
+        # It cannot be equal to anything here, and is most likely a date or a number in another notation.
+        if value.type == "date":
+            raise not_a_date(node)
+        if value.type == "number" and value.origin:
+            raise _not_a_number(node)
     found = [typed]
     spellings = {spelled(typed), node.value if isinstance(node.value, str) else spelled(typed)}
     if value.type == "text" and node.text[:1].isdigit():
@@ -93,8 +111,21 @@ def equals(value: Value, node: Node) -> list[Any]:
             found.append(ObjectId(text))
     if value.type == "mixed" and "boolean" in value.strays and node.value in (0, 1):
         found += [bool(node.value), int(node.value)]
+    if order_of(value) == "number" and "text" in value.kinds:
+        found += _with_trailing_zeros(node)
+    if spells_dates(value):
+        found += filter(None, [date_in(spelled(node.value))])
     decimals = [Decimal128(repr(typed))] if _is_fraction(typed) else []
     return [*{(kind_of(one), one): one for one in found}.values(), *decimals]
+
+
+def _with_trailing_zeros(node: Node) -> list[str]:
+    """9000 finds "9000.00". A fraction in quotes finds only itself, since '1.1' and '1.10' may be two versions."""
+    plain = re.fullmatch(r"(-?(?:0|[1-9][0-9]*))(?:\.([0-9]+))?", spelled(node.value))
+    if not plain or (plain[2] and isinstance(node.value, str)) or re.match("0[0-9]", node.text):
+        return []
+    fraction = plain[2] or "0"
+    return [f"{plain[1]}.{fraction:0<{width}}" for width in range(len(fraction), _MOST_DECIMALS + 1)]
 
 
 def bounded(symbol: str, limit: Any) -> tuple[str, Any]:
@@ -116,26 +147,44 @@ def ordered(left: Value, right: Value) -> tuple[Value, Value]:
     """Both sides in the type in which `<` compares them. Only the right one may be a literal."""
     if right.literal and right.type != "null":
         return _against_literal(left, right.literal)
-    if left.type == right.type:
-        return without_strays(left), without_strays(right)
-    types = {left.type, right.type}
-    conversion = as_date if "date" in types else as_number if types & {"number", "boolean"} else as_text
-    return conversion(left), conversion(right)
+    order = common_order([left, right])
+    if order in (None, "text") and left.type == right.type:
+        return sortable(left), sortable(right)
+    return in_order(left, order or "text"), in_order(right, order or "text")
 
 
 def _against_literal(value: Value, node: Node) -> tuple[Value, Value]:
-    if value.type in ("text", "mixed") and kind_of(node.value) == "number":
-        return as_number(value), literal(node)
-    if value.type == "text" and re.fullmatch(DURATION, spelled(node.value)):
+    text = spelled(node.value)
+    order = _order_against(value, node)
+    if order == "duration":
         return as_seconds(value), as_seconds(literal(node))
-    bound = literal(replace(node, value=_in_type_of(value, node)))
-    if value.type == "date" and bound.type != "date":
-        if not (isinstance(node.value, str) and _START_OF_A_DATE.fullmatch(node.value)):
+    if order == "date" and date_in(text) is None:
+        if not (isinstance(node.value, str) and _START_OF_A_DATE.fullmatch(text)):
             raise not_a_date(node)
-        return as_text(without_strays(value)), bound
-    if value.type in ("boolean", "mixed") and value.type != bound.type:
-        return (as_text(value), bound) if bound.type == "text" else (as_number(value), as_number(bound))
-    return without_strays(value), bound
+        return as_text(as_date(value)), literal(node)
+    if order == "number" and isinstance(node.value, str) and number_in(text) is None:
+        if value.type == "boolean" and boolean_in(text) is not None:
+            return as_number(value), as_number(literal(replace(node, value=boolean_in(text))))
+        if not text or not value.origin:
+            return as_text(value), literal(node)
+        raise _not_a_number(node)
+    if value.type == "boolean" and (flag := boolean_in(text)) is not None:
+        return sortable(value), literal(replace(node, value=flag))
+    return in_order(value, order), in_order(literal(node), order)
+
+
+def _order_against(value: Value, node: Node) -> Order:
+    """The value's own order, if it has one other than that of text. Otherwise the literal tells what is meant."""
+    own, text = order_of(value), spelled(node.value)
+    if own and own != "text":
+        return own
+    undecided = own is None and (value.origin is not None or value.type == "mixed")
+    if kind_of(node.value) == "number" or (undecided and (node.value in (True, False) or number_in(text) is not None)):
+        return "number"
+    if re.fullmatch(DURATION, text):
+        return "duration"
+    # What DATETIME() gives has a space where this has a T, so as text they would not compare.
+    return "date" if date_in(text) and (value.origin or undecided or "T" in text) else "text"
 
 
 def _in_type_of(value: Value, node: Node) -> Any:
@@ -153,10 +202,13 @@ def _in_type_of(value: Value, node: Node) -> Any:
 
 def _loosely(value: Value, other: Value) -> Value:
     """The value in the type in which it is equal to `other` or not. A stray stays, and is unequal."""
-    types = {value.type, other.type}
-    conversion = as_date if "date" in types else as_number if "number" in types else as_text
-    mql = let(lambda one: or_else(conversion(replace(value, mql=one)).mql, one), value.mql)
-    return replace(value, mql=mql)
+    if common_order([value, other]) == "date":
+        return _converted_if_possible(value, as_date)
+    return _converted_if_possible(value, as_number if "number" in (value.type, other.type) else as_text)
+
+
+def _converted_if_possible(value: Value, conversion: Callable[[Value], Value]) -> Value:
+    return value.with_mql(let(lambda one: or_else(conversion(value.with_mql(one)).mql, one), value.mql))
 
 
 def _truth(operator: str, left: Mql, right: Mql) -> Value:

@@ -24,10 +24,24 @@ from chalicelib.sql.values.mql import (
 
 Type = Kind | Literal["null", "mixed", "truth"]
 
+Order = Literal["number", "date", "duration", "text"]
+
 FALSE, UNKNOWN, TRUE = 0, 1, 2
 """A truth is one of these, so that AND is the least of its operands and OR the greatest."""
 
 _NONE: frozenset[Kind] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What the catalog tells of the field that a value comes from."""
+
+    column: Node
+    order: Order | None
+    held: frozenset[Order]
+    """The orders in which any of its values has a place."""
+    readings: frozenset[str]
+    """What its texts read as; see `Field.texts`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +53,10 @@ class Value:
     many: bool = False
     """Whether it is a flat array of such values, or null if there are none."""
     literal: Node | None = None
+    origin: Origin | None = None
+
+    def with_mql(self, mql: Mql) -> "Value":
+        return replace(self, mql=mql)
 
     @property
     def kinds(self) -> frozenset[Kind]:
@@ -139,15 +157,6 @@ def as_seconds(value: Value) -> Value:
     return Value(let(total, {"$regexFind": {"input": as_text(value).mql, "regex": rf"^{DURATION}\z"}}), "number")
 
 
-def without_strays(value: Value) -> Value:
-    """The value as it sorts."""
-    if not value.strays or (value.type == "mixed" and "object" not in value.strays):
-        return value
-    if value.type == "boolean":
-        return Value(by_kind(value, {"boolean": _same}), "boolean")
-    return {"number": as_number, "date": as_date}.get(value.type, as_text)(value)
-
-
 def as_truth(value: Value) -> Value:
     """As in SQLite, a number is true unless it is 0, and text that is no number is false. XML's `true` is true."""
     if value.type == "truth":
@@ -171,24 +180,30 @@ def apply(function: Callable[..., Value], *values: Value, shared: bool = False) 
 
     A `shared` function may use each argument several times.
     """
+    if not shared and not any(value.many for value in values):
+        return function(*values)
+    results: list[Value] = []
+
+    def on_bound(*bound: Mql) -> Mql:
+        results.append(_on_elements(function, [value.with_mql(mql) for value, mql in zip(values, bound, strict=True)]))
+        return results[0].mql
+
+    # Bound first, no argument is worked out again for each element of another.
+    mql = let(on_bound, *(value.mql for value in values))
+    return results[0].with_mql(mql)
+
+
+def _on_elements(function: Callable[..., Value], values: list[Value]) -> Value:
     place = next((place for place, value in enumerate(values) if value.many), None)
+    if place is None:
+        return function(*values)
     results: list[Value] = []
 
     def on_element(element: Mql) -> Mql:
-        assert place is not None
         one = replace(values[place], mql=element, many=False)
-        results.append(apply(function, *values[:place], one, *values[place + 1 :], shared=shared))
+        results.append(_on_elements(function, [*values[:place], one, *values[place + 1 :]]))
         return results[0].mql
 
-    def on_bound(*bound: Mql) -> Mql:
-        results.append(function(*(replace(value, mql=mql) for value, mql in zip(values, bound, strict=True))))
-        return results[0].mql
-
-    if place is None:
-        if not shared:
-            return function(*values)
-        mql = let(on_bound, *(value.mql for value in values))
-        return replace(results[0], mql=mql)
     mql = each(values[place].mql, on_element)
     if results[0].type == "truth":
         return Value(or_else({"$max": mql}, UNKNOWN), "truth")
@@ -204,7 +219,15 @@ def one_of(values: Sequence[Value], choose: Callable[[list[Mql]], Mql]) -> Value
     types = {value.type for value in values} - {"null"}
     kinds = _NONE.union(*(value.kinds for value in values))
     type: Type = "mixed" if len(types) > 1 else next(iter(types), "null")
-    return Value(choose(parts), type, kinds - {type}, many)
+    return Value(choose(parts), type, kinds - {type}, many, origin=_shared_origin(values))
+
+
+def _shared_origin(values: Sequence[Value]) -> Origin | None:
+    """A field of text keeps its order through a choice, if whatever else is not a literal has that order too."""
+    others = [value for value in values if not value.literal]
+    origin = next((value.origin for value in others if value.origin and value.type in ("text", "mixed")), None)
+    orders = {value.origin.order if value.origin else value.type for value in others}
+    return origin if origin and orders == {origin.order} else None
 
 
 def _alone(value: Mql) -> Mql:

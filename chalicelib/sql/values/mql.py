@@ -70,6 +70,11 @@ def each(items: Mql, body: Callable[[Mql], Mql]) -> Mql:
     return items if result == f"$${name}" else {"$map": {"input": items, "as": name, "in": result}}
 
 
+def reduced(items: Mql, first: Mql, step: Callable[[Mql, Mql], Mql]) -> Mql:
+    """`step` takes the result so far and the next item."""
+    return {"$reduce": {"input": items, "initialValue": first, "in": step("$$value", "$$this")}}
+
+
 def present(items: Mql) -> Mql:
     return {"$filter": {"input": items, "cond": {"$gt": ["$$this", None]}}}
 
@@ -80,7 +85,7 @@ def listed(value: Mql) -> Mql:
 
 def flattened(items: Mql) -> Mql:
     """One level of arrays fewer."""
-    return {"$reduce": {"input": items, "initialValue": [], "in": {"$concatArrays": ["$$value", listed("$$this")]}}}
+    return reduced(items, [], lambda flat, item: {"$concatArrays": [flat, listed(item)]})
 
 
 def depth(value: Mql) -> int:

@@ -12,7 +12,7 @@ from chalicelib.core.catalog import Catalog, Field, Fields, add_counts
 from chalicelib.core.errors import BadQuery
 from chalicelib.core.limits import CATALOG_FIELDS
 from chalicelib.core.model import NEVER, Deadline
-from chalicelib.core.values import Kind, kind_of
+from chalicelib.core.values import GAP, Kind, count_texts, kind_of
 from chalicelib.store.mongo.database import Database, Document
 from chalicelib.store.mongo.pipelines import batches, records
 
@@ -42,6 +42,8 @@ class _Scan:
             while values:
                 kinds = _kinds(values)
                 add_counts(counts, kinds)
+                if "text" in kinds:
+                    add_counts(field.texts, _readings([value for value in values if type(value) is str]))
                 inner += [value for value in values if type(value) is dict] if "object" in kinds else []
                 arrays = (value for value in values if type(value) is list) if "array" in kinds else ()
                 counts, values = field.elements, list(chain.from_iterable(arrays))
@@ -63,6 +65,14 @@ def _kinds(values: list[Any]) -> dict[Kind, int]:
         if cls in (float, Decimal128) and any(_is_nan(one) for one in values if type(one) is cls):
             kinds["other"] += 1
     return kinds
+
+
+def _readings(texts: list[str]) -> dict[str, int]:
+    """Other programs store an empty text for a missing number or date, so that is a placeholder."""
+    filled = [text.replace(GAP, " ") for text in texts if text]
+    readings = Counter(count_texts(GAP.join(["", *filled, ""]), len(filled)) if filled else {})
+    readings["placeholder"] += len(texts) - len(filled)
+    return +readings
 
 
 def _is_nan(number: float | Decimal128) -> bool:

@@ -6,14 +6,15 @@ import re
 from chalicelib.flows.query.answers import Query, catalog_of, prepare
 from chalicelib.flows.query.indexes import ensure_indexes
 from chalicelib.sql.plan import Place
+from chalicelib.store.mongo.pipelines import explain
 
 INDEXES = '[collections.metadata]\nindexes = ["title", "Out", "Rank", ["Studio", "Year"], "Late"]'
 
 
-def load_titles(dock):
+def load_titles(dock, id_prefix=""):
     dock.configure(INDEXES)
     rows = (f"{n},t{n % 900},s{n % 3},{1900 + n % 100},2020-01-{1 + n % 28:02},{n % 2 or ''}\n" for n in range(3000))
-    dock.load("ID,Title,Studio,Year,Out,Rank\n" + "".join(rows))
+    dock.load("ID,Title,Studio,Year,Out,Rank\n" + "".join(id_prefix + row for row in rows))
 
 
 def explained(dock, sql, *options):
@@ -39,6 +40,21 @@ def test_plain_conditions_use_the_declared_indexes(dock):
     assert "COLLSCAN" in explained(dock, "Year = 1")["stages"]
 
 
+def test_times_that_are_stored_as_text_use_their_index(dock):
+    dock.configure(INDEXES)
+    dock.load("ID,Out\n" + "".join(f"{n},2024-01-{1 + n % 28:02}T23:00:00-05:00\n" for n in range(56)))
+    for sql, count in {"Out >= '2024-01-29'": 2, "Out = '2024-01-03 04:00'": 2, "Out < '2024-01-04'": 4}.items():
+        assert (explained(dock, sql)["indexes"], len(dock.query(sql))) == (["Out_1__id_1"], count)
+
+
+def test_the_default_order_of_pages_comes_from_the_index_though_ids_are_numbers(dock):
+    load_titles(dock)
+    answer = prepare(dock.services, Query("metadata"), catalog_of(dock.services, "metadata"))
+    pipeline = answer.plan.resumable(None, 3)
+    assert [row["ID"] for row in answer.table.aggregate(pipeline)] == ["0", "1", "10"]
+    assert "SORT" not in explain(answer.table, pipeline)["stages"]
+
+
 def test_an_index_waits_for_its_field(dock):
     load_titles(dock)
     assert "Late_1__id_1" not in dock.services.database.metadata.index_information()
@@ -55,7 +71,7 @@ def test_a_collection_that_feeddock_did_not_load_gets_its_indexes(dock, cars):
 
 
 def test_any_page_reads_little_more_than_its_own_rows(dock):
-    load_titles(dock)
+    load_titles(dock, "tt")
     database = dock.services.database
     orders = ["ID DESC", "Title", "Out DESC", "Rank", "Rank DESC", "Studio, Year"]
     for sql in [

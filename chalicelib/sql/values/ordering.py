@@ -1,0 +1,141 @@
+"""The one order of a value, which `<`, ORDER BY, MIN and MAX share, and the error when it has another than is asked.
+
+Numbers and dates have their own. A field of text has that of what most of its texts spell. Text that a query works out
+has none until it meets the other side of a comparison.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from bson import Decimal128
+
+from chalicelib.core.catalog import Field
+from chalicelib.core.errors import BadQuery
+from chalicelib.sql.syntax.tree import Node
+from chalicelib.sql.values.conversions import (
+    Order,
+    Origin,
+    Value,
+    as_date,
+    as_number,
+    as_seconds,
+    as_text,
+    by_kind,
+)
+from chalicelib.sql.values.mql import Mql, cond, constant, convert, let, matches, strict
+
+_ORDER_OF_TYPE: dict[str, Order] = {"number": "number", "boolean": "number", "date": "date"}
+_ORDER_OF_READING: dict[str, Order] = {"number": "number", "date": "date", "zoned": "date", "word": "text"}
+_PRECEDENCE: tuple[Order, ...] = ("date", "number", "duration", "text")
+_LONG_DIGITS = "[0-9]{19,34}"
+"""Too many for a 64-bit integer, and few enough for a decimal: an account number, say."""
+
+_HOLDS: dict[Order | None, str] = {"number": "numbers", "date": "dates", "text": "text"}
+
+
+def origin_of(column: Node, field: Field) -> Origin:
+    """Placeholders such as `TBD` have no vote, and a field that holds nothing else has no order yet."""
+    votes: Counter[Order] = Counter()
+    for kind, order in _ORDER_OF_TYPE.items():
+        votes[order] += field.kinds.get(kind, 0)  # type: ignore[call-overload]
+    sent = sum(field.texts.values())
+    for reading, order in _ORDER_OF_READING.items():
+        if reading in field.texts:
+            votes[order] += field.kinds.get("text", 0) * field.texts[reading] / sent  # type: ignore[assignment]
+    votes["text"] += field.kinds.get("other", 0)
+    held = [order for order in _PRECEDENCE if votes[order]]
+    usual = _ORDER_OF_TYPE.get(field.type) or max(held, key=votes.__getitem__, default=None)
+    return Origin(column, usual, frozenset(held), frozenset(field.texts))
+
+
+def order_of(value: Value) -> Order | None:
+    return _ORDER_OF_TYPE.get(value.type) or (value.origin.order if value.origin else None)
+
+
+def common_order(values: Iterable[Value]) -> Order | None:
+    orders = set(map(order_of, values))
+    return next((order for order in _PRECEDENCE if order in orders), None)
+
+
+def is_spelled(value: Value) -> bool:
+    """Whether it is text that stands for numbers or dates."""
+    return value.type in ("text", "mixed") and order_of(value) not in (None, "text")
+
+
+def expect(value: Value, order: Order) -> Value:
+    """The same value, unless it is a field that mostly holds something else."""
+    if value.origin and value.origin.order not in (None, order):
+        raise _unreadable(value.origin, order)
+    return value
+
+
+def expect_some_numbers(value: Value) -> Value:
+    """Arithmetic shows a NULL for each word, so it is of use as soon as a field has any numbers."""
+    return value if value.origin and "number" in value.origin.held else expect(value, "number")
+
+
+def in_order(value: Value, order: Order) -> Value:
+    """The value as it is compared in this order. What has no place there is null."""
+    expect(value, order)
+    if order == "number":
+        return _exact_number(value)
+    return {"date": as_date, "duration": as_seconds, "text": as_text}[order](value)
+
+
+def sortable(value: Value) -> Value:
+    """The value as it sorts."""
+    order = order_of(value)
+    if order and is_spelled(value):
+        return in_order(value, order)
+    if not value.strays or (value.type == "mixed" and "object" not in value.strays):
+        return value
+    if value.type == "boolean":
+        return Value(by_kind(value, {"boolean": lambda one: one}), "boolean")
+    return {"number": as_number, "date": as_date}.get(value.type, as_text)(value)
+
+
+def ranked(value: Value, order: Order) -> Mql:
+    """An object that sorts in this order and still has the value as it was sent, for `unranked`. Null has no rank."""
+
+    def pair(one: Mql) -> Mql:
+        rank = in_order(value.with_mql(one), order).mql
+        return strict(lambda known: {"rank": known, "value": one}, rank)
+
+    return let(pair, value.mql)
+
+
+def unranked(pair: Mql) -> Mql:
+    return let(lambda one: f"{one}.value", pair)
+
+
+def _exact_number(value: Value) -> Value:
+    if value.literal:
+        written = value.literal.value if value.type == "text" else value.literal.text
+        long = re.fullmatch(_LONG_DIGITS, written)
+        return Value(constant(Decimal128(written)), "number") if long else as_number(value)
+    if value.type != "text" or value.strays:
+        return as_number(value)
+
+    def parse(text: Mql) -> Mql:
+        return cond(matches(text, rf"^{_LONG_DIGITS}\z"), convert(text, "decimal"), as_number(Value(text, "text")).mql)
+
+    return Value(let(parse, value.mql), "number")
+
+
+def _unreadable(origin: Origin, wanted: Order) -> BadQuery:
+    name = f'"{origin.column.value.name}"'
+    if origin.order == "date":
+        hint = f"For a number, use YEAR({name}) or JULIANDAY({name})."
+    elif origin.order == "number":
+        hint = f"Compare it with a number. For seconds since 1970, use DATE({name}, 'unixepoch')."
+    elif wanted == "date":
+        hint = f"""Give its format in the feed's types, as in {name} = "date:%d/%m/%Y", and load it again."""
+    else:
+        hint = (
+            f"{name} + 0 reads those that are plain numbers, and TIME_TO_SEC({name}) durations. Take out other signs "
+            f"with REPLACE(), or set its type in the feed's types. To compare it as text, put the other side in quotes."
+        )
+    if origin.order == "text" and wanted == "date":
+        hint += f" To read it as it is, use CAST({name} AS TEXT)."
+    return origin.column.error(f"{name} holds {_HOLDS[origin.order]}, which cannot be read as {_HOLDS[wanted]}", hint)
