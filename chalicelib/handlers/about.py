@@ -1,19 +1,18 @@
 """Routes that tell about the API itself."""
 
-from typing import Any
-
+from chalicelib.handlers.bodies import Health, Json, Me
 from chalicelib.handlers.routing import ROUTES, Call, route
 
 
 @route("/health", public=True)
-def health(call: Call) -> dict[str, Any]:
+def health(call: Call) -> Health:
     """Whether the API can reach its database."""
     call.services.database.command("ping")
-    return {"status": "ok"}
+    return Health("ok")
 
 
 @route("/openapi.json", public=True)
-def openapi(call: Call) -> dict[str, Any]:
+def openapi(call: Call) -> Json:
     """This description of the API."""
     from chalicelib.handlers.openapi import describe
 
@@ -21,6 +20,6 @@ def openapi(call: Call) -> dict[str, Any]:
 
 
 @route("/me")
-def me(call: Call) -> dict[str, Any]:
+def me(call: Call) -> Me:
     """The key's name and rights, and the collections that it can query."""
-    return {"name": call.key.name, "admin": call.key.admin, "collections": call.collections()}
+    return Me(call.key.name, call.key.admin, call.collections())

@@ -5,14 +5,16 @@ Each view imports its flow when it is called, so that a query's cold start pays 
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
+import msgspec
 import orjson
 from chalice.app import Response
 
 from chalicelib.core.errors import Forbidden, NotFound, did_you_mean
 from chalicelib.core.feed_status import FeedStatus
-from chalicelib.handlers.routing import Call, route
+from chalicelib.handlers.bodies import CatalogField, Json, UploadLink
+from chalicelib.handlers.routing import Call, Sends, route
 from chalicelib.handlers.sizes import any_size, redirect
 from chalicelib.output.formats import format_named
 
@@ -21,22 +23,21 @@ if TYPE_CHECKING:
     from chalicelib.flows.intake.uploads import Upload
     from chalicelib.store.mongo.deliveries import Delivery
 
-Json = dict[str, Any]
 _Found = TypeVar("_Found")
 
 DEFAULT_DELIVERIES, MOST_DELIVERIES = 50, 200
 
 
 @route("/fields/{collection}")
-def fields(call: Call, collection: str) -> list[Json]:
+def fields(call: Call, collection: str) -> list[CatalogField]:
     """The collection's catalog."""
     from chalicelib.flows.query.fields import list_fields
 
-    return list_fields(call.services, collection, call.deadline)
+    return msgspec.convert(list_fields(call.services, collection, call.deadline), list[CatalogField])
 
 
-@route("/record/{collection}", takes="id link")
-def record(call: Call, collection: str) -> Response:
+@route("/record/{collection}", needs="id", takes="link")
+def record(call: Call, collection: str) -> Annotated[Response, Sends(Json, redirects=True)]:
     """The values that one record has."""
     from chalicelib.flows.review.history import read_record
 
@@ -44,8 +45,8 @@ def record(call: Call, collection: str) -> Response:
     return any_size(call, "record.json", format_named("json"), [orjson.dumps(found)])
 
 
-@route("/history/{collection}", takes="id link")
-def history(call: Call, collection: str) -> Response:
+@route("/history/{collection}", needs="id", takes="link")
+def history(call: Call, collection: str) -> Annotated[Response, Sends(list[Json], redirects=True)]:
     """The changes to one record, newest first."""
     from chalicelib.flows.review.history import record_history
 
@@ -62,7 +63,7 @@ def feeds(call: Call) -> list[FeedStatus]:
 
 
 @route("/deliveries", takes="feed status collection before limit", admin=True)
-def deliveries(call: Call) -> Response:
+def deliveries(call: Call) -> list[Json]:
     """Receipts, newest first, without their lists of issues, changes and sheets."""
     from chalicelib.flows.review.lookup import list_receipts
 
@@ -71,8 +72,7 @@ def deliveries(call: Call) -> Response:
         call.allow(collection)
     collections = [collection] if collection else call.key.collections
     before = call.text("before") and _delivery(call, call.text("before")).id
-    found = list_receipts(call.services, call.text("feed"), call.text("status"), collections, before, limit)
-    return call.json(found)
+    return list_receipts(call.services, call.text("feed"), call.text("status"), collections, before, limit)
 
 
 @route("/deliveries/{id}", admin=True)
@@ -84,7 +84,7 @@ def delivery(call: Call, id: str) -> Json:
 
 
 @route("/deliveries/{id}/issues", takes="link", admin=True)
-def issues(call: Call, id: str) -> Response:
+def issues(call: Call, id: str) -> Annotated[Response, Sends(media_types=["text/csv"], redirects=True)]:
     """All of a delivery's issues, as CSV."""
     from chalicelib.flows.review.lookup import issues_csv
 
@@ -93,7 +93,7 @@ def issues(call: Call, id: str) -> Response:
 
 
 @route("/deliveries/{id}/file", takes="link", admin=True)
-def file(call: Call, id: str) -> Response:
+def file(call: Call, id: str) -> Annotated[Response, Sends(media_types=[], redirects=True)]:
     """A link to the file as it arrived."""
     from chalicelib.flows.intake.landing import bytes_of
 
@@ -101,26 +101,26 @@ def file(call: Call, id: str) -> Response:
     return redirect(call, call.services.bucket.link(bytes_of(call.services, found).key, found.file.rpartition("/")[2]))
 
 
-@route("/deliveries/{id}/undo", ["POST"], takes="preview", admin=True)
-def undo(call: Call, id: str) -> Response:
+@route("/deliveries/{id}/undo", ["POST"], takes="preview", status=202, admin=True)
+def undo(call: Call, id: str) -> Json:
     """Leave the records as if this delivery had never arrived."""
     return _act(call, "undo", id)
 
 
-@route("/deliveries/{id}/approve", ["POST"], takes="preview", admin=True)
-def approve(call: Call, id: str) -> Response:
+@route("/deliveries/{id}/approve", ["POST"], takes="preview", status=202, admin=True)
+def approve(call: Call, id: str) -> Json:
     """Apply a held delivery, as a new arrival."""
     return _act(call, "approve", id)
 
 
-@route("/deliveries/{id}/reject", ["POST"], takes="preview", admin=True)
-def reject(call: Call, id: str) -> Response:
+@route("/deliveries/{id}/reject", ["POST"], takes="preview", status=202, admin=True)
+def reject(call: Call, id: str) -> Json:
     """Archive a held delivery without applying it."""
     return _act(call, "reject", id)
 
 
-@route("/deliveries/{id}/retry", ["POST"], takes="preview", admin=True)
-def retry(call: Call, id: str) -> Response:
+@route("/deliveries/{id}/retry", ["POST"], takes="preview", status=202, admin=True)
+def retry(call: Call, id: str) -> Json:
     """Deliver an archived file again, under today's settings."""
     return _act(call, "retry", id)
 
@@ -137,20 +137,19 @@ def preview(call: Call, id: str) -> Json:
     )
 
 
-@route("/uploads", ["POST"], takes="feed file", admin=True)
-def start_upload(call: Call) -> Response:
+@route("/uploads", ["POST"], needs="file", takes="feed", status=201, admin=True)
+def start_upload(call: Call) -> UploadLink:
     """A link to PUT a file to. The file waits until it is confirmed."""
     from chalicelib.flows.intake import uploads
     from chalicelib.flows.intake.landing import MANUAL
 
     feed = _feed(call, call.text("feed") or MANUAL, {})
     upload = uploads.start(call.services, feed, call.text("file", required=True))
-    link = call.services.bucket.upload_link(upload.key)
-    return call.json({"id": upload.id, "feed": upload.feed, "file": upload.file, "url": link}, 201)
+    return UploadLink(upload.id, upload.feed, upload.file, call.services.bucket.upload_link(upload.key))
 
 
-@route("/uploads/{id}/confirm", ["POST"], takes="preview", admin=True)
-def confirm_upload(call: Call, id: str) -> Response:
+@route("/uploads/{id}/confirm", ["POST"], takes="preview", status=202, admin=True)
+def confirm_upload(call: Call, id: str) -> Json:
     """Deliver an uploaded file."""
     from chalicelib.flows.intake import uploads
     from chalicelib.flows.review.previews import request_preview
@@ -160,11 +159,11 @@ def confirm_upload(call: Call, id: str) -> Response:
     _feed(call, upload.feed, {})
     if call.flag("preview"):
         uploads.bytes_of(call.services, upload)
-        return call.json(request_preview(call.services, "upload", upload.id, upload.collection), 202)
-    return call.json(receipt(uploads.confirm(call.services, upload)), 202)
+        return request_preview(call.services, "upload", upload.id, upload.collection)
+    return receipt(uploads.confirm(call.services, upload))
 
 
-def _act(call: Call, action: str, delivery_id: str) -> Response:
+def _act(call: Call, action: str, delivery_id: str) -> Json:
     from chalicelib.flows.intake.landing import wake
     from chalicelib.flows.review import actions
     from chalicelib.flows.review.previews import request_preview
@@ -175,10 +174,10 @@ def _act(call: Call, action: str, delivery_id: str) -> Response:
         _feed(call, found.feed, found.options)
     call.allow(actions.check(call.services, action, found))
     if call.flag("preview"):
-        return call.json(request_preview(call.services, action, found.id, found.collection), 202)
+        return request_preview(call.services, action, found.id, found.collection)
     queued = actions.start(call.services, action, found)
     wake(call.services)
-    return call.json(receipt(queued), 202)
+    return receipt(queued)
 
 
 def _delivery(call: Call, delivery_id: str) -> "Delivery":

@@ -1,26 +1,43 @@
 """The routes that answer queries: at once, in pages, or as a background export."""
 
+from typing import Annotated
 from urllib.parse import quote, urlencode
 
+import msgspec
 from chalice.app import Response
 
 from chalicelib.core.errors import BadRequest
 from chalicelib.core.names import DEFAULT_COLLECTION
+from chalicelib.flows.query import exports
 from chalicelib.flows.query.answers import Query, catalog_of, prepare, spelled_among
-from chalicelib.flows.query.exports import Export, cancel_export, describe_export, filename, find_export, request_export
+from chalicelib.flows.query.exports import Export, describe_export, filename, find_export, request_export
 from chalicelib.flows.query.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, read_page
-from chalicelib.handlers.routing import Call, route
+from chalicelib.handlers.bodies import Json, NextPage
+from chalicelib.handlers.routing import Call, Sends, route
 from chalicelib.handlers.sizes import any_size, room_for
-from chalicelib.output.formats import Format, format_named
+from chalicelib.output.formats import FORMATS, Format, format_named
 from chalicelib.sql.compiler import named_collection
 
 _LONGEST_LINK = 7000
+_BY_MEDIA_TYPE = {format.content_type.partition(";")[0]: format for format in FORMATS.values()}
+_ANY_FORMAT = Sends(list[Json], list(_BY_MEDIA_TYPE), redirects=True, headers=NextPage)
+_CSV = Sends(media_types=["text/csv"], redirects=True, headers=NextPage)
 
 
 @route("/records/{collection}", ["GET", "POST"], takes="query format unwind page_size cursor")
-def records(call: Call, collection: str) -> Response:
+def records(call: Call, collection: str) -> Annotated[Response, _ANY_FORMAT]:
     """The records that answer a query."""
-    query, format = _query(call, collection), _format(call)
+    return _records(call, collection, _format(call))
+
+
+@route("/records/{collection}/csv", takes="query unwind page_size cursor")
+def records_as_csv(call: Call, collection: str) -> Annotated[Response, _CSV]:
+    """The records that answer a query, as CSV: for generated clients that know one media type an operation."""
+    return _records(call, collection, FORMATS["csv"])
+
+
+def _records(call: Call, collection: str, format: Format) -> Response:
+    query = _query(call, collection)
     name = filename(collection, format)
     size, cursor = call.whole_number("page_size", MAX_PAGE_SIZE), call.text("cursor")
     if not (size or cursor):
@@ -32,22 +49,20 @@ def records(call: Call, collection: str) -> Response:
     page = read_page(
         call.services, query, format.lines, size or DEFAULT_PAGE_SIZE, cursor, room_for(call, format), call.deadline
     )
-    onward = (
-        {"Link": f'<{_link(call, collection, page.cursor)}>; rel="next"', "X-Next-Cursor": page.cursor}
-        if page.cursor
-        else {}
-    )
+    onward = {}
+    if page.cursor:
+        onward = msgspec.to_builtins(NextPage(f'<{_link(call, collection, page.cursor)}>; rel="next"', page.cursor))
     return any_size(call, name, format, page.chunks, **onward)
 
 
-@route("/exports", ["POST"], takes="collection query format unwind")
-def start_export(call: Call) -> Response:
+@route("/exports", ["POST"], takes="collection query format unwind", status=202)
+def start_export(call: Call) -> Export:
     """Start an export."""
     collection = call.text("collection") or _source(call)
     call.require(collection)
     export = request_export(call.services, call.key, _query(call, collection), _format(call))
-    location = f"{_root(call)}/exports/{export.id}"
-    return call.json(describe_export(call.services, export), 202, Location=location)
+    call.headers["Location"] = f"{_root(call)}/exports/{export.id}"
+    return describe_export(call.services, export)
 
 
 @route("/exports/{id}")
@@ -59,9 +74,9 @@ def export(call: Call, id: str) -> Export:
 
 
 @route("/exports/{id}", ["DELETE"])
-def cancel(call: Call, id: str) -> Export:
+def cancel_export(call: Call, id: str) -> Export:
     """Cancel an export that is under way."""
-    return describe_export(call.services, cancel_export(call.services, call.key, id))
+    return describe_export(call.services, exports.cancel_export(call.services, call.key, id))
 
 
 def _source(call: Call) -> str:
@@ -83,7 +98,7 @@ def _format(call: Call) -> Format:
 
 def _link(call: Call, collection: str, cursor: str) -> str:
     """The next page by GET. A query too long for a URL is left out: its caller posts it again to this link."""
-    address = f"{_root(call)}/records/{quote(collection)}"
+    address = _root(call) + call.request.path.format(collection=quote(collection))
     terms = {**{name: value for name, value in call.parameters.items() if value}, "cursor": cursor}
     link = f"{address}?{urlencode(terms, doseq=True, quote_via=quote)}"
     return link if len(link) <= _LONGEST_LINK else f"{address}?cursor={cursor}"

@@ -15,7 +15,6 @@ from chalice.app import Request, Response
 
 from chalicelib.core.errors import (
     BadConfig,
-    BadQuery,
     BadRequest,
     FeeddockError,
     Forbidden,
@@ -24,7 +23,9 @@ from chalicelib.core.errors import (
     did_you_mean,
 )
 from chalicelib.core.model import Deadline
+from chalicelib.core.problem import Problem
 from chalicelib.flows.services import Services
+from chalicelib.handlers.bodies import Error
 from chalicelib.store.mongo.catalogs import loaded_collections, was_loaded
 from chalicelib.store.mongo.database import database_errors
 from chalicelib.store.mongo.keys import Key, find_key
@@ -41,22 +42,47 @@ class Route:
     path: str
     methods: Sequence[str]
     view: Callable[..., Any]
-    admin: bool
-    public: bool
-    takes: Sequence[str]
+    admin: bool = False
+    public: bool = False
+    takes: Sequence[str] = ()
     """The names of its parameters, apart from those in the path."""
+    needs: Sequence[str] = ()
+    """Those of them that must be given."""
+    status: int = 200
+
+
+@dataclass(frozen=True)
+class Sends:
+    """What is in a Response that a view makes itself. Its return type is then `Annotated[Response, Sends(...)]`."""
+
+    json: Any = None
+    """The type of the answer when it is JSON."""
+    media_types: Sequence[str] = ("application/json",)
+    redirects: bool = False
+    """Whether it may be a 303 to a file."""
+    headers: type[msgspec.Struct] | None = None
 
 
 ROUTES: list[Route] = []
 
 
 def route(
-    path: str, methods: Sequence[str] = ("GET",), *, takes: str = "", admin: bool = False, public: bool = False
+    path: str,
+    methods: Sequence[str] = ("GET",),
+    *,
+    takes: str = "",
+    needs: str = "",
+    status: int = 200,
+    admin: bool = False,
+    public: bool = False,
 ) -> Callable[[_View], _View]:
-    """Register a view, which takes a Call and the path's parameters, and gives a Response or what goes in JSON."""
+    """Register a view, which takes a Call and the path's parameters, and gives what goes in JSON or a Response.
+
+    /openapi.json takes the operation's ID from the view's name, and the answer's schema from its return type.
+    """
 
     def register(view: _View) -> _View:
-        ROUTES.append(Route(path, methods, view, admin, public, takes.split()))
+        ROUTES.append(Route(path, methods, view, admin, public, f"{needs} {takes}".split(), needs.split(), status))
         return view
 
     return register
@@ -71,6 +97,8 @@ class Call:
     def __init__(self, request: Request, connect: Callable[[], Services]) -> None:
         self.request = request
         self.deadline = deadline_of(request)
+        self.headers: dict[str, str] = {}
+        """To be sent with the answer."""
         self.limited = False
         """Whether its key has been found, and is for some collections only."""
         self._connect = connect
@@ -195,25 +223,20 @@ def answer(found: Route, request: Request, connect: Callable[[], Services]) -> R
     try:
         with database_errors():
             result = _run(found, call)
-        response = result if isinstance(result, Response) else call.json(result)
+        response = result if isinstance(result, Response) else call.json(result, found.status)
     except FeeddockError as error:
         if error.status >= 500:
             _log(request, request_id, error.message)
         if isinstance(error, BadConfig) and call.limited:
             # Its message quotes the feeds file, which is about every collection.
             error = BadConfig("A setting is wrong.", f"The log has the details, under {request_id}.")
-        response = call.json(_error_body(error), error.status)
+        response = call.json(Error(Problem.of(error)), error.status)
     except Exception:
         _log(request, request_id, "Unexpected error", exc_info=True)
         failure = FeeddockError("feeddock failed unexpectedly.", f"Its log has the details, under {request_id}.")
-        response = call.json(_error_body(failure), 500)
+        response = call.json(Error(Problem.of(failure)), 500)
     common = {"X-Request-Id": request_id, "Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-    return _Reply(response.body, {**common, **response.headers}, response.status_code)
-
-
-def _error_body(error: FeeddockError) -> dict[str, Any]:
-    place = {"position": error.position} if isinstance(error, BadQuery) else {}
-    return {"error": {"code": error.code, "message": error.message, "hint": error.hint, **place}}
+    return _Reply(response.body, {**common, **call.headers, **response.headers}, response.status_code)
 
 
 def _run(found: Route, call: Call) -> Any:

@@ -9,6 +9,7 @@ from chalice.app import Response
 
 from chalicelib.flows.query.exports import store_answer
 from chalicelib.flows.query.paging import Room
+from chalicelib.handlers.bodies import Link
 from chalicelib.handlers.routing import Call
 from chalicelib.output.formats import Format
 from chalicelib.store.bucket.objects import attachment
@@ -38,7 +39,7 @@ def any_size(call: Call, name: str, format: Format, chunks: Iterable[bytes], **h
 
 def redirect(call: Call, url: str, **headers: Any) -> Response:
     """A page cannot read where a redirect leads, so with `link` the address is the answer."""
-    return call.json({"url": url}) if call.flag("link") else call.json({"url": url}, 303, Location=url, **headers)
+    return call.json(Link(url)) if call.flag("link") else call.json(Link(url), 303, Location=url, **headers)
 
 
 def _as_base64(chunk: bytes) -> int:
