@@ -35,6 +35,8 @@ class Issue:
     sheet: str | None = None
     row: int | None = None
     column: str | None = None
+    counted: bool = False
+    """Whether an earlier issue speaks for this row too, as in "and 3 more". Only the full list needs to show it."""
 
 
 @dataclass(frozen=True, slots=True)

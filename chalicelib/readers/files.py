@@ -32,6 +32,7 @@ from chalicelib.readers.assemble.parts import make_part
 from chalicelib.readers.assemble.watched import Watched
 from chalicelib.readers.formats import open_content
 from chalicelib.readers.members import reason_by_name, reason_by_refusal
+from chalicelib.readers.nested.xml_names import NamesClash
 from chalicelib.readers.parse_ahead import Ahead
 from chalicelib.readers.tabular.find_tables import Tables
 from chalicelib.readers.workbooks import open_workbook
@@ -112,9 +113,15 @@ def _read(leaf: _Leaf, feed: Feed, known: Fields, merged: bool, ahead: Ahead) ->
             raise leaf.content
         with damage_refused():
             parsed = None if leaf.place is None else ahead.content(leaf.place, known)
-            content = Watched(parsed or leaf.content(feed, known))
+            content, prefixed = parsed or leaf.content(feed, known), Fields()
             replaces = feed.mode == "replace" if feed.mode else not (content.typed_by_hand or merged)
-            return content.completed(make_part(content, leaf.member, feed, known, replaces))
+            while True:
+                try:
+                    watched = Watched(content)
+                    return watched.completed(make_part(watched, leaf.member, feed, known, replaces), feed)
+                except NamesClash as clash:
+                    prefixed |= clash.fields
+                    content = leaf.content(feed, prefixed | known)
     except BadFile as error:
         if leaf.member is None:
             raise

@@ -75,7 +75,7 @@ def open_content(source: BinaryIO, feed: Feed, known: Fields) -> Content:
 def _xml(source: BinaryIO, feed: Feed, known: Fields) -> Content:
     from chalicelib.readers.nested.xml_records import xml_records
 
-    return Documents(partial(xml_records, source, feed, not known), feed, known, xml=True)
+    return Documents(partial(xml_records, source, feed, known), feed, known, xml=True)
 
 
 def _refuse_other_formats(start: bytes, head: str) -> None:

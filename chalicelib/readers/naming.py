@@ -15,6 +15,7 @@ from chalicelib.readers.inference.cells import INVISIBLE, byte_size
 
 _VISIBLE = str.maketrans("", "", INVISIBLE)
 _COMPARISONS = 50_000
+_UNNAMED = re.compile(r"Column [A-Z]{1,3}")
 
 
 @lru_cache(maxsize=1 << 12)
@@ -70,7 +71,7 @@ def too_many_fields() -> BadFile:
 
 def resemblances(fields: Fields, known: Fields) -> Iterator[Issue]:
     """An issue for each new field that looks like a known one which the file lacks."""
-    new = [one.name for key, one in fields.items() if key not in known]
+    new = [one.name for key, one in fields.items() if key not in known and not _UNNAMED.fullmatch(one.name)]
     absent = {_letters(one.name): one.name for key, one in known.items() if key not in fields} if new else {}
     for name in new if absent else ():
         if other := _alike(name, absent, len(new) * len(absent) <= _COMPARISONS):

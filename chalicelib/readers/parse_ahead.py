@@ -25,6 +25,7 @@ from chalicelib.readers.archives import Allowance, Zip, damage_refused
 from chalicelib.readers.assemble.row_notes import Tally
 from chalicelib.readers.formats import open_content
 from chalicelib.readers.nested.documents import Documents, Found
+from chalicelib.readers.nested.xml_names import NamesClash, prefixed_names
 
 WORTH_BYTES = 2 * limits.MB
 _MEMBER_BYTES = 32 * limits.MB
@@ -51,7 +52,9 @@ class Ahead:
                 at, packs = -1, []
                 while at < place:
                     at, packs = pickle.load(answers)
-                return Documents(partial(_unpacked, packs), self._feed, known, xml=True) if packs else None
+                # The other processes do not know which names the collection has with a prefix.
+                if packs and not prefixed_names(known):
+                    return Documents(partial(_unpacked, packs), self._feed, known, xml=True)
         return None
 
     def close(self) -> None:
@@ -80,7 +83,7 @@ def _serve(path: Path, feed: Feed, first: int, output: BinaryIO) -> None:
         archive = Zip(source, 0, Allowance())
         for place, member in islice(enumerate(archive.members), first, None, _PROCESSES):
             packs: list[bytes] = []
-            with suppress(BadFile, orjson.JSONEncodeError), damage_refused():
+            with suppress(BadFile, NamesClash, orjson.JSONEncodeError), damage_refused():
                 packs = _packed(member.open(), feed) if member.size <= _MEMBER_BYTES else []
             pickle.dump((place, packs), output)
             output.flush()
@@ -91,9 +94,10 @@ def _packed(source: BinaryIO, feed: Feed) -> list[bytes]:
     content = open_content(source, feed, {})
     if not isinstance(content, Documents) or content.typed_by_hand:
         return []
-    found = content.parse(Tally())
+    found = content.parse(tally := Tally())
     # XML gives only text, lists and objects, and JSON carries those several times faster than pickle or marshal.
-    return [orjson.dumps(some) for some in iter(lambda: list(islice(found, _PACKED_TOGETHER)), [])]
+    packs = [orjson.dumps(some) for some in iter(lambda: list(islice(found, _PACKED_TOGETHER)), [])]
+    return [] if list(tally.issues) else packs  # which cannot carry issues
 
 
 if __name__ == "__main__":

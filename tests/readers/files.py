@@ -35,7 +35,8 @@ def read(content, known=None, **settings):
 
 
 def _checked(part):
-    issues, batches = list(part.issues), list(part.batches)
+    every, batches = list(part.issues), list(part.batches)
+    issues = [issue for issue in every if not issue.counted]
     pairs = [pair for batch in batches for pair in zip(batch.ids, batch.records, strict=True)]
     records = dict(pairs)
     assert len(records) == len(pairs) == part.read - part.skipped - part.rejected
@@ -45,6 +46,7 @@ def _checked(part):
         records=records,
         batches=batches,
         issues=issues,
+        counted=[issue for issue in every if issue.counted],
         said=" ".join(issue.message for issue in issues),
         counts=(part.read, part.skipped, part.rejected),
         column=lambda key: [record.get(key) for record in records.values()],

@@ -165,3 +165,35 @@ def test_an_xml_refusal_names_its_cause(content, settings, words):
 def test_names_that_a_feed_swaps_are_swapped_once(others):
     lines = ['{"ID": 1, "A": " a ", "B": "b", "C": null}', *(f'{{"ID": "x{n}", "K{n}": 1}}' for n in range(others))]
     assert read("\n".join(lines), rename={"A": "B", "B": "A"}).records["1"] == {"ID": "1", "B": "a", "A": "b"}
+
+
+def feed_of(*items):
+    return f"<rss xmlns:g='urn:g' xmlns:m='urn:m'>{''.join(f'<item>{item}</item>' for item in items)}</rss>"
+
+
+def test_a_setting_may_name_an_element_with_its_prefix():
+    assert list(read(feed_of("<id>tag:1</id><g:id>SKU1</g:id>"), record="item", id="g:id").records) == ["SKU1"]
+    for name in ("id", "g:id"):
+        assert read(feed_of("<g:id>1</g:id>"), record="item", id=name).records == {"1": {name: "1"}}
+
+
+def test_two_namespaces_keep_one_name_apart_in_every_record_and_in_later_files():
+    known, poster = {}, "<g:id>1</g:id><m:title>Poster</m:title>"
+    filler = [f"<g:id>x{at}</g:id><pad>{'x' * 40_000}</pad>" for at in range(2)]
+    found = read(
+        feed_of(poster, *filler, "<g:id>2</g:id><title>Up</title><m:title>Art</m:title>"), known, record="item"
+    )
+    assert found.records["1"] == {"id": "1", "m:title": "Poster"}
+    assert found.records["2"] == {"id": "2", "title": "Up", "m:title": "Art"}
+    assert read(feed_of(poster), known, record="item").records["1"] == found.records["1"]
+
+
+def test_a_namespace_without_a_prefix_and_one_name_under_two_parents():
+    inner = "<id>1</id><t>a</t><t xmlns='http://example.com/media/'>b</t><m:box><m:id>c</m:id></m:box>"
+    assert read(feed_of(inner), record="item").records["1"] == {"id": "1", "t": "a", "media:t": "b", "box": {"id": "c"}}
+
+
+def test_what_looks_like_records_beside_the_records_is_named():
+    found = read("<All><Sent>today</Sent><Show ID='7'/><Film ID='1'/><Show><ID>8</ID></Show></All>", record="Film")
+    assert [issue.message for issue in found.issues] == ["<Show> has an ID too, but only <Film> is loaded: 2 left out."]
+    assert '"shows" are not loaded' in read(f'{{"films": [{ONE}], "shows": [{{"Key": 7}}]}}').said

@@ -180,7 +180,7 @@ def test_quotes():
     found = read('ID,Title\n1,"Weird Al" Live\n2,12" Single\n3,"Two\nlines, ""quoted"", yes"\n,x\n')
     assert found.column("Title") == ['"Weird Al" Live', '12" Single', 'Two\nlines, "quoted", yes']
     assert [issue.row for issue in found.issues] == [5]
-    assert "stray quote" in read(HEADER + '1,"Heat,1995\n2,Single 12",2009\n').said
+    assert "stray quote" in read('ID,Title\n1,"Heat\n2,Single 12"\n').said
 
 
 @pytest.mark.parametrize("above", ["//REQ x", "Total", ",x"])
@@ -190,8 +190,8 @@ def test_a_short_row_is_mentioned_also_below_one_that_is_no_record(above):
 
 
 def test_short_rows_are_mentioned_once():
-    found = read(HEADER + "1,Heat\n2\n")
-    assert (found.column("Title"), [issue.row for issue in found.issues]) == (["Heat", None], [2])
+    found = read(HEADER + "1,Heat\n2,Up\n")
+    assert (found.column("Title"), [issue.row for issue in found.issues]) == (["Heat", "Up"], [2])
 
 
 @pytest.mark.parametrize(
@@ -304,3 +304,87 @@ def test_a_table_that_fills_a_sheet_of_excel_may_be_cut_off():
 def test_rejected_rows_give_their_ids_where_they_have_one():
     found = read(HEADER + BODY + "3.0,Me, Myself,2000\n,Lost,2000\n#N/A,Lost,2000\n")
     assert (found.counts, found.part.rejected_ids) == ((5, 0, 3), ["3"])
+
+
+def test_a_quote_after_a_backslash():
+    found = read('ID,A,B\n1,"Single 12\\"","x"\n2,"C:\\","y"\n3,"\\"Al\\", live","7\\""\n4,"a\\""b",z\n')
+    assert (found.column("A"), found.column("B")[2]) == (['Single 12"', "C:\\", '"Al", live', 'a\\"b'], '7"')
+    assert found.issues == []
+    assert read('ID,A\n1,"12\\""\n2,x\n3,"7\\""\n4,y\n').column("A") == ['12"', "x", '7"', "y"]
+    assert read(as_csv([["ID", "A"], [1, 'x\\"\ny']])).column("A") == ['x\\"\ny']
+
+
+SWALLOWING = 'ID,Title,Year\n1,"Til Morning,1977\n2,Plain,2001\n\n4,Single 12",2003\n,Lost,2004\n'
+
+
+def test_a_stray_quote_joins_no_rows():
+    found = read(SWALLOWING.replace(",", "\t"))
+    assert (found.column("Title"), found.issues[0].row) == (['"Til Morning', "Plain", 'Single 12"'], 6)
+    with pytest.raises(BadFile, match="in row 2, a stray quote joins it to the row of 2"):
+        read(SWALLOWING)
+
+
+@pytest.mark.parametrize("value", ["one\ntwo", "one\ttab\ntwo", 'a "b"\n\tc'])
+def test_tsv_that_is_quoted_keeps_its_lines_together(value):
+    assert read(as_csv([["ID", "Text", "N"], [1, value, 5]], "\t")).column("Text") == [value]
+
+
+PEOPLE = "Name,Job,Age\nAnn Lee,actor,60\nBob Ray,author,70\n{}\nCy Young,actor,80\nDi Fox,poet,9\n"
+
+
+@pytest.mark.parametrize(
+    ("row", "loads"),
+    [
+        ("Figures are provisional,,", False),
+        ("Still Living:, ,", False),
+        ("Other People,Other People,Other People", False),
+        ("Eve Moss,,", True),
+        ("Poets,,", True),
+    ],
+)
+def test_a_row_with_only_an_id_among_full_rows_is_an_issue(row, loads):
+    found = read(PEOPLE.format(row), id="Name")
+    assert (len(found.records), [issue.row for issue in found.issues]) == (4 + loads, [4])
+
+
+def test_many_rows_with_only_an_id_are_mentioned_once():
+    found = read(HEADER + BODY + "".join(f"{at},,\n" for at in range(3, 20)))
+    assert (len(found.records), [issue.row for issue in found.issues]) == (19, [4])
+
+
+def test_a_comment_with_a_slash_missing_is_a_comment():
+    assert read(HEADER + "/REQ,//REQ,//Opt\n" + BODY).records == FILMS
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ",Rent,,Buy,\nID,SD,HD,SD,HD\nA1,1,2,11,12\n",
+        "Prices\n,Buy,Buy,Rent,Rent\nID,SD,HD,SD,HD\nA1,11,12,1,2\n,Buy,Buy,Rent,Rent\nID,SD,HD,SD,HD\n",
+        "ID,Rent,,Buy,\n,SD,HD,SD,HD\nA1,1,2,11,12\n",
+        "ID,Rent,Rent,Buy,Buy\nID,SD,HD,SD,HD\nA1,1,2,11,12\n",
+        ",SD,,HD,\nID,Rent SD,Buy SD,Rent HD,Buy HD\nA1,1,11,2,12\n",
+    ],
+)
+def test_repeated_names_take_the_name_of_their_group(content):
+    found = read(content)
+    assert found.records == {"A1": {"ID": "A1", "Rent SD": 1, "Rent HD": 2, "Buy SD": 11, "Buy HD": 12}}
+    assert found.issues == []
+
+
+def test_groups_of_groups_and_renames():
+    content = ",US,,,,UK\n,Rent,,Buy,,Rent\nID,SD,HD,SD,HD,SD\nA1,1,2,3,4,5\n"
+    assert list(read(content).records["A1"])[1:] == ["US Rent SD", "Rent HD", "US Buy SD", "Buy HD", "UK Rent SD"]
+    assert read(content, rename={"Buy HD": "Price"}).column("Price") == [4]
+    assert read(content, rename={"HD (2)": "Price"}).column("Price") == [4]
+
+
+@pytest.mark.parametrize("above", ["Catalogue", "Partner,Acme", "Partner,Acme,March", "Sent:,today,By:,Ann"])
+def test_a_title_is_no_group(above):
+    assert list(read(f"{above}\nID,Genre,Genre,Year\n1,a,b,5\n").records["1"]) == ["ID", "Genre", "Genre (2)", "Year"]
+
+
+def test_unnamed_columns_do_not_resemble_each_other():
+    known = {}
+    read("ID,,Title\n1,a,b\n", known)
+    assert "resembles" not in read("ID,Title,\n1,b,a\n", known).said

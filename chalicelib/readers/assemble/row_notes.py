@@ -46,6 +46,8 @@ class Tally:
     rejected_ids: list[str] = field(default_factory=list)
     cut_off: bool = False
     issues: Spool[Issue] = field(default_factory=Spool)
+    more_issues: Spool[Issue] = field(default_factory=Spool)
+    """One for each further row that an issue counts as "and 3 more"."""
 
     def meet(self, rows: int, cells: int = 0) -> None:
         """Count rows, empty ones too, against the limits."""

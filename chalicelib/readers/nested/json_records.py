@@ -16,6 +16,8 @@ from chalicelib.readers.nested.json_stream import Cursor, Item, TooLarge
 from chalicelib.readers.nested.shapes import too_deep
 from chalicelib.readers.text import open_text
 
+_NAMED = 20
+
 
 def json_records(source: BinaryIO, encoding: str, feed: Feed, tally: Tally) -> Iterator[Found]:
     """The objects of an array, of a run of lines, or of the array that one outer object wraps."""
@@ -44,7 +46,7 @@ def _items(cursor: Cursor, feed: Feed, tally: Tally) -> Iterator[Item]:
             )
         yield from chain([first], items) if first else ()
     elif wrapper.is_next(tally):
-        yield from wrapper.records()
+        yield from wrapper.records(tally)
     else:
         while cursor.peek():
             yield cursor.line, *cursor.value()
@@ -59,6 +61,7 @@ class _Wrapper:
         self._cursor, self._record = cursor, fold(feed.record) if feed.record else None
         self._settings = Settings(feed)
         self._loaded: str | None = None
+        self._left_out: list[str] = []
         self._saw_empty = False
 
     def is_next(self, tally: Tally) -> bool:
@@ -76,8 +79,10 @@ class _Wrapper:
             tally.issues.append(Issue(message, row=1))
         return False
 
-    def records(self) -> Iterator[Item]:
+    def records(self, tally: Tally) -> Iterator[Item]:
         yield from self._inside()
+        for name in self._left_out:
+            tally.issues.append(Issue(f'The objects in "{name}" are not loaded. To load them, set record = "{name}".'))
         if self._loaded is None and not self._saw_empty:
             raise TooLarge
 
@@ -100,6 +105,8 @@ class _Wrapper:
                 raise BadFile(message, f'Set record = "{self._loaded}", or the other, for the feed.')
             self._loaded = name
             yield from chain([first], items)
+        elif first and type(first[1]) is dict and not self._record and len(self._left_out) < _NAMED:
+            self._left_out.append(name[:80])
         for _ in items:
             pass
 

@@ -4,8 +4,8 @@ import codecs
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import BinaryIO
-from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
+from typing import Any, BinaryIO
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser, XMLPullParser
 from xml.parsers import expat
 
 from chalicelib.core.errors import BadFile
@@ -18,22 +18,28 @@ _SINGLE_BYTE = re.compile(r"cp125\d|iso8859-\d+|koi8-[ru]")
 _ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)[^#;]+;")
 
 
-def grow(source: BinaryIO, setting: str | None) -> Iterator[tuple[Element, int]]:
+def grow(
+    source: BinaryIO, setting: str | None, prefixes: dict[str, str] | None = None
+) -> Iterator[tuple[Element, int]]:
     """After each block: an element around the root, and about how many bytes came, as UTF-8. 0 means the end.
 
     The last child at each level may be unfinished. The caller removes what it is done with.
+    `prefixes` is filled with the first prefix of each namespace.
     """
     encoding = _encoding(source, setting)
     # Expat reads these itself, and faster than from decoded text.
     native = encoding if encoding == "utf-8" or _SINGLE_BYTE.fullmatch(encoding) else None
     builder = TreeBuilder()
     top = builder.start("", {})
-    parser, guard = XMLParser(target=builder, encoding=native), _Guard(native)
+    parser: Any = XMLPullParser(["start-ns"], _parser=XMLParser(target=builder, encoding=native))
+    guard, prefixes = _Guard(native), {} if prefixes is None else prefixes
     try:
         for at, block in enumerate(_blocks(source, None if native else encoding)):
             if trimmed := block if at else block.lstrip():
                 guard.feed(trimmed)
                 parser.feed(trimmed)
+                for _, (prefix, namespace) in parser.read_events():
+                    prefixes[namespace] = prefixes.get(namespace) or prefix
                 yield top, len(block) if native == "utf-8" or block.isascii() else len(block) * 3 // 2
         parser.close()
     except (ParseError, expat.ExpatError) as error:

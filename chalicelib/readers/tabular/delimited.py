@@ -11,21 +11,19 @@ from itertools import islice
 from typing import BinaryIO
 
 from chalicelib.core import limits
-from chalicelib.core.errors import BadFile
 from chalicelib.readers.assemble.chunks import too_large
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.naming import Settings, clean_name
 from chalicelib.readers.tabular.header import SEARCHED_ROWS, Line
+from chalicelib.readers.tabular.quotes import QuotedRows, split_plainly
 from chalicelib.readers.tabular.row_kinds import Finding
 from chalicelib.readers.tabular.sheet import Row, Sheet, UnendedRow
 from chalicelib.readers.text import open_text
 
 _DELIMITERS = ",;\t|"
-_DOS_END = "\x1a"
+_LINE_END = re.compile(r"\r\n?|\n")
+_CODE = re.compile(r"[^\d\s]*+\d\S*+").fullmatch
 _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r|\n|\Z)', re.IGNORECASE)
-_TEXT_FORMULA = re.compile(r'="([^"]*)"')
-
-csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,87 +55,48 @@ def _rows(source: BinaryIO, encoding: str, delimiter: str, stated: bool) -> Iter
         if stated:
             text.readline()  # Excel does not show this line, so it has no row number.
         lines = iter(partial(text.readline, limits.RECORD_BYTES + 1), "")
-        quoted = _QuotedRows(lines, delimiter)
-        for number, line in enumerate(lines, 1):
+        quoted, number = QuotedRows(lines, delimiter), 0
+        for line in lines:
+            number += 1
             if len(line) > limits.RECORD_BYTES:
                 raise too_large(f"row {number}")
-            if line[-1] not in "\r\n":
-                line = line.removesuffix(_DOS_END)
-                yield UnendedRow(quoted.read(line, number) if '"' in line else line.split(delimiter))
+            if '"' in line:
+                rows = quoted.read(line, number)
+                number += len(rows) - 1
+                yield from rows
             else:
-                yield quoted.read(line, number) if '"' in line else line.rstrip("\r\n").split(delimiter)
+                yield line.rstrip("\r\n").split(delimiter) if line[-1] in "\r\n" else split_plainly(line, delimiter)
 
 
-class _QuotedRows:
-    """Reads a row that holds quotes, which may go on over the lines that follow."""
-
-    def __init__(self, lines: Iterator[str], delimiter: str) -> None:
-        self._lines, self._delimiter = lines, delimiter
-        self._reader = csv.reader(iter(self._next_line, ""), delimiter=delimiter, skipinitialspace=True, strict=True)
-        self._first = ""
-        self._more = 0
-        """How many characters the row has taken after its first line."""
-
-    def read(self, line: str, number: int) -> Row:
-        self._first, self._more = line, 0
-        try:
-            row = next(self._reader)
-        except csv.Error:
-            if self._more:
-                raise _unclosed(number) from None
-            return _split_loosely(line, self._delimiter, number)
-        # `="007"` is how exports keep Excel from reading a code as a number.
-        return list(map(_unwrapped, row)) if self._more or '="' in line else row
-
-    def _next_line(self) -> str:
-        line, self._first = self._first, ""
-        if not line:
-            line = next(self._lines, "")
-            self._more += len(line)
-        return line if self._more <= limits.RECORD_BYTES else ""
-
-
-def _unwrapped(cell: str) -> str:
-    found = _TEXT_FORMULA.fullmatch(cell)
-    return found[1] if found else cell
-
-
-def _split_loosely(line: str, delimiter: str, number: int) -> Row:
-    """A line on which something follows a closing quote: a space, or the rest of `"Weird Al" Yankovic`."""
-    mark = re.escape(delimiter)
-    cell = re.compile(rf' *(?:"((?:[^"]|"")*)" *|("[^"{mark}]*"[^{mark}]*|(?![ "])[^{mark}]*)){mark}')
-    text, at, row = line.rstrip("\r\n") + delimiter, 0, []
-    while at < len(text):
-        if not (found := cell.match(text, at)):
-            raise _unclosed(number)
-        row.append(_unwrapped(found[2]) if found[1] is None else found[1].replace('""', '"'))
-        at = found.end()
-    return row
-
-
-def _unclosed(number: int) -> BadFile:
-    hint = 'The file may be cut short. Inside a quoted value, a quote is written twice ("").'
-    return BadFile(f"a quote that opens in row {number} is not closed where its value ends.", hint)
-
-
-def shape_findings(rows: list[Row], grid: dict[int, Cells], header: Line, delimiter: str) -> dict[int, Finding]:
+def shape_findings(
+    rows: list[Row], grid: dict[int, Cells], header: Line, id_place: int, delimiter: str
+) -> dict[int, Finding]:
     """Rows whose values may not be under their own names."""
     found: dict[int, Finding] = {}
-    for place, cells in grid.items():
-        for at, row in enumerate(rows) if "\n" in cells.text else ():
-            if place < len(row) and _holds_rows(row[place], header.width, delimiter):
-                found[at] = "note", "A value spans lines that look like rows. A stray quote may have joined them."
     widths = Counter(map(len, filter(any, rows)) if set(map(len, rows)) != {header.width} else ())
     if widths.keys() - {header.width}:
         for at, row in enumerate(rows):
             if finding := _width_finding(row, header, widths, delimiter):
                 found[at] = finding
+    for place, cells in grid.items():
+        for at, row in enumerate(rows) if "\n" in cells.text or "\r" in cells.text else ():
+            spans = place < len(row) and delimiter in row[place] and _LINE_END.search(row[place])
+            if spans and (finding := _joined_finding(row, header.width, id_place, delimiter)):
+                found[at] = finding
     return found
 
 
-def _holds_rows(cell: str, width: int, delimiter: str) -> bool:
-    """A mark that a space follows is taken for punctuation."""
-    return 0 < cell.count("\n") * (width - 1) == cell.count(delimiter) - cell.count(f"{delimiter} ")
+def _joined_finding(row: Row, width: int, id_place: int, delimiter: str) -> Finding | None:
+    """For a row with a value over several lines. A mark that a space follows is taken for punctuation."""
+    lines = [re.split(f"{re.escape(delimiter)}(?! )", line) for line in _LINE_END.split(delimiter.join(row)) if line]
+    widths = list(map(len, lines))
+    if set(widths) == {width} and width > 2:
+        ids = [line[id_place] for line in lines]
+        if all(map(_CODE, ids)) and len(set(ids)) == len(ids):
+            return "refuse", f"a stray quote joins it to the row of {ids[1][:60]}."
+    if widths.count(width) * 2 > len(lines) or sum(widths) == width * len(lines):
+        return "note", "A value spans lines that look like rows. A stray quote may have joined them."
+    return None
 
 
 def _width_finding(row: Row, header: Line, widths: Counter[int], delimiter: str) -> Finding | None:

@@ -15,11 +15,13 @@ from chalicelib.readers.assemble.row_notes import Tally
 from chalicelib.readers.members import NotData
 from chalicelib.readers.naming import Settings, Spellings
 from chalicelib.readers.tabular.delimited import Delimited
+from chalicelib.readers.tabular.group_names import with_group_names
 from chalicelib.readers.tabular.header import Line, Top
 from chalicelib.readers.tabular.layout import Layout
-from chalicelib.readers.tabular.sheet import Row, Sheet
+from chalicelib.readers.tabular.sheet import HiddenRow, Row, Sheet
 from chalicelib.readers.tabular.table import CHUNK_CELLS, Table
 
+_HIDDEN = "it is hidden"
 _STEP = 50
 _FILLED_CELLS = 100_000
 _LAST_ROWS = (65_536, 1_048_576)
@@ -64,12 +66,15 @@ class Tables:
         if header is None or self._describes_columns(sheet, top, header):
             self._ignore(at, top, header, tally)
             return
-        layout, start = self._layout(at, header), header.number + 1
-        table, read = Table(layout, top.above(header), tally), Counter[Layout]()
+        layout, start = self._layout(at, with_group_names(header, top.rows, self._settings)), header.number + 1
+        heads = [*top.above(header), Line.of(header.number, top.rows[header.number - 1], self._settings)]
+        table, read, hidden = Table(layout, heads, tally), Counter[Layout](), list[int]()
         ends_filled = False
         for run in _runs(chain(top.rows[header.number :], rows), isinstance(sheet, Delimited)):
             tally.meet(len(run), len(run) * len(layout.header.names))
             ends_filled = any(run[-1])
+            if HiddenRow in set(map(type, run)):
+                hidden += [number for number, row in enumerate(run, start) if type(row) is HiddenRow and any(row)]
             while run:
                 before = table.read
                 found = yield from table.chunks(start, run)
@@ -81,10 +86,9 @@ class Tables:
                     message = "Another header starts here, and the rows below it are read by its names."
                     tally.issues.append(Issue(message, sheet.name, start + found))
                 start, run = start + done, run[done:]
-        if start - 1 in _LAST_ROWS and ends_filled:
-            tally.cut_off = True
-            message = "The table ends at the last row that a sheet of Excel can hold, so it may be cut off."
-            tally.issues.append(Issue(message, sheet.name, start - 1))
+        _report_hidden(hidden, sheet, tally)
+        if ends_filled:
+            _check_end(start - 1, sheet, tally)
         for layout, count in read.items():
             self._rows[layout] = count
 
@@ -122,7 +126,20 @@ class Tables:
                 tally.issues.append(Issue(f"The sheet is not loaded: {reason}. {hint}", name))
 
 
-_HIDDEN = "it is hidden"
+def _report_hidden(rows: list[int], sheet: Sheet, tally: Tally) -> None:
+    """Whoever filtered the sheet may have meant to send only the rest."""
+    if rows:
+        which = "This row is" if len(rows) == 1 else f"This row and {len(rows) - 1:,} more are"
+        tally.issues.append(Issue(f"{which} hidden or filtered out. Hidden rows load too.", sheet.name, rows[0]))
+    for row in rows[1:]:
+        tally.more_issues.append(Issue("The row is hidden or filtered out.", sheet.name, row, counted=True))
+
+
+def _check_end(last_row: int, sheet: Sheet, tally: Tally) -> None:
+    if last_row in _LAST_ROWS:
+        tally.cut_off = True
+        message = "The table ends at the last row that a sheet of Excel can hold, so it may be cut off."
+        tally.issues.append(Issue(message, sheet.name, last_row))
 
 
 def _not_chosen(sheets: list[Sheet], feed: Feed) -> dict[int, str]:

@@ -18,7 +18,7 @@ from chalicelib.readers.tabular.sheet import Row, Unreadable
 
 SEARCHED_ROWS = 50
 _EMPTY: Row = []
-_GROUP_ROWS = 3
+GROUP_ROWS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,13 +103,23 @@ class Top:
             if line.id_places(self._settings) and not (self._is_data(line) or self._is_label(at, line)):
                 lower = self.line(at + 1)
                 if not (lower and self._is_group_row(line, lower)):
-                    return line
+                    return self._joined(line, lower) if lower else line
         return None
+
+    def _joined(self, line: Line, lower: Line) -> Line:
+        """The header, with the row below if that goes on with it, as in the CSV of `ID` merged over two rows."""
+        goes_on = lower.number == line.number + 1 and lower.names.keys().isdisjoint(
+            line.id_places(self._settings) or ()
+        )
+        repeats = len(set(lower.folded.values())) < len(lower.names)
+        if goes_on and repeats and lower.names.keys() - line.names.keys() and not lower.has_values:
+            return Line(lower.number, max(line.width, lower.width), dict(sorted((line.names | lower.names).items())))
+        return line
 
     def _is_data(self, line: Line) -> bool:
         """Whether it stands in a table that began above it, as Indonesia's code does in a list of countries."""
         in_table = len(self._settings.ids) == 1 and any(
-            _heads(upper, line) and (line.has_values or line.number - upper.number > _GROUP_ROWS)
+            _heads(upper, line) and (line.has_values or line.number - upper.number > GROUP_ROWS)
             for upper in self._unbroken_above(line)
         )
         return in_table and not self._heads_numbers(line)
@@ -147,7 +157,7 @@ class Top:
         return all(count < 2 or count * 2 <= widths.total() for width, count in widths.items() if width > 1)
 
     def names_part_of_id(self) -> bool:
-        return any(not set(self._settings.ids).isdisjoint(line.folded.values()) for line in self.lines(0, _GROUP_ROWS))
+        return any(not set(self._settings.ids).isdisjoint(line.folded.values()) for line in self.lines(0, GROUP_ROWS))
 
     def lack(self) -> tuple[str, str | None]:
         """Why no header was found, and the names of the likeliest row with what to set. No hint if it is empty."""

@@ -3,7 +3,8 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import compress, count
+from itertools import chain, compress, count, repeat
+from operator import eq
 from typing import Any, Literal
 
 from chalicelib.readers.inference.cells import GAP, Cells, trim
@@ -12,7 +13,7 @@ from chalicelib.readers.naming import Settings
 from chalicelib.readers.tabular.header import Line, is_wording
 from chalicelib.readers.tabular.sheet import Row
 
-Action = Literal["drop", "reject", "cut off", "note", "note once", "header"]
+Action = Literal["drop", "reject", "cut off", "refuse", "note", "note once", "header"]
 """A "note" leaves the row a record. Of a table's "note once" findings, only the first that is on a record is told."""
 Finding = tuple[Action, str]
 
@@ -37,6 +38,12 @@ class _Usual:
     solid: bool = False
     """Whether no ID holds a space."""
     slashes: bool = False
+    capitals: bool = False
+    """Whether the last word of each ID starts with a capital, as in names and titles."""
+
+    def is_sentence(self, label: str) -> bool:
+        words = label.split()
+        return label.endswith(":") or (self.capitals and len(words) > 2 and words[-1][0].islower())
 
     def oddness(self, label: str) -> int:
         return (self.digits and not _HAS_DIGIT(label)) + (self.solid and " " in label)
@@ -79,16 +86,21 @@ class Screen:
         labels = ids if len(self._places) == 1 else [one.strip("|") for one in ids]
         if len(self._usual.rows) < 2:
             self._usual = self._learn(rows, labels)
-        suspects = sorted(self._suspects(start, grid, labels), reverse=True)
+        lone = self._lone(start, rows, grid, labels)
+        suspects = sorted(self._suspects(start, grid, labels) | lone, reverse=True)
         found: dict[int, Finding] = {}
         while suspects:
             at = suspects.pop()
             finding = self._judge(start + at, rows[at], labels[at], rows[max(0, at - _SAMPLE) : at])
+            if not finding and at in lone:
+                # Where many rows are like this, it is how the partner writes records.
+                action: Action = "note" if len(lone) <= max(3, len(rows) // 10) else "note once"
+                finding = action, f'The row is loaded as a record, though it holds only the ID "{labels[at][:60]}".'
             if finding:
                 found[at] = finding
             if finding and finding[0] == "header":
                 break
-            if finding and finding[0] != "note":
+            if finding and not finding[0].startswith("note"):
                 self._gap = start + at
                 if at + 1 < len(rows) and suspects[-1:] != [at + 1]:
                     suspects.append(at + 1)
@@ -115,6 +127,7 @@ class Screen:
             bool(usual) and all(_HAS_DIGIT(label) for label, _ in usual),
             bool(usual) and all(" " not in label for label, _ in usual),
             len(sample) > 1 and usual[-1][0].startswith("//"),
+            bool(sample) and all(label.split()[-1][0].isupper() for label, _ in sample if label.strip()),
         )
 
     def _names_id(self, label: str) -> bool:
@@ -131,6 +144,28 @@ class Screen:
             if cells.holds(name):
                 suspects.update(row - start for row, one in zip(cells.rows, cells.values, strict=True) if one == name)
         return suspects
+
+    def _lone(self, start: int, rows: list[Row], grid: dict[int, Cells], labels: list[str]) -> set[int]:
+        """The rows that hold only their ID, or have it merged across. Such a row shows in the fullest other column."""
+        others = [cells for at, cells in grid.items() if at not in self._places]
+        if not (others and self._usual.rows):
+            return set()
+        fullest = max(others, key=lambda cells: cells.filled)
+        values = fullest.values
+        if len(values) < len(rows):
+            by_row = dict(zip(fullest.rows, values, strict=True))
+            values = [by_row.get(start + at, "") for at in range(len(rows))]
+        blank = compress(count(), map(eq, values, repeat(""))) if fullest.filled < len(rows) else ()
+        merged = compress(count(), map(eq, values, labels)) if len(others) > 1 and fullest.texts else ()
+        # In a table of two columns, a row with a code and a blank is nothing unusual.
+        narrow = len(self._header.names) - len(self._places) < 2 and self._usual.digits
+        return set() if narrow else {at for at in chain(blank, merged) if self._is_lone(rows[at], labels[at])}
+
+    def _is_lone(self, row: Row, label: str) -> bool:
+        for at, cell in enumerate(row):
+            if cell != "" and at not in self._places and (type(cell) is not str or trim(cell) not in ("", label)):
+                return False
+        return bool(label)
 
     def _judge(self, number: int, row: Row, label: str, above: list[Row]) -> Finding | None:
         cells = _filled(row)
@@ -152,7 +187,7 @@ class Screen:
 
     def _is_comment(self, cells: dict[int, Any], label: str) -> bool:
         slashed = sum(type(value) is str and value.startswith("//") for value in cells.values())
-        if slashed * 2 > len(cells) and (not label or label.startswith("//") or "|//" in label):
+        if slashed * 2 > len(cells) and (not label or label.startswith("/") or "|/" in label):
             return not self._usual.slashes
         return self._first and not self._usual.slashes and label.startswith("//") and "/" not in label[2:]
 
@@ -173,7 +208,8 @@ class Screen:
                 return "reject", f"The row is not loaded: {shown} looks like a total."
             return "note", f"The row is loaded as a record, though {shown} may be a total."
         lone = len(self._header.names) > 1 and all(value == label for value in others.values())
-        if lone and (oddness or (_IS_FOOTNOTE(label) and not usual.slashes)):
+        is_merged = len(others) > 1 and len(usual.rows) > 1
+        if lone and (oddness or is_merged or usual.is_sentence(label) or (_IS_FOOTNOTE(label) and not usual.slashes)):
             return "reject", f"The row is not loaded: {shown} looks like a note or a heading."
         words = usual.words_among_values(others) if oddness else 0
         if after_gap and (words or (oddness > 1 and len(wording) == len(others))):

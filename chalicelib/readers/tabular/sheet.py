@@ -13,6 +13,10 @@ holds the range's value.
 """
 
 
+class HiddenRow(Row):
+    """A row of a workbook that is hidden, by hand or by a filter."""
+
+
 class UnendedRow(Row):
     """The last row of a text file that has no line end."""
 

@@ -5,6 +5,7 @@ from itertools import compress, zip_longest
 from typing import Any
 
 from chalicelib.core import limits
+from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Issue
 from chalicelib.readers.assemble.chunks import Chunk, too_large
 from chalicelib.readers.assemble.record_ids import Faults, id_texts, join_ids
@@ -52,7 +53,9 @@ class Table:
         findings = self._screen.findings(start, rows, grid, ids)
         header = next((at for at, (action, _) in findings.items() if action == "header"), None)
         if isinstance(self._layout.sheet, Delimited):
-            shapes = shape_findings(rows[:header], grid, self._layout.header, self._layout.sheet.delimiter)
+            shapes = shape_findings(
+                rows[:header], grid, self._layout.header, self._layout.id_places[0], self._layout.sheet.delimiter
+            )
             findings |= {at: one for at, one in shapes.items() if _outranks(one, findings.get(at), rows[at])}
         if dropped := self._report(start, ids, findings, faults, header):
             keep = [at not in dropped for at in range(len(rows) if header is None else header)]
@@ -98,6 +101,11 @@ class Table:
         dropped = set()
         for at in sorted(at for at in findings.keys() | faults.keys() if header is None or at <= header):
             action, message = findings.get(at, ("note", ""))
+            if action == "refuse":
+                raise BadFile(
+                    f"in row {start + at}, {message}",
+                    "A value that holds a quote must be in quotes, with that one doubled.",
+                )
             if action in ("reject", "cut off"):
                 self._reject(Issue(message, self._sheet, start + at), None if at in faults else ids[at])
                 self._tally.cut_off |= action == "cut off"
@@ -138,7 +146,7 @@ def _compact(values: Sequence[Any], numbers: Sequence[int]) -> Cells:
 
 
 def _outranks(shape: Finding, other: Finding | None, row: Row) -> bool:
-    if other is None or (other[0].startswith("note") and shape[0] != "note once"):
+    if other is None or shape[0] == "refuse" or (other[0].startswith("note") and shape[0] != "note once"):
         return True
     # A total or a footnote may well end a file. A lone word is as likely to be the start of an ID.
     return shape[0] == "cut off" and other[0] == "reject" and len(row) == 1 and " " not in row[0]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from chalicelib.readers.tabular.sheet import Row
+from chalicelib.readers.tabular.sheet import HiddenRow, Row
 from chalicelib.readers.workbooks import limits
 from chalicelib.readers.workbooks.refusals import damaged
 
@@ -24,19 +24,20 @@ class Range(NamedTuple):
     right: int
 
 
-class Merges:
-    """A sheet's merged ranges. A reader may add one at any time before it yields the range's first row."""
+class Display:
+    """A sheet's merged ranges and hidden rows. A reader may add one at any time before it yields its first row."""
 
     def __init__(self, ranges: Iterable[Range] = ()) -> None:
+        self.hidden_rows: set[int] = set()
         self.starting: dict[int, list[Range]] = {}
         self.open: list[tuple[Range, Any]] = []
         self.last_row = -1
         self._count = 0
         self._width = _WIDE
         for merged in ranges:
-            self.add(merged)
+            self.merge(merged)
 
-    def add(self, merged: Range) -> None:
+    def merge(self, merged: Range) -> None:
         self._count += 1
         limits.check(self._count, limits.MERGED_RANGES, "merged ranges in a sheet")
         if merged.top <= merged.bottom and merged.left <= merged.right < limits.COLUMNS:
@@ -77,18 +78,18 @@ def check_cells(count: int) -> None:
     limits.check(count, limits.CELLS, "cells in a sheet")
 
 
-def grid(stored: StoredRows, merges: Merges) -> Iterator[Row]:
+def grid(stored: StoredRows, display: Display) -> Iterator[Row]:
     cells = work = 0
-    for index, row in enumerate(_every_row(stored, merges)):
-        if merges.open or index in merges.starting:
-            work += merges.spread(index, row)
+    for index, row in enumerate(_every_row(stored, display)):
+        if display.open or index in display.starting:
+            work += display.spread(index, row)
         cells += len(row)
         if cells > limits.CELLS or work > limits.CELLS:
             check_cells(max(cells, work))
-        yield row
+        yield HiddenRow(row) if index in display.hidden_rows else row
 
 
-def _every_row(stored: StoredRows, merges: Merges) -> Iterator[Row]:
+def _every_row(stored: StoredRows, display: Display) -> Iterator[Row]:
     following = 0
     for index, row in stored:
         if index != following or index >= limits.ROWS:
@@ -98,4 +99,4 @@ def _every_row(stored: StoredRows, merges: Merges) -> Iterator[Row]:
             yield from ([] for _ in range(following, index))
         following = index + 1
         yield row
-    yield from ([] for _ in range(following, merges.last_row + 1))
+    yield from ([] for _ in range(following, display.last_row + 1))

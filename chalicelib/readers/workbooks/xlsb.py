@@ -9,7 +9,7 @@ from chalicelib.readers.tabular.sheet import Row, Sheet
 from chalicelib.readers.workbooks import limits
 from chalicelib.readers.workbooks.cells import PackedNumbers, error_cell, number_cell, style_at
 from chalicelib.readers.workbooks.formats import NumberFormat, numbered_formats
-from chalicelib.readers.workbooks.grid import Merges, Range, check_cells, grid, place
+from chalicelib.readers.workbooks.grid import Display, Range, check_cells, grid, place
 from chalicelib.readers.workbooks.package import Package
 from chalicelib.readers.workbooks.refusals import damaged
 
@@ -18,6 +18,7 @@ _ERRORS, _BOOLEANS, _NUMBERS, _TEXTS = (3, 11), (4, 10), (5, 9), (6, 8)  # a con
 _SHORT_CELLS = range(12, 19)  # the kinds 1 to 7 again, with no column: each follows the cell before it
 _STRING, _FORMAT, _STYLE, _END_CELLS, _SETTINGS, _SHEET, _MERGE = 19, 44, 47, 146, 153, 156, 176
 _END_SHEETS, _BEGIN_CELL_STYLES = 144, 617
+_HIDDEN_FLAG = 0x10
 
 _integer = struct.Struct("<I").unpack_from
 
@@ -66,11 +67,16 @@ def _strings(package: Package, main: str) -> list[str]:
 def _rows(package: Package, part: str, styles: list[NumberFormat], strings: Callable[[], list[str]]) -> Iterator[Row]:
     limits.check_size(package.size(part), limits.XLSB_SHEET_BYTES, "in one .xlsb sheet")
     records = _records(package.blocks(part))
-    rows = list(_stored_rows(records, partial(_value, styles, PackedNumbers(styles), strings())))
-    return grid(rows, Merges(Range(*struct.unpack("<4I", data)) for kind, data in records if kind == _MERGE))
+    display = Display()
+    rows = list(_stored_rows(records, partial(_value, styles, PackedNumbers(styles), strings()), display))
+    for data in (data for kind, data in records if kind == _MERGE):
+        display.merge(Range(*struct.unpack("<4I", data)))
+    return grid(rows, display)
 
 
-def _stored_rows(records: Iterator[tuple[int, bytes]], value: Callable[[int, bytes], Any]) -> Iterator[tuple[int, Row]]:
+def _stored_rows(
+    records: Iterator[tuple[int, bytes]], value: Callable[[int, bytes], Any], display: Display
+) -> Iterator[tuple[int, Row]]:
     """Each row is given when it starts, and filled afterwards."""
     row: Row = []
     column, cells = -1, 0
@@ -82,6 +88,8 @@ def _stored_rows(records: Iterator[tuple[int, bytes]], value: Callable[[int, byt
             check_cells(cells)
             row, column = [], -1
             limits.check(_integer(data)[0] + 1, limits.ROWS, "rows")
+            if len(data) > 11 and data[11] & _HIDDEN_FLAG:
+                display.hidden_rows.add(_integer(data)[0])
             yield _integer(data)[0], row
         elif kind < 12 or kind == _RICH_TEXT:
             (column,) = _integer(data)

@@ -12,7 +12,7 @@ from chalicelib.readers.tabular.sheet import Row, Sheet, Unreadable
 from chalicelib.readers.workbooks import dates, limits
 from chalicelib.readers.workbooks.cells import NO_RESULT, written_number
 from chalicelib.readers.workbooks.formats import GENERAL, NumberFormat, number_format
-from chalicelib.readers.workbooks.grid import Merges, Range, StoredRows, grid, place
+from chalicelib.readers.workbooks.grid import Display, Range, StoredRows, grid, place
 from chalicelib.readers.workbooks.markup import ATTRIBUTES, BLOCK_BYTES, PREFIX, Document, attributes, local
 from chalicelib.readers.workbooks.refusals import damaged
 
@@ -59,11 +59,11 @@ def _styles(document: Document, offset: int, from_1904: bool) -> _Styles:
 
 
 def _rows(document: Document, offset: int, styles: _Styles, from_1904: bool) -> Iterator[Row]:
-    merges = Merges()
-    return grid(_stored_rows(document, offset, styles, from_1904, merges), merges)
+    display = Display()
+    return grid(_stored_rows(document, offset, styles, from_1904, display), display)
 
 
-def _stored_rows(document: Document, offset: int, styles: _Styles, from_1904: bool, merges: Merges) -> StoredRows:
+def _stored_rows(document: Document, offset: int, styles: _Styles, from_1904: bool, display: Display) -> StoredRows:
     column_styles: dict[int, str | None] = {}
     following = {"Row": 0, "Column": 0}
     for element in document.elements(offset, following, until="Worksheet"):
@@ -74,15 +74,17 @@ def _stored_rows(document: Document, offset: int, styles: _Styles, from_1904: bo
             columns = range(index, min(following[name], limits.COLUMNS))
             column_styles.update(dict.fromkeys(columns, settings.get("StyleID")))
             continue
+        if settings.get("Hidden") == "1":
+            display.hidden_rows.add(index)
         row: Row = []
-        for column, cell, own in _cells(element, index, merges):
+        for column, cell, own in _cells(element, index, display):
             style = styles.get(own.get("StyleID") or settings.get("StyleID") or column_styles.get(column), GENERAL)
             if (value := _value(cell, "Formula" in own, style, from_1904)) != "":
                 place(row, column, [value])
         yield index, row
 
 
-def _cells(row: Element, index: int, merges: Merges) -> Iterator[tuple[int, Element, dict[str, str]]]:
+def _cells(row: Element, index: int, display: Display) -> Iterator[tuple[int, Element, dict[str, str]]]:
     last = -1
     for cell in row:
         own = attributes(cell)
@@ -91,7 +93,7 @@ def _cells(row: Element, index: int, merges: Merges) -> Iterator[tuple[int, Elem
             raise damaged()
         last, down = column + int(own.get("MergeAcross", 0)), int(own.get("MergeDown", 0))
         if last > column or down:
-            merges.add(Range(index, index + down, column, last))
+            display.merge(Range(index, index + down, column, last))
         yield column, cell, own
 
 

@@ -8,13 +8,14 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from chalicelib.readers.tabular.sheet import Row, Sheet
 from chalicelib.readers.workbooks import limits
-from chalicelib.readers.workbooks.grid import Merges, Range, StoredRows, check_cells, check_columns, grid, place
+from chalicelib.readers.workbooks.grid import Display, Range, StoredRows, check_cells, check_columns, grid, place
 from chalicelib.readers.workbooks.html.cells import Page, read_cell
 from chalicelib.readers.workbooks.refusals import damaged, not_a_workbook, unknown_encoding
 from chalicelib.readers.workbooks.signatures import markup_codec
 
 _PIECE_CHARACTERS = 256 * 1024  # a parsed page takes some forty times the memory of its text
 _LANDMARK = re.compile(r"(?is)<(?:!--.*?(?:-->|\Z)|(script|style)\b.*?(?:</\1|\Z)|(/?)(table|html)(?=[\s>])[^<>]*+>)")
+_NOT_SHOWN = re.compile(r"(?i)display\s*:\s*none")
 _ROW = re.compile(r"(?i)<tr[\s>]")
 _NESTED_CHARACTERS = 32_767  # a table that is longer than any cell is not a value: the outer one lays out the page
 
@@ -65,13 +66,15 @@ def _tables(text: str) -> list[tuple[int, str]]:
 def _rows(table: str, page: Page) -> Iterator[Row]:
     if len(table) > limits.CELLS * len("<td>"):
         check_cells(sum(map(table.count, ("<td", "<TD"))))
-    merges = Merges()
-    return grid(_stored_rows(table, page, merges), merges)
+    display = Display()
+    return grid(_stored_rows(table, page, display), display)
 
 
-def _stored_rows(table: str, page: Page, merges: Merges) -> StoredRows:
+def _stored_rows(table: str, page: Page, display: Display) -> StoredRows:
     taken: dict[int, int] = {}  # for a column, the last row that a cell from above reaches
     for index, element in enumerate(_row_elements(table)):
+        if (own := element.attributes) and ("hidden" in own or _NOT_SHOWN.search(own.get("style") or "")):
+            display.hidden_rows.add(index)
         row: Row = []
         column = 0
         for cell in element.iter():
@@ -87,7 +90,7 @@ def _stored_rows(table: str, page: Page, merges: Merges) -> StoredRows:
                 place(row, column, [value])
             # Excel marks text that only overflows into its empty neighbours.
             if down > 1 or (across > 1 and "mso-ignore:colspan" not in (own.get("style") or "")):
-                merges.add(Range(index, index + down - 1, column, column + across - 1))
+                display.merge(Range(index, index + down - 1, column, column + across - 1))
             if down > 1:
                 taken.update(dict.fromkeys(range(column, column + across), index + down - 1))
             column += across

@@ -13,7 +13,7 @@ from chalicelib.readers.workbooks import limits
 from chalicelib.readers.workbooks.cells import ERRORS, NO_RESULT, written_number
 from chalicelib.readers.workbooks.dates import from_iso, time_or_duration
 from chalicelib.readers.workbooks.formats import GENERAL, NumberFormat
-from chalicelib.readers.workbooks.grid import Merges, Range, StoredRows, check_cells, check_columns, grid, place
+from chalicelib.readers.workbooks.grid import Display, Range, StoredRows, check_cells, check_columns, grid, place
 from chalicelib.readers.workbooks.markup import ATTRIBUTES, PREFIX, Document, attributes, local
 from chalicelib.readers.workbooks.ods.styles import Styles, read_styles
 from chalicelib.readers.workbooks.package import Package
@@ -56,11 +56,11 @@ def sheets(package: Package) -> list[Sheet]:
 
 
 def _rows(document: Document, offset: int, styles: Styles) -> Iterator[Row]:
-    merges = Merges()
-    return grid(_stored_rows(document, offset, styles, merges), merges)
+    display = Display()
+    return grid(_stored_rows(document, offset, styles, display), display)
 
 
-def _stored_rows(document: Document, offset: int, styles: Styles, merges: Merges) -> StoredRows:
+def _stored_rows(document: Document, offset: int, styles: Styles, display: Display) -> StoredRows:
     column_formats: list[NumberFormat] = []
     index = 0
     for element in document.elements(offset, ("table-column", "table-row"), until="table"):
@@ -70,14 +70,16 @@ def _stored_rows(document: Document, offset: int, styles: Styles, merges: Merges
             column_formats += repeat(styles.padded.get(default, GENERAL), count)
             continue
         count = int(element.get(f"{_TABLE}number-rows-repeated", 1))
-        if row := _row(element, index, styles, column_formats, merges):
+        if row := _row(element, index, styles, column_formats, display):
             check_cells(count * len(row))
             limits.check(index + count, limits.ROWS, "rows")
+            if element.get(f"{_TABLE}visibility", "visible") != "visible":
+                display.hidden_rows.update(range(index, index + count))
             yield from ((index + n, row.copy()) for n in range(count))
         index += count
 
 
-def _row(element: Element, index: int, styles: Styles, column_formats: list[NumberFormat], merges: Merges) -> Row:
+def _row(element: Element, index: int, styles: Styles, column_formats: list[NumberFormat], display: Display) -> Row:
     row: Row = []
     column = 0
     row_style = element.get(f"{_TABLE}default-cell-style-name")
@@ -91,7 +93,7 @@ def _row(element: Element, index: int, styles: Styles, column_formats: list[Numb
             check_columns(column + count)
             place(row, column, [value] * count)
         if cell.get(_ACROSS) or cell.get(_DOWN):
-            merges.add(
+            display.merge(
                 Range(index, index + int(cell.get(_DOWN, 1)) - 1, column, column + int(cell.get(_ACROSS, 1)) - 1)
             )
         column += count

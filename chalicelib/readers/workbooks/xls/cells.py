@@ -10,7 +10,7 @@ from typing import Any
 from chalicelib.readers.tabular.sheet import Row
 from chalicelib.readers.workbooks.cells import NO_RESULT, PackedNumbers, error_cell, number_cell, style_at
 from chalicelib.readers.workbooks.formats import NumberFormat
-from chalicelib.readers.workbooks.grid import Merges, Range
+from chalicelib.readers.workbooks.grid import Display, Range
 from chalicelib.readers.workbooks.refusals import damaged
 from chalicelib.readers.workbooks.xls.records import Kind, records
 from chalicelib.readers.workbooks.xls.strings import shared_strings, short_text
@@ -19,6 +19,7 @@ _CELLS = frozenset(
     {Kind.LABELSST, Kind.RK, Kind.MULRK, Kind.NUMBER, Kind.BOOLERR, Kind.LABEL, Kind.RSTRING, Kind.FORMULA}
 )
 _COLUMNS = 256
+HIDDEN_FLAG = 0x20
 
 _cell = struct.Struct("<HHHH2xI").unpack_from
 _styled_number = struct.Struct("<8xHd").unpack_from
@@ -39,7 +40,7 @@ class Book:
         return shared_strings(self.string_records)
 
 
-def stored_rows(book: Book, stream: bytes, at: int, merges: Merges) -> dict[int, Row]:
+def stored_rows(book: Book, stream: bytes, at: int, display: Display) -> dict[int, Row]:
     """Rows by index. One loop with the common cells written out in it, since a call for each would double its time."""
     packed = PackedNumbers(book.styles).__getitem__
     rows: dict[int, Row] = {}
@@ -67,9 +68,12 @@ def stored_rows(book: Book, stream: bytes, at: int, merges: Merges) -> dict[int,
                 row[column] = book.strings[string] if kind == Kind.LABELSST else _rarer_cell(book, stream, at)
         elif kind == Kind.EOF:
             return rows
+        elif kind == Kind.ROW:
+            if size >= 16 and stream[at + 16] & HIDDEN_FLAG:
+                display.hidden_rows.add(index)
         elif kind == Kind.MERGECELLS:
             for edges in struct.iter_unpack("<4H", stream[at + 6 : at + 4 + size]):
-                merges.add(Range(*edges))
+                display.merge(Range(*edges))
         elif kind == Kind.BOF:
             at = after_chart(stream, at)
             continue

@@ -18,9 +18,9 @@ from python_calamine import CalamineSheet, CalamineWorkbook
 from chalicelib.core.limits import MB
 from chalicelib.readers.tabular.sheet import Row
 from chalicelib.readers.workbooks.calamine_sheets import FORMAT_IDS, LONGEST_STRING, rows_of, sheet_at
-from chalicelib.readers.workbooks.grid import Merges, StoredRows, place
+from chalicelib.readers.workbooks.grid import Display, StoredRows, place
 from chalicelib.readers.workbooks.xls import ole
-from chalicelib.readers.workbooks.xls.cells import Book, after_chart, stored_rows
+from chalicelib.readers.workbooks.xls.cells import HIDDEN_FLAG, Book, after_chart, stored_rows
 from chalicelib.readers.workbooks.xls.records import Kind, record, records
 from chalicelib.readers.workbooks.xls.strings import SHORT, longest_string
 
@@ -34,6 +34,7 @@ _STRING_BYTES = 12 * MB  # they are parsed again for each run
 _LONGEST_PACKED_RUN = 24
 
 _WHOLE, _FLOAT = (b"[%s]" % re.escape(bytes(range(flags, 256, 4))) for flags in (2, 0))
+_SHOWN = b"[%s]" % re.escape(bytes(flags for flags in range(256) if not flags & HIDDEN_FLAG))
 _FRACTION = (_FLOAT + rb".[\x00-\xef]\x3f", rb".{6}[\x00-\xef]\x3f")
 # For each kind of format, the packed and the eight-byte numbers that calamine reads as dates.py does: any finite
 # number, a date from 1944 or so on, and a part of a day.
@@ -45,7 +46,7 @@ _ORDINARY = {
 }
 
 
-def fast_rows(book: Book, start: int, merges: Merges) -> StoredRows | None:
+def fast_rows(book: Book, start: int, display: Display) -> StoredRows | None:
     """The rows, or None for a sheet that calamine could not hold."""
     height, width = _claimed_size(book.stream, start)
     if not (height and width and _are_plain_strings(book.string_records)):
@@ -56,20 +57,20 @@ def fast_rows(book: Book, start: int, merges: Merges) -> StoredRows | None:
     others: list[memoryview] = []
     # Any cell may hold a copy of the longest string.
     runs = _runs(book.stream, start, _plain_records(kinds, height, width), _RUN_BYTES * SHORT // longest, width, others)
-    return _rows(book, _settings(book, kinds), runs, others, merges)
+    return _rows(book, _settings(book, kinds), runs, others, display)
 
 
-def _rows(book: Book, settings: bytes, runs: Iterator[_Run], others: list[memoryview], merges: Merges) -> StoredRows:
+def _rows(book: Book, settings: bytes, runs: Iterator[_Run], others: list[memoryview], display: Display) -> StoredRows:
     """A block becomes Python objects only once the rows above it are used up, and so takes over their memory."""
     with ThreadPoolExecutor(1) as pool:
         started = deque((run, pool.submit(_parse, settings, run)) for run in islice(runs, _RUNS_AT_ONCE))
         later = iter(list(runs))  # which completes `others`
-        rows, following = _read_exactly(book, others, merges), 0
+        rows, following = _read_exactly(book, others, display), 0
         while started:
             run, parsed = started.popleft()
             failed = parsed.exception()  # which a Rust panic is, too
             for block, spans in sorted(run.items()):
-                _overlay(rows, _read_exactly(book, spans, merges) if failed else rows_of(parsed.result().popleft()))
+                _overlay(rows, _read_exactly(book, spans, display) if failed else rows_of(parsed.result().popleft()))
                 end = (block + 1) * _BLOCK_ROWS
                 yield from [(index, rows.pop(index)) for index in range(following, end) if index in rows]
                 following = end
@@ -77,8 +78,8 @@ def _rows(book: Book, settings: bytes, runs: Iterator[_Run], others: list[memory
     yield from sorted(rows.items())
 
 
-def _read_exactly(book: Book, spans: list[memoryview], merges: Merges) -> dict[int, Row]:
-    return stored_rows(book, b"".join([*spans, record(Kind.EOF)]), 0, merges)
+def _read_exactly(book: Book, spans: list[memoryview], display: Display) -> dict[int, Row]:
+    return stored_rows(book, b"".join([*spans, record(Kind.EOF)]), 0, display)
 
 
 def _are_plain_strings(string_records: list[bytes]) -> bool:
@@ -199,7 +200,7 @@ def _plain_records(kinds: tuple[str, ...], height: int, width: int) -> re.Patter
         cell(Kind.RK, 10, where + packed),
         cell(Kind.NUMBER, 14, where + numbers(1)),
         cell(Kind.BLANK, 6, b".{6}"),
-        cell(Kind.ROW, 16, b".{16}"),
+        cell(Kind.ROW, 16, b".{12}%s..." % _SHOWN),
         cell(Kind.BOOLERR, 8, where + rb"..[\x00\x01]\x00"),
         *runs,
         *blanks,

@@ -8,7 +8,7 @@ from itertools import pairwise
 from chalicelib.readers.tabular.sheet import Row, Sheet
 from chalicelib.readers.workbooks import limits, signatures
 from chalicelib.readers.workbooks.formats import numbered_formats
-from chalicelib.readers.workbooks.grid import Merges, grid
+from chalicelib.readers.workbooks.grid import Display, grid
 from chalicelib.readers.workbooks.refusals import damaged, encrypted
 from chalicelib.readers.workbooks.xls import ole
 from chalicelib.readers.workbooks.xls.cells import Book, stored_rows
@@ -71,14 +71,14 @@ def _rows(book: Book, start: int, size: int) -> Iterator[Row]:
     kind, _, start = next(records(book.stream, start))
     if kind != Kind.BOF:
         raise damaged()
-    merges, rows = Merges(), None
+    display, rows = Display(), None
     if size >= _LARGE_SHEET_BYTES:
         from chalicelib.readers.workbooks.xls.fast_sheets import fast_rows
 
-        rows = fast_rows(book, start, merges)
+        rows = fast_rows(book, start, display)
     if rows is None:
-        rows = sorted(stored_rows(book, book.stream, start, merges).items())
-    return grid(rows, merges)
+        rows = sorted(stored_rows(book, book.stream, start, display).items())
+    return grid(rows, display)
 
 
 def _number(settings: _Settings, kind: int) -> int | None:

@@ -15,7 +15,7 @@ from python_calamine import CalamineSheet
 
 from chalicelib.readers.tabular.sheet import Row, Sheet
 from chalicelib.readers.workbooks import limits
-from chalicelib.readers.workbooks.grid import Merges, Range, StoredRows, check_cells, grid
+from chalicelib.readers.workbooks.grid import Display, Range, StoredRows, check_cells, grid
 from chalicelib.readers.workbooks.markup import ATTRIBUTES, PREFIX, Document, attributes, cut_before
 from chalicelib.readers.workbooks.package import Package
 from chalicelib.readers.workbooks.refusals import damaged
@@ -27,6 +27,8 @@ from chalicelib.readers.workbooks.xlsx.plain_cells import Run, pad_numbers, spli
 _Started = tuple[bytes, Run | None, Future[CalamineSheet] | None]
 
 _PIECES_AHEAD = 4
+_HIDDEN_ROW = re.compile(rb"""<%srow\s[^<>]*?hidden\s*=\s*["'](?:1|true)[^<>]*+""" % PREFIX)
+_ROW_NUMBER = re.compile(rb"""\sr\s*=\s*["'](\d{1,7})""")
 _MERGE = re.compile(rb"""<[\w.:-]*?mergeCell\s[^<>]*?ref\s*=\s*["']([$\w]+):([$\w]+)""")
 
 
@@ -48,15 +50,15 @@ def _rows(package: Package, part: str, book: Book) -> Iterator[Row]:
     with ExitStack() as files, ThreadPoolExecutor(1) as aside, ThreadPoolExecutor(1) as pool:
         survey = aside.submit(_survey, package, part)
         parser = Parser(book, package.size(part), pool, files)
-        document, merges = survey.result()
-        yield from grid(_stored_rows(document, book, parser), merges)
+        document, display = survey.result()
+        yield from grid(_stored_rows(document, book, parser), display)
 
 
-def _survey(package: Package, part: str) -> tuple[Document, Merges]:
-    """Goes through the whole sheet first, which proves its checksum and finds the merged ranges at its end."""
+def _survey(package: Package, part: str) -> tuple[Document, Display]:
+    """Goes through the whole sheet first, which proves its checksum and finds its hidden rows and merged ranges."""
     document = package.document(part)
     may_be_too_many = package.size(part) > limits.CELLS * len("<c/>")
-    merges, cells = Merges(), 0
+    display, cells = Display(), 0
     for piece in cut_before(document.blocks(), b"<"):
         if may_be_too_many:
             cells += piece.count(b"<%sc " % document.prefix) + piece.count(b"<%sc>" % document.prefix)
@@ -64,8 +66,11 @@ def _survey(package: Package, part: str) -> tuple[Document, Merges]:
         if b"g" in piece and b"mergeCell" in piece:  # one byte is the fastest to look for, and most rows lack it
             for tag in _MERGE.finditer(piece):
                 (top, left), (bottom, right) = position(tag[1].decode()), position(tag[2].decode())
-                merges.add(Range(top, bottom, left, right))
-    return document, merges
+                display.merge(Range(top, bottom, left, right))
+        if b"hidden" in piece:
+            numbers = (_ROW_NUMBER.search(tag) for tag in _HIDDEN_ROW.findall(piece))
+            display.hidden_rows.update(int(number[1]) - 1 for number in numbers if number)
+    return document, display
 
 
 def _stored_rows(document: Document, book: Book, parser: Parser) -> StoredRows:

@@ -1,0 +1,115 @@
+"""Lines of CSV that hold quotes: by the standard where they keep to it, and as they were meant where they do not."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+
+from chalicelib.core import limits
+from chalicelib.core.errors import BadFile
+from chalicelib.readers.tabular.sheet import Row, UnendedRow
+
+_TEXT_FORMULA = re.compile(r'="([^"]*)"')
+_DOS_END = "\x1a"
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
+
+
+def split_plainly(line: str, delimiter: str) -> Row:
+    return _ended(line.rstrip("\r\n").removesuffix(_DOS_END).split(delimiter), line)
+
+
+class QuotedRows:
+    """Reads a row that holds quotes, which may go on over the lines that follow."""
+
+    def __init__(self, lines: Iterator[str], delimiter: str) -> None:
+        self._lines, self._delimiter = lines, delimiter
+        self._reader = self._new_reader()
+        self._waiting: deque[str] = deque()
+        """Lines that have been read from the file, and are in no row yet."""
+        self._taken: list[str] = []
+        """The lines of the row at hand."""
+        self._size = 0
+
+    def read(self, line: str, number: int) -> list[Row]:
+        """The line's row, and those of any lines that were read in search of a closing quote."""
+        self._waiting.append(line)
+        rows: list[Row] = []
+        while self._waiting:
+            rows += self._next_rows(number + len(rows))
+        return rows
+
+    def _next_rows(self, number: int) -> list[Row]:
+        self._taken, self._size = [], 0
+        try:
+            row = next(self._reader)
+        except csv.Error:
+            self._reader = self._new_reader()  # It may have met the end of the file.
+            return [self._mended(number)]
+        if len(self._taken) > 1 and self._took_rows(row):
+            return [split_plainly(one, self._delimiter) for one in self._taken]
+        # `="007"` is how exports keep Excel from reading a code as a number.
+        if len(self._taken) > 1 or '="' in self._taken[0]:
+            row = list(map(_unwrapped, row))
+        return [_ended(row, self._taken[-1])]
+
+    def _mended(self, number: int) -> Row:
+        """The row of a line that the standard cannot read."""
+        line, *later = self._taken
+        row = _split_at_backslashes(line, self._delimiter) if '\\"' in line else None
+        if not (row := row or (None if later else _split_loosely(line, self._delimiter))):
+            hint = 'The file may be cut short. Inside a quoted value, a quote is written twice ("").'
+            raise BadFile(f"a quote that opens in row {number} is not closed where its value ends.", hint)
+        self._waiting.extendleft(reversed(later))
+        return _ended(row, line)
+
+    def _new_reader(self) -> Iterator[Row]:
+        return csv.reader(iter(self._next_line, ""), delimiter=self._delimiter, skipinitialspace=True, strict=True)
+
+    def _next_line(self) -> str:
+        if self._size > limits.RECORD_BYTES:
+            return ""
+        if line := self._waiting.popleft() if self._waiting else next(self._lines, ""):
+            self._size += len(line)
+            self._taken.append(line)
+        return line.removesuffix(_DOS_END) or line
+
+    def _took_rows(self, row: Row) -> bool:
+        """Most TSV has no quoting, so a title that starts with a quote reaches to the next `12"`."""
+        if self._delimiter != "\t" or not any("\t" in cell for cell in row):
+            return False
+        return len({line.count("\t") for line in self._taken if line.strip()}) == 1
+
+
+def _ended(row: Row, line: str) -> Row:
+    return row if line[-1] in "\r\n" else UnendedRow(row)
+
+
+def _unwrapped(cell: str) -> str:
+    found = _TEXT_FORMULA.fullmatch(cell)
+    return found[1] if found else cell
+
+
+def _cells(line: str, delimiter: str, quoted: str, bare: str) -> list[re.Match[str]]:
+    """Each cell, with the inside of its quotes as group 1 or else its text as group 2. Empty if one fits neither."""
+    cell = re.compile(rf' *+(?:"({quoted})" *+|({bare})){re.escape(delimiter)}')
+    text, at, cells = line.rstrip("\r\n") + delimiter, 0, []
+    while at < len(text):
+        if not (found := cell.match(text, at)):
+            return []
+        cells.append(found)
+        at = found.end()
+    return cells
+
+
+def _split_at_backslashes(line: str, delimiter: str) -> Row:
+    r"""A line with `"12\""`, as MySQL and PHP write it."""
+    cells = _cells(line, delimiter, r'(?:[^"\\]|\\.|"")*+', f'(?!")[^{re.escape(delimiter)}]*+')
+    return [one[2] if one[1] is None else re.sub(r'\\(["\\])|"(")', r"\1\2", one[1]) for one in cells]
+
+
+def _split_loosely(line: str, delimiter: str) -> Row:
+    """A line on which something follows a closing quote: a space, or the rest of `"Weird Al" Yankovic`."""
+    mark = re.escape(delimiter)
+    cells = _cells(line, delimiter, '(?:[^"]|"")*', f'"[^"{mark}]*"[^{mark}]*|(?!")[^{mark}]*')
+    return [_unwrapped(one[2]) if one[1] is None else one[1].replace('""', '"') for one in cells]
