@@ -1,11 +1,16 @@
 """`feeddock keys`."""
 
+from urllib.parse import quote
+
 import click
 
+from chalicelib import wiring
 from chalicelib.cli.terminal import json_option, print_json, print_table, say, services
 from chalicelib.core.config import check_name
 from chalicelib.core.values import moment
-from chalicelib.store.mongo.keys import add_key, list_keys, revoke_key
+from chalicelib.store.mongo.keys import Key, add_key, list_keys, revoke_key
+
+_LOCAL_API = "http://127.0.0.1:8000"
 
 
 @click.group()
@@ -17,11 +22,24 @@ def keys() -> None:
 @click.argument("name")
 @click.option("--admin", is_flag=True, help="Let it also see feeds and deliveries, and act on them.")
 @click.option("--collection", "collections", multiple=True, help="Limit it to this collection; can be repeated.")
-def add(name: str, admin: bool, collections: tuple[str, ...]) -> None:
+@click.option("--link", is_flag=True, help="Print a URL that gives the collection as CSV, with a read-only key in it.")
+@click.option("--api", metavar="URL", help=f"The API's address, for --link.  [default: on a laptop, {_LOCAL_API}]")
+def add(name: str, admin: bool, collections: tuple[str, ...], link: bool, api: str | None) -> None:
     """Print a new key. It cannot be shown again."""
     for collection in collections:
         check_name(collection, "collection")
-    click.echo(add_key(services().database, name, admin, collections))
+    if link and (admin or not collections):
+        raise click.UsageError("--link needs --collection, and cannot go with --admin.")
+    if api and not (link and api.startswith(("http://", "https://"))):
+        raise click.UsageError("--api goes with --link, and takes an http:// or https:// address.")
+    if link and not api and wiring.stage() != "local":
+        raise click.UsageError("On a stage, --link needs --api with the address that the deploy printed.")
+    secret = add_key(services().database, name, admin, collections, link=link)
+    if not link:
+        click.echo(secret)
+        return
+    for collection in collections:
+        click.echo(f"{(api or _LOCAL_API).rstrip('/')}/records/{quote(collection)}?format=csv&key={secret}")
 
 
 @keys.command("list")
@@ -32,16 +50,23 @@ def list_(as_json: bool) -> None:
     if as_json:
         print_json(
             [
-                {"name": k.name, "admin": k.admin, "collections": k.collections, "created": moment(k.created)}
+                {
+                    "name": k.name,
+                    "admin": k.admin,
+                    "link": k.link,
+                    "collections": k.collections,
+                    "created": moment(k.created),
+                }
                 for k in found
             ]
         )
     else:
-        rows = [
-            (k.name, "admin" if k.admin else "read", ", ".join(k.collections) or "all", moment(k.created))
-            for k in found
-        ]
+        rows = [(k.name, _rights(k), ", ".join(k.collections) or "all", moment(k.created)) for k in found]
         print_table(("Name", "Rights", "Collections", "Created"), rows)
+
+
+def _rights(key: Key) -> str:
+    return "admin" if key.admin else "link" if key.link else "read"
 
 
 @keys.command()

@@ -21,7 +21,7 @@ _FLAG: Json = {"type": "boolean"}
 
 _PARAMETERS: Json = {
     "query": {**_TEXT, "description": "A SELECT, or just a condition. Without it, every record."},
-    "format": {**_TEXT, "enum": list(FORMATS)},
+    "format": {**_TEXT, "enum": list(FORMATS), "description": "Without it, what Accept asks for, or JSON."},
     "unwind": {"type": "array", "items": _TEXT, "description": "Paths of arrays to give one row an element."},
     "page_size": {**_COUNT, "minimum": 1, "maximum": MAX_PAGE_SIZE, "description": "The Link header then leads on."},
     "cursor": {**_TEXT, "description": "From the X-Next-Cursor header of the page before."},
@@ -35,7 +35,11 @@ _PARAMETERS: Json = {
 }
 """Any other parameter is plain text."""
 
-_SECURITY: Json = {"key": {"type": "apiKey", "in": "header", "name": "X-Api-Key"}}
+_SECURITY: Json = {
+    "key": {"type": "apiKey", "in": "header", "name": "X-Api-Key"},
+    "bearer": {"type": "http", "scheme": "bearer"},
+    "basic": {"type": "http", "scheme": "basic", "description": "The key is the password."},
+}
 
 
 def describe(routes: Iterable[Route]) -> Json:

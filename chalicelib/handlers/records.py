@@ -12,7 +12,9 @@ from chalicelib.flows.query import exports
 from chalicelib.flows.query.answers import Query, catalog_of, prepare, spelled_among
 from chalicelib.flows.query.exports import Export, describe_export, filename, find_export, request_export
 from chalicelib.flows.query.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, read_page
+from chalicelib.handlers.accept import preferred
 from chalicelib.handlers.bodies import Json, NextPage
+from chalicelib.handlers.credentials import LINK_PARAMETER, link_secret
 from chalicelib.handlers.routing import Call, Sends, route
 from chalicelib.handlers.sizes import any_size, room_for
 from chalicelib.output.formats import FORMATS, Format, format_named
@@ -27,7 +29,8 @@ _CSV = Sends(media_types=["text/csv"], redirects=True, headers=NextPage)
 @route("/records/{collection}", ["GET", "POST"], takes="query format unwind page_size cursor")
 def records(call: Call, collection: str) -> Annotated[Response, _ANY_FORMAT]:
     """The records that answer a query."""
-    return _records(call, collection, _format(call))
+    accepted = _BY_MEDIA_TYPE[preferred(call.request.headers.get("accept", ""), _BY_MEDIA_TYPE)]
+    return _records(call, collection, format_named(call.text("format") or accepted.name))
 
 
 @route("/records/{collection}/csv", takes="query unwind page_size cursor")
@@ -60,7 +63,8 @@ def start_export(call: Call) -> Export:
     """Start an export."""
     collection = call.text("collection") or _source(call)
     call.require(collection)
-    export = request_export(call.services, call.key, _query(call, collection), _format(call))
+    format = format_named(call.text("format") or "json")
+    export = request_export(call.services, call.key, _query(call, collection), format)
     call.headers["Location"] = f"{_root(call)}/exports/{export.id}"
     return describe_export(call.services, export)
 
@@ -92,16 +96,17 @@ def _query(call: Call, collection: str) -> Query:
     return Query(collection, call.text("query"), tuple(filter(None, paths)))
 
 
-def _format(call: Call) -> Format:
-    return format_named(call.text("format") or "json")
-
-
 def _link(call: Call, collection: str, cursor: str) -> str:
     """The next page by GET. A query too long for a URL is left out: its caller posts it again to this link."""
     address = _root(call) + call.request.path.format(collection=quote(collection))
-    terms = {**{name: value for name, value in call.parameters.items() if value}, "cursor": cursor}
-    link = f"{address}?{urlencode(terms, doseq=True, quote_via=quote)}"
-    return link if len(link) <= _LONGEST_LINK else f"{address}?cursor={cursor}"
+    onward = {"cursor": cursor, LINK_PARAMETER: link_secret(call.request) if call.key.link else ""}
+    link = _with_query(address, call.parameters | onward)
+    return link if len(link) <= _LONGEST_LINK else _with_query(address, onward)
+
+
+def _with_query(address: str, parameters: Json) -> str:
+    given = {name: value for name, value in parameters.items() if value}
+    return f"{address}?{urlencode(given, doseq=True, quote_via=quote)}"
 
 
 def _root(call: Call) -> str:

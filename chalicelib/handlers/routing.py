@@ -25,10 +25,12 @@ from chalicelib.core.errors import (
 from chalicelib.core.model import Deadline
 from chalicelib.core.problem import Problem
 from chalicelib.flows.services import Services
+from chalicelib.handlers.accept import weights
 from chalicelib.handlers.bodies import Error
+from chalicelib.handlers.credentials import LINK_PARAMETER, challenge, key_of
 from chalicelib.store.mongo.catalogs import loaded_collections, was_loaded
 from chalicelib.store.mongo.database import database_errors
-from chalicelib.store.mongo.keys import Key, find_key
+from chalicelib.store.mongo.keys import Key
 
 GATEWAY_SECONDS = 29
 _MARGIN_SECONDS = 3
@@ -109,11 +111,7 @@ class Call:
 
     @cached_property
     def key(self) -> Key:
-        secret = self.request.headers.get("x-api-key", "").strip()
-        key = find_key(self.services.database, secret) if secret else None
-        if key is None:
-            hint = "Send it in the header X-Api-Key. `feeddock keys add NAME` makes one."
-            raise Unauthorized("This route needs a valid API key.", hint)
+        key = key_of(self.request, self.services.database)
         self.limited = bool(key.collections)
         return key
 
@@ -125,6 +123,7 @@ class Call:
         for name in query or ():
             values = query.getlist(name) if query else []
             found[name] = values[0] if len(values) == 1 else values
+        found.pop(LINK_PARAMETER, None)
         if not self.request.raw_body:
             return found
         try:
@@ -185,10 +184,7 @@ class Call:
 
     @property
     def accepts_gzip(self) -> bool:
-        offers = self.request.headers.get("accept-encoding", "").lower().replace(" ", "").split(",")
-        return any(
-            name == "gzip" and (not q or q.strip("0.") != "") for name, _, q in (o.partition(";q=") for o in offers)
-        )
+        return weights(self.request.headers.get("accept-encoding", "")).get("gzip", 0) > 0
 
     def compressed(self, body: bytes, headers: dict[str, Any], status: int = 200) -> Response:
         """An answer that is gzipped if the caller accepts that."""
@@ -196,7 +192,7 @@ class Call:
             import gzip
 
             body, headers = gzip.compress(body, 1), {**headers, "Content-Encoding": "gzip"}
-        return Response(body, {**headers, "Vary": "Accept-Encoding"}, status)
+        return Response(body, headers, status)
 
     def json(self, value: Any, status: int = 200, **headers: str) -> Response:
         return self.compressed(
@@ -227,6 +223,8 @@ def answer(found: Route, request: Request, connect: Callable[[], Services]) -> R
     except FeeddockError as error:
         if error.status >= 500:
             _log(request, request_id, error.message)
+        if isinstance(error, Unauthorized):
+            call.headers["WWW-Authenticate"] = challenge(request)
         if isinstance(error, BadConfig) and call.limited:
             # Its message quotes the feeds file, which is about every collection.
             error = BadConfig("A setting is wrong.", f"The log has the details, under {request_id}.")
@@ -235,7 +233,12 @@ def answer(found: Route, request: Request, connect: Callable[[], Services]) -> R
         _log(request, request_id, "Unexpected error", exc_info=True)
         failure = FeeddockError("feeddock failed unexpectedly.", f"Its log has the details, under {request_id}.")
         response = call.json(Error(Problem.of(failure)), 500)
-    common = {"X-Request-Id": request_id, "Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+    common = {
+        "X-Request-Id": request_id,
+        "Cache-Control": "no-store",
+        "X-Content-Type-Options": "nosniff",
+        "Vary": "Accept, Accept-Encoding",
+    }
     return _Reply(response.body, {**common, **call.headers, **response.headers}, response.status_code)
 
 

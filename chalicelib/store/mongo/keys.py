@@ -24,6 +24,8 @@ class Key:
     collections: tuple[str, ...]
     """Empty for all of them."""
     created: datetime
+    link: bool
+    """Whether it is made to stand in a URL."""
 
     def covers(self, collection: str) -> bool:
         return not self.collections or collection in self.collections
@@ -38,9 +40,12 @@ def add_key(
     admin: bool = False,
     collections: tuple[str, ...] = (),
     lasts: timedelta | None = None,
+    link: bool = False,
 ) -> str:
     secret = f"fd_{secrets.token_urlsafe(32)}"
     key = {"_id": _digest(secret), "name": name, "admin": admin, "collections": collections, "created": now()}
+    if link:
+        key["link"] = True
     if lasts:
         key["expires"] = now() + lasts
     try:
@@ -84,4 +89,6 @@ def _digest(secret: str) -> str:
 
 
 def _key(found: Document) -> Key:
-    return Key(found["_id"], found["name"], found["admin"], tuple(found["collections"]), found["created"])
+    return Key(
+        found["_id"], found["name"], found["admin"], tuple(found["collections"]), found["created"], "link" in found
+    )
