@@ -26,8 +26,9 @@ def pull(event: CloudWatchEvent) -> None:
 
 @app.on_s3_event(bucket=BUCKET, prefix="landing/")
 def load(event: S3Event) -> None:
-    from chalicelib.handlers import events
+    from chalicelib.handlers import events, probe
 
+    probe.take_probes(event.key)
     events.load(event.key, event.context)
 
 

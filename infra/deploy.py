@@ -14,7 +14,7 @@ from chalicelib.flows.operate.push_settings import Publication, feeds_file, prep
 from chalicelib.store.bucket.objects import Bucket
 from chalicelib.store.bucket.s3 import S3Bucket
 from chalicelib.store.mongo.database import connect
-from infra import cloudformation, functions, gateway, package, preflight
+from infra import cloudformation, concurrency, functions, gateway, package, preflight
 from infra.project import ROOT, plain_errors
 from infra.smoke import smoke_test
 
@@ -78,6 +78,9 @@ def deploy(stage: str, parameters: dict[str, str], smoke_url: str | None) -> str
     functions.configure(ROOT, stage, outputs)
     api = functions.deploy(ROOT, stage, bucket)
     gateway.configure(api["rest_api_id"], stage)
+    if uncapped := concurrency.limit(ROOT, stage):
+        _say(f"Warning: the account's Lambda quota is too low to cap {', '.join(uncapped)}, so the quota alone bounds")
+        _say("their connections to MongoDB. Once Concurrent executions is 200 or more, deploy again.")
 
     url = str(smoke_url or api["rest_api_url"]).rstrip("/")
     _step(f"Trying {url}")

@@ -23,7 +23,7 @@ _RECORD_KEY = "config/chalice-deployed.json"
 
 def check_place(root: Path, stage: str, bucket: Bucket) -> None:
     """The bucket's name holds the account and the region, so it shows a wrong profile."""
-    before = _read_config(root)["stages"].get(stage, {}).get("environment_variables", {}).get("FEEDDOCK_BUCKET")
+    before = read_config(root)["stages"].get(stage, {}).get("environment_variables", {}).get("FEEDDOCK_BUCKET")
     if before not in (None, bucket.name):
         hint = "Check AWS_PROFILE and AWS_DEFAULT_REGION, or choose another name for the stage."
         raise BadConfig(f'In .chalice/config.json, the stage "{stage}" is at {before}, not {bucket.name}.', hint)
@@ -31,7 +31,7 @@ def check_place(root: Path, stage: str, bucket: Bucket) -> None:
 
 def configure(root: Path, stage: str, outputs: dict[str, str]) -> None:
     """Write the stage into .chalice/config.json. Whatever else is set there stays."""
-    config = _read_config(root)
+    config = read_config(root)
     entry = config["stages"].setdefault(stage, {})
     # CloudWatch knows an API by its name and its stage, and Chalice gives every stage's API the same name.
     entry.update(api_gateway_stage=stage, manage_iam_role=False)
@@ -40,7 +40,7 @@ def configure(root: Path, stage: str, outputs: dict[str, str]) -> None:
         entry.setdefault("lambda_functions", {}).setdefault(function, {})["iam_role_arn"] = outputs[role]
     for key, output in (("subnet_ids", "Subnets"), ("security_group_ids", "SecurityGroup")):
         entry[key] = outputs[output].split(",") if output in outputs else []
-    (root / ".chalice/config.json").write_text(json.dumps(config, indent=2) + "\n")
+    write_config(root, config)
 
 
 def deploy(root: Path, stage: str, bucket: Bucket) -> dict[str, Any]:
@@ -61,5 +61,9 @@ def deploy(root: Path, stage: str, bucket: Bucket) -> dict[str, Any]:
     return next(one for one in resources if one["resource_type"] == "rest_api")
 
 
-def _read_config(root: Path) -> Any:
+def read_config(root: Path) -> Any:
     return json.loads((root / ".chalice/config.json").read_text())
+
+
+def write_config(root: Path, config: Any) -> None:
+    (root / ".chalice/config.json").write_text(json.dumps(config, indent=2) + "\n")

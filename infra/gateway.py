@@ -9,7 +9,7 @@ from chalicelib.core.errors import Unavailable
 from chalicelib.store.mongo.pipelines import EXPORT_HINT
 
 RATE, BURST = 50, 100
-"""Requests a second, and at once. Each holds connections to MongoDB, of which small Atlas tiers allow 500."""
+"""Requests a second, and at once. How many are being answered is bounded in concurrency.py."""
 
 _TRIES = 6
 _ERRORS = {

@@ -6,6 +6,7 @@ source, not the time, so it holds in a zip, and a later plain `chalice deploy` c
 """
 
 import py_compile
+import re
 import shutil
 import sys
 import tempfile
@@ -24,6 +25,9 @@ from infra.requirements import name_in, pinned_names
 
 MOST_BYTES = 45_000_000
 """Lambda takes 50 MB in one request."""
+SERVICES = ("s3", "secretsmanager", "sns", "sts")
+"""Those that a function calls; STS for an IAM login to MongoDB. botocore's data for the rest is 40% of the zip."""
+_OTHER_SERVICE = re.compile(rf"(boto3|botocore)/data/(?!({'|'.join(SERVICES)})/)[^/]+/")
 _CHECKED_HASH = b"\3\0\0\0"
 """The flags in the header of such a file, as PEP 552 gives them."""
 
@@ -34,6 +38,7 @@ def build(root: Path) -> Path:
     system = OSUtils()
     packager = LambdaDeploymentPackager(system, DependencyBuilder(system), UI(out=sys.stderr))
     path = Path(packager.create_deployment_package(str(root), "python{}.{}".format(*sys.version_info)))
+    _drop_other_services(path)
     try:
         check(path, pinned_names(root))
     except BadConfig:
@@ -55,6 +60,18 @@ def check(path: Path, wanted: set[str]) -> None:
     if (size := path.stat().st_size) > MOST_BYTES:
         hint = "Name what Lambda does not need under laptop-only in pyproject.toml, and run `make requirements`."
         raise BadConfig(f"The zip has {size / 1e6:.1f} MB, and may have {MOST_BYTES / 1e6:.0f}.", hint)
+
+
+def _drop_other_services(path: Path) -> None:
+    smaller = path.with_suffix(".tmp")
+    with ZipFile(path) as whole:
+        kept = [member for member in whole.infolist() if not _OTHER_SERVICE.match(member.filename)]
+        if len(kept) == len(whole.infolist()):
+            return
+        with ZipFile(smaller, "w") as package:
+            for member in kept:
+                package.writestr(member, whole.read(member))
+    smaller.replace(path)
 
 
 def _write_bytecode(root: Path) -> None:

@@ -11,7 +11,10 @@ DEPRECATIONS = {
     (3, 13): date(2029, 6, 30),
     (3, 14): date(2029, 6, 30),
 }
-"""When Lambda stops patching each runtime. A month or so later it refuses new functions."""
+"""When Lambda stops patching each runtime. A month or so later it refuses new functions.
+
+Add a Python here once every pin in requirements.txt has a wheel for it. orjson has none for 3.15.
+"""
 
 _WARN_WITHIN = timedelta(days=365)
 _REFUSE_WITHIN = timedelta(days=60)
@@ -25,14 +28,12 @@ def account() -> str:
 def python_warning(python: tuple[int, int], today: date, allow_old: bool = False) -> str | None:
     """Chalice gives the functions the Python that it runs on."""
     name, end = "Python {}.{}".format(*python), DEPRECATIONS.get(python)
+    hint = "Remove .venv, and deploy with another: make deploy PYTHON=python{}.{} STAGE=...".format(*max(DEPRECATIONS))
     if end is None:
-        return f"feeddock does not know whether Lambda has {name}."
+        raise BadConfig(f"feeddock cannot be deployed with {name} yet: its dependencies lack wheels for Lambda.", hint)
     if end - today > _WARN_WITHIN:
         return None
     message = f"Lambda's support of {name} ends on {end}."
-    hint = "Remove .venv, and deploy with a newer one: make deploy PYTHON=python{}.{} STAGE=...".format(
-        *max(DEPRECATIONS)
-    )
     if end - today <= _REFUSE_WITHIN and not allow_old:
         raise BadConfig(message, f"{hint} To go on with this one, add ALLOW_OLD_PYTHON=yes.")
     return f"{message} {hint}"

@@ -21,7 +21,8 @@ def uv_pip(*arguments: str | Path, python: tuple[int, int], given: str = "") -> 
     command = [sys.executable, "-m", "uv", "pip", *map(str, arguments), "--quiet", "--python", sys.executable, *target]
     done = subprocess.run(command, input=given, capture_output=True, text=True)
     if done.returncode:
-        raise BadConfig("The dependencies cannot be had for Lambda.", f"uv says:\n{done.stderr.strip()}")
+        message = "The dependencies cannot be had for Lambda's Python {}.{}.".format(*python)
+        raise BadConfig(message, f"uv says:\n{done.stderr.strip()}")
 
 
 @contextmanager

@@ -14,7 +14,8 @@ from urllib.request import Request, urlopen
 from chalicelib.core.catalog import Field
 from chalicelib.core.errors import Unavailable
 from chalicelib.core.model import Deadline
-from chalicelib.flows.intake.landing import WAKE
+from chalicelib.flows.query.exports import REQUESTS
+from chalicelib.handlers.probe import PROBES
 from chalicelib.store.bucket.objects import Bucket
 from chalicelib.store.mongo import catalogs
 from chalicelib.store.mongo.database import Database, own
@@ -25,12 +26,13 @@ from chalicelib.store.mongo.leases import hold
 QUERY = "SELECT Title FROM {} WHERE Title LIKE '%a%' AND Title NOT LIKE '%de%'"
 _TITLES = ("Casablanca", "Amadeus", "Vertigo")
 _ANSWER = [{"Title": "Casablanca"}]
-_PATIENCE_SECONDS = 90
+_WAIT_SECONDS = 90
+_PROBE_SECONDS = 10
 
 
 def smoke_test(database: Database, bucket: Bucket, url: str, say: Callable[[str], None]) -> None:
     # A new API, role or network takes some seconds to work everywhere.
-    _wait_for(lambda: _get(f"{url}/health")[0] == 200)
+    _wait_for(lambda: _get(f"{url}/health")[0] == 200, _WAIT_SECONDS)
     _expect("/health", _get(f"{url}/health"), 200)
     say("ok  the API reaches its database")
     with _trial(database) as (collection, key):
@@ -39,10 +41,25 @@ def smoke_test(database: Database, bucket: Bucket, url: str, say: Callable[[str]
         say("ok  a query with no key is refused")
         _expect("The LIKE query", _get(address, key), 200, _ANSWER)
         say("ok  LIKE '%a%' gives the right rows")
-    bucket.put(f"{WAKE}smoke-test", [b""])
-    if not _wait_for(lambda: not bucket.list(WAKE)):
-        raise Unavailable("No function took an object out of landing/.", "See the load function's log.")
-    say("ok  what lands in the bucket is picked up")
+    for function, prefix in (("load", PROBES), ("export", REQUESTS)):
+        try_trigger(bucket, function, prefix)
+        say(f"ok  the bucket triggers the {function} function")
+
+
+def try_trigger(bucket: Bucket, function: str, prefix: str) -> None:
+    """Only `function` removes what is put under `prefix`, and only the bucket starts it."""
+    start = f"{prefix}smoke-test-"
+
+    def is_taken() -> bool:
+        # A new trigger may miss the first objects, so each try puts another.
+        key = bucket.put(f"{start}{os.urandom(4).hex()}", [b""]).key
+        return _wait_for(lambda: not bucket.list(key), _PROBE_SECONDS)
+
+    if not _wait_for(is_taken, _WAIT_SECONDS):
+        for stored in bucket.list(start):
+            bucket.delete(stored)
+        hint = "See its log, and the bucket's event notifications. New ones can take five minutes: deploy again."
+        raise Unavailable(f"The smoke test failed. An object in {prefix} did not start the {function} function.", hint)
 
 
 @contextmanager
@@ -79,8 +96,8 @@ def _expect(what: str, answer: tuple[int, str], status: int, body: Any = None) -
         raise Unavailable(f"The smoke test failed. {what} gave {answer[0] or 'no answer'}: {answer[1][:500]}", hint)
 
 
-def _wait_for(condition: Callable[[], bool]) -> bool:
-    deadline = Deadline.after(_PATIENCE_SECONDS)
+def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = Deadline.after(seconds)
     while not (met := condition()) and not deadline.passed:
         time.sleep(1)
     return met

@@ -1,4 +1,4 @@
-"""AWS clients, built on first use: importing boto3 takes longer than answering a query."""
+"""AWS clients, built on first use: importing boto3 takes longer than a command that needs none."""
 
 import os
 import threading
@@ -10,7 +10,7 @@ from typing import Any
 from chalicelib.core.errors import NotFound, Unavailable
 
 _MISSING = {"404", "412", "NoSuchKey", "NoSuchVersion", "PreconditionFailed", "ResourceNotFoundException"}
-_SIGN_IN = "Sign in to AWS, for example with `aws sso login`, and name the profile in AWS_PROFILE."
+_SIGN_IN = "Sign in to AWS, for example with `aws login` or `aws sso login`, and name the profile in AWS_PROFILE."
 _RIGHTS = "Check that these AWS credentials are for the right account, and are allowed that action."
 _HINTS = {
     "403": _RIGHTS,
@@ -20,6 +20,9 @@ _HINTS = {
     "ExpiredTokenException": _SIGN_IN,
     "InvalidAccessKeyId": _SIGN_IN,
     "InvalidClientTokenId": _SIGN_IN,
+    "LoginRefreshRequired": _SIGN_IN,
+    "LoginTokenLoadError": _SIGN_IN,
+    "MissingDependencyException": 'Credentials from `aws login` need one more package: install "botocore[crt]".',
     "NoCredentialsError": _SIGN_IN,
     "ProfileNotFound": _SIGN_IN,
     "TokenRetrievalError": _SIGN_IN,
@@ -53,7 +56,15 @@ def client(service: str) -> Any:
         max_pool_connections=50,
     )
     with _building:
-        return boto3.Session().client(service, config=config)  # type: ignore[call-overload]
+        built = boto3.Session().client(service, config=config)  # type: ignore[call-overload]
+    built.meta.events.register("before-call.s3.CopyObject", _leave_out_annotations)
+    return built
+
+
+def _leave_out_annotations(params: dict[str, Any], **_: Any) -> None:
+    """By default a copy takes the object's annotations along, and needs rights to them that no role has."""
+    # As a header, since only a recent botocore knows the parameter.
+    params["headers"]["x-amz-object-annotation-directive"] = "EXCLUDE"
 
 
 @contextmanager

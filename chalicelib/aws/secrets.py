@@ -29,21 +29,8 @@ def read_secret(reference: str) -> bytes:
     return value
 
 
-def read_ahead(reference: str) -> None:
-    """On Lambda, begin to read a secret that the first request will need."""
-    if _on_lambda() and reference.startswith("secret:"):
-        from chalicelib.aws import quick_secret
-
-        quick_secret.read_ahead(reference.removeprefix("secret:"))
-
-
 def stored_secret(name: str) -> bytes | None:
     """None if Secrets Manager has no such secret, or it has no value, or it has been deleted."""
-    if _on_lambda():
-        from chalicelib.aws import quick_secret
-
-        if (value := quick_secret.read(name)) is not None:
-            return value
     with suppress(NotFound), aws_errors(f"the secret {name}"):
         secrets = client("secretsmanager")
         with suppress(secrets.exceptions.InvalidRequestException):
@@ -73,7 +60,3 @@ def retire_secret(name: str) -> None:
     if stored_secret(name) is not None:
         with aws_errors(f"the secret {name}"):
             client("secretsmanager").delete_secret(SecretId=name, RecoveryWindowInDays=7)
-
-
-def _on_lambda() -> bool:
-    return "LAMBDA_TASK_ROOT" in os.environ

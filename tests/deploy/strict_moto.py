@@ -61,6 +61,9 @@ def check_the_source_of_a_copy(original, self, query, key_name):
         path, _, version = source.partition("?versionId=")
         self.data["Action"] = "GetObjectVersion" if version else "GetObject"
         self._authenticate_and_authorize_s3_action(*unquote(path).lstrip("/").split("/", 1))
+        if self.headers.get("x-amz-object-annotation-directive") != "EXCLUDE":
+            self.data["Action"] = "GetObjectAnnotation"
+            self._authenticate_and_authorize_s3_action(*unquote(path).lstrip("/").split("/", 1))
     return original(self, query, key_name)
 
 

@@ -209,15 +209,23 @@ def test_each_function_has_its_own_role_limits_and_log(deployed):
     assert deployed.uri not in json.dumps(settings, default=str) + (deployed.clone / ".chalice/config.json").read_text()
 
 
+def test_every_function_is_capped_also_after_later_deploys(deployed):
+    concurrency = deployed.account.client("lambda").get_function_concurrency
+    caps = {name: concurrency(FunctionName=full)["ReservedConcurrentExecutions"] for name, full in FUNCTIONS.items()}
+    assert caps == {"api": 40, "pull": 6, "load": 10, "sweep": 6, "export": 5}
+
+
 def test_the_zip_is_small_and_its_bytecode_fits_its_source(deployed):
     [path] = deployed.clone.glob(".chalice/deployments/*.zip")
-    assert path.stat().st_size < 45_000_000
+    assert path.stat().st_size < 35_000_000
     with ZipFile(path) as package:
         names = package.namelist()
         assert len(names) == len(set(names))
         for name in ("app.py", "chalice/app.py", "chalicelib/wiring.py", "pymongo/common.py"):
             assert package.read(cache_from_source(name))[8:16] == source_hash(package.read(name))
-    assert not {"click", "rich", "rattler", "pyftpdlib"} & {name.partition("/")[0] for name in names}
+    services = {name.split("/")[2] for name in names if name.startswith("botocore/data/") and name.count("/") > 2}
+    assert services == {"s3", "secretsmanager", "sns", "sts"}
+    assert not {"awscrt", "click", "rich", "rattler", "pyftpdlib"} & {name.partition("/")[0] for name in names}
 
 
 def test_a_workbook_goes_from_ftp_to_an_answer(stage):
@@ -339,7 +347,7 @@ def test_a_laptop_works_on_the_stage_and_a_first_query_imports_nothing_heavy(sta
         )
     )
     assert json.loads(reply["body"]) == [{"Title": "From a laptop"}]
-    assert not {"boto3", "botocore", "aws_lambda_powertools", "cryptography", "openpyxl"} & set(api.modules)
+    assert not {"aws_lambda_powertools", "cryptography", "openpyxl"} & set(api.modules)
 
 
 def test_the_zip_holds_all_that_any_protocol_format_or_login_needs(stage):
@@ -349,7 +357,10 @@ def test_the_zip_holds_all_that_any_protocol_format_or_login_needs(stage):
         for package in ("sources", "readers", "output"):
             for path in pathlib.Path("chalicelib", package).rglob("*.py"):
                 importlib.import_module(".".join(path.with_suffix("").parts))
-        import dns.resolver, pymongo_auth_aws
+        import boto3, dns.resolver, pymongo_auth_aws
+        for service in ("s3", "secretsmanager", "sns", "sts"):
+            boto3.client(service)
     """
-    subprocess.run([sys.executable, "-I", "-S", "-B", "-c", script], cwd=stage.account.unpacked, check=True)
+    command = [sys.executable, "-I", "-S", "-B", "-c", script]
+    subprocess.run(command, cwd=stage.account.unpacked, env=stage.account.environment, check=True)
     assert "<html" in requests.get(stage.account.url + "/").text

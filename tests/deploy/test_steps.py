@@ -1,17 +1,22 @@
 """The deploy's checks and its less usual turns, none of which needs the zip."""
 
 import json
+import re
 import uuid
 from datetime import date
 from zipfile import ZipFile
 
 import pytest
+from botocore.stub import Stubber
 from click.testing import CliRunner
 
 from chalicelib.aws.stack import find_stack, stage_outputs
-from chalicelib.core.errors import BadConfig, Conflict
+from chalicelib.core.errors import BadConfig, Conflict, Unavailable
+from chalicelib.flows.operate.sweep import sweep
+from chalicelib.handlers.probe import PROBES
 from chalicelib.store.bucket.s3 import S3Bucket
-from infra import cloudformation, deploy, functions, package, preflight, requirements
+from infra import cloudformation, concurrency, deploy, functions, package, preflight, requirements, smoke
+from infra.project import ROOT
 from tests.deploy.checkout import copy_project
 
 
@@ -37,6 +42,42 @@ def test_a_python_near_its_end_is_warned_of_and_then_refused():
     with pytest.raises(BadConfig, match="ALLOW_OLD_PYTHON"):
         preflight.python_warning((3, 11), date(2027, 6, 1))
     assert preflight.python_warning((3, 11), date(2027, 7, 1), allow_old=True)
+
+
+def test_a_python_that_the_dependencies_are_not_ready_for_is_refused_with_one_that_works():
+    with pytest.raises(BadConfig, match=r"with Python 3\.15 yet.*PYTHON=python3\.14"):
+        preflight.python_warning((3, 15), date(2027, 1, 2))
+
+
+def test_the_smoke_test_fails_if_only_the_sweep_runs(s3_dock, monkeypatch):
+    services = s3_dock.services
+
+    def wait_for(condition, seconds):
+        sweep(services)
+        return condition()
+
+    monkeypatch.setattr(smoke, "_wait_for", wait_for)
+    with pytest.raises(Unavailable, match="did not start the load function"):
+        smoke.try_trigger(services.bucket, "load", PROBES)
+    assert services.bucket.list("landing/") == []
+
+
+def test_an_account_with_a_low_quota_gets_the_caps_that_fit(stage, aws, tmp_path):
+    apply(stage)
+    functions.configure(copy_project(tmp_path), stage, stage_outputs(stage))
+    with Stubber(aws("lambda")) as answers:
+        answers.add_response("put_function_concurrency", {})
+        for _ in range(4):
+            answers.add_client_error("put_function_concurrency", "InvalidParameterValueException")
+        assert len(concurrency.limit(tmp_path, stage)) == 4
+    settings = functions.read_config(tmp_path)["stages"][stage]["lambda_functions"]
+    assert [name for name in settings if "reserved_concurrency" in settings[name]] == ["load"]
+
+
+def test_the_zip_keeps_every_service_that_a_function_calls():
+    code = "".join(path.read_text() for path in (ROOT / "chalicelib").rglob("*.py"))
+    # Only commands on a laptop look at the stack.
+    assert set(re.findall(r'client\("([\w-]+)"\)', code)) - set(package.SERVICES) == {"cloudformation"}
 
 
 def test_no_credentials_is_told_first(aws):

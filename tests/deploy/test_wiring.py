@@ -11,15 +11,11 @@ from types import SimpleNamespace
 from urllib.parse import quote, unquote, urlsplit
 
 import pytest
-from botocore.auth import SigV4Auth
-from botocore.awsrequest import AWSRequest
-from botocore.credentials import Credentials
 from pymongo.errors import InvalidOperation
 
 from chalicelib import wiring
-from chalicelib.aws import quick_secret
 from chalicelib.aws.clients import client
-from chalicelib.aws.secrets import read_ahead, store_secret
+from chalicelib.aws.secrets import store_secret
 from chalicelib.core.errors import Unavailable
 from chalicelib.store.bucket.s3 import S3Bucket
 from tests.deploy.lambdas import request_event
@@ -72,27 +68,6 @@ def test_a_published_feeds_file_is_picked_up(s3_dock, s3_bucket, monkeypatch):
     for name in ("first", "second"):
         assert s3_dock.run("config", "push", s3_dock.file("new.toml", f"[feeds.{name}]")).exit_code == 0
         assert list(wiring.services().config().feeds) == [name]
-
-
-def test_a_secret_that_was_read_ahead_long_ago_is_read_again(secret, monkeypatch):
-    monkeypatch.setenv("LAMBDA_TASK_ROOT", "/var/task")
-    monkeypatch.setenv("AWS_REGION", "us-east-1")
-    monkeypatch.setattr(quick_secret, "_AHEAD_SECONDS", 0)
-    read_ahead(f"secret:{secret}")
-    client("secretsmanager").put_secret_value(SecretId=secret, SecretBinary=b"\xff rotated")
-    assert quick_secret.read(secret) == b"\xff rotated"
-    assert quick_secret.read("absent") is None
-
-
-def test_the_quick_request_is_signed_as_botocore_signs_it(monkeypatch):
-    monkeypatch.setenv("AWS_SESSION_TOKEN", "to/k+en=")
-    host, body = "secretsmanager.eu-west-1.amazonaws.com", b'{"SecretId": "a/b"}'
-    headers = quick_secret._signed_headers(host, "eu-west-1", body)
-    ours = headers.pop("Authorization")
-    request = AWSRequest("POST", f"https://{host}/", headers, body)
-    request.context["timestamp"] = headers["x-amz-date"]
-    signer = SigV4Auth(Credentials("testing", "testing"), "secretsmanager", "eu-west-1")
-    assert ours.endswith(signer.signature(signer.string_to_sign(request, signer.canonical_request(request)), request))
 
 
 def test_links_name_the_bucket_s_own_region(monkeypatch):
