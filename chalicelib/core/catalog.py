@@ -41,16 +41,24 @@ class Field:
     texts: dict[str, int] = field(default_factory=dict)
     """The values that were sent here and stayed text, in arrays too, by what they read as (see `values.reads_as`).
 
-    A word that stood among numbers or dates counts as a "placeholder". Compare these counts with their own sum, and
-    not with `kinds`: a record that is sent twice is counted twice here.
+    A word that stood among numbers or dates counts as a "placeholder", and a date with two readings as "doubtful".
+    Compare these counts with their own sum, and not with `kinds`: a record that is sent twice is counted twice here.
     """
     currencies: dict[str, int] = field(default_factory=dict)
     """How many files gave its numbers with each currency sign."""
+    verbatim: int = 0
+    """How many files sent text here that is never given a type, as XML's is not."""
+    empties: int = 0
+    """How many files had an empty object here."""
 
     def copy(self) -> "Field":
         children = {key: one.copy() for key, one in self.children.items()} if self.children else {}
-        counts = self.files, self.repeats, self.codes, dict(self.texts), dict(self.currencies)
-        return Field(self.name, dict(self.kinds), dict(self.elements), children, *counts)
+        return Field(self.name, dict(self.kinds), dict(self.elements), children, *self.counts())
+
+    def counts(self) -> tuple[int, int, int, dict[str, int], dict[str, int], int, int]:
+        """A copy of all that follows `children`."""
+        texts, currencies = dict(self.texts), dict(self.currencies)
+        return self.files, self.repeats, self.codes, texts, currencies, self.verbatim, self.empties
 
     @property
     def votes(self) -> dict[Kind, float]:
@@ -106,6 +114,8 @@ def add_fields(total: Fields, more: Fields, sign: int = 1) -> None:
         known.files += sign * extra.files
         known.repeats += sign * extra.repeats
         known.codes += sign * extra.codes
+        known.verbatim += sign * extra.verbatim
+        known.empties += sign * extra.empties
         if known.files <= 0:
             del total[key]
 
@@ -165,8 +175,7 @@ def pack(fields: Fields) -> list[list[Any]]:
 
     def rows(level: Fields, depth: int) -> Iterator[list[Any]]:
         for key, one in level.items():
-            counts = one.files, one.repeats, one.codes, dict(one.texts), dict(one.currencies)
-            yield [depth, key, one.name, dict(one.kinds), dict(one.elements), *counts]
+            yield [depth, key, one.name, dict(one.kinds), dict(one.elements), *one.counts()]
             if one.children:
                 yield from rows(one.children, depth + 1)
 
@@ -176,8 +185,9 @@ def pack(fields: Fields) -> list[list[Any]]:
 def unpack(rows: list[list[Any]]) -> Fields:
     """Rows of format 1 end after `codes`."""
     levels: list[Fields] = [{}]
-    for depth, key, name, kinds, elements, files, repeats, codes, *later in rows:
-        one = Field(name, dict(kinds), dict(elements), {}, files, repeats, codes, *map(dict, later))
+    for depth, key, name, kinds, elements, *counts in rows:
+        one = Field(name, dict(kinds), dict(elements), {}, *counts)
+        one.texts, one.currencies = dict(one.texts), dict(one.currencies)
         levels[depth][key] = one
         levels[depth + 1 :] = [one.children]
     return levels[0]

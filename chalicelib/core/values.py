@@ -7,6 +7,7 @@ A blank has no key; only inside a JSON array do None and "" keep their places.
 
 import re
 from collections import Counter
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal
@@ -95,6 +96,15 @@ def date_text(value: datetime) -> str:
     if value.microsecond:
         return value.isoformat(timespec="milliseconds")
     return value.isoformat().removesuffix("T00:00:00")
+
+
+def exact_date(value: Any) -> Any:
+    """The date that a text is, if it is spelled just as answers spell it. Anything else as it is."""
+    if type(value) is str:
+        with suppress(ValueError):
+            date = datetime.fromisoformat(value)
+            return date if date.tzinfo is None and date_text(date) == value else value
+    return value
 
 
 def as_text(value: Any) -> str:

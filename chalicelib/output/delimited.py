@@ -12,15 +12,14 @@ import orjson
 from bson import Int64
 
 from chalicelib.core.catalog import Fields
+from chalicelib.core.flat import FORMULA_STARTS, guarded
 from chalicelib.core.model import Record
 from chalicelib.output.flat import columns, headers
 from chalicelib.output.spelling import to_text
 
 _NUMBERS = {int, Int64, float, bool}
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_ANY_FORMULA = re.compile(r"\x00[=+\-@\t\r]")
-_HARMLESS = re.compile(r"-(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[0-9]+,[0-9]+)?")
+_ANY_FORMULA = re.compile(r"\x00'*[=+\-@\t\r]")
 
 
 def csv_head(fields: Fields) -> bytes:
@@ -52,10 +51,8 @@ def _cells(values: Sequence[Any]) -> Sequence[str]:
 
 def _texts(texts: Sequence[str]) -> Sequence[str]:
     together = "\0" + "\0".join(texts)
-    if any(start in together for start in _FORMULA_STARTS) and _ANY_FORMULA.search(together):
-        texts = [
-            f"'{text}" if text.startswith(_FORMULA_STARTS) and not _HARMLESS.fullmatch(text) else text for text in texts
-        ]
+    if any(start in together for start in FORMULA_STARTS) and _ANY_FORMULA.search(together):
+        texts = list(map(guarded, texts))
     if any(mark in together for mark in '"\r\n'):
         return ['"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text for text in texts]
     return [f'"{text}"' if "," in text else text for text in texts] if "," in together else texts

@@ -3,13 +3,11 @@
 import math
 import re
 from collections.abc import Callable
-from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 from chalicelib.core.catalog import Field, Fields
 from chalicelib.core.model import Record
-from chalicelib.core.values import as_text, date_text, kind_of
+from chalicelib.core.values import as_text, exact_date, kind_of
 
 Shape = Callable[[Any], Any]
 Shaper = Callable[[list[Record]], None]
@@ -68,7 +66,9 @@ def _single(field: Field, managed: bool) -> Shape | None:
         return _tidy_number if "number" in kinds else None
     if field.type == "text":
         return _as_text if "number" in kinds or "date" in kinds else None
-    return {"number": _as_number, "date": _as_date, "boolean": _as_boolean}.get(field.type) if "text" in kinds else None
+    return (
+        {"number": _as_number, "date": exact_date, "boolean": _as_boolean}.get(field.type) if "text" in kinds else None
+    )
 
 
 def _tidy_number(value: Any) -> Any:
@@ -91,11 +91,3 @@ def _as_number(value: Any) -> Any:
 
 def _as_boolean(value: Any) -> Any:
     return value.lower() == "true" if type(value) is str and value.lower() in ("true", "false") else value
-
-
-def _as_date(value: Any) -> Any:
-    if type(value) is str:
-        with suppress(ValueError):
-            moment = datetime.fromisoformat(value)
-            return moment if moment.tzinfo is None and date_text(moment) == value else value
-    return value

@@ -16,6 +16,7 @@ from bson import Decimal128
 
 from chalicelib.core.catalog import Fields
 from chalicelib.core.errors import BadRequest
+from chalicelib.core.flat import EXPORT_SHEET
 from chalicelib.core.model import Record
 from chalicelib.output.flat import columns, headers
 from chalicelib.output.spelling import to_text
@@ -50,7 +51,7 @@ _PARTS = {
         <Relationship Id="rId1" Type="{_LINK}/worksheet" Target="worksheets/sheet1.xml"/>
         <Relationship Id="rId2" Type="{_LINK}/styles" Target="styles.xml"/></Relationships>""",
     "xl/workbook.xml": f"""<workbook {_MAIN} xmlns:r="{_LINK}"><bookViews><workbookView/></bookViews>
-        <sheets><sheet name="Records" sheetId="1" r:id="rId1"/></sheets></workbook>""",
+        <sheets><sheet name="{EXPORT_SHEET}" sheetId="1" r:id="rId1"/></sheets></workbook>""",
     "xl/styles.xml": f"""<styleSheet {_MAIN}>
         <numFmts count="2"><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/>
           <numFmt numFmtId="165" formatCode="yyyy-mm-dd hh:mm:ss"/></numFmts>

@@ -5,8 +5,10 @@ from datetime import datetime, time, timedelta
 import pytest
 
 from chalicelib.core.catalog import pack, sum_fields, unpack
-from chalicelib.core.model import Doubtful
-from tests.readers.files import as_csv, as_xlsx, read
+from chalicelib.core.model import Doubtful, Marker
+from chalicelib.merge.recency import is_older
+from chalicelib.readers.inference.date_keys import order_of_ids, respell_id
+from tests.readers.files import as_csv, as_json, as_xlsx, read
 
 JAN_31, APR_3, MAR_4 = datetime(2024, 1, 31), datetime(2025, 4, 3), datetime(2025, 3, 4)
 
@@ -30,6 +32,14 @@ def exactly(values):
         (["1\u00a0234,5", "12 000", "1'000"], [1234.5, 12000, 1000]),
         (["1,234,567", "1,234"], [1234567, 1234]),
         (["1.2345E+03", "1e-05", ".5", "0.30000000000000004"], [1234.5, 0.00001, 0.5, 0.1 + 0.2]),
+        (["$9.99", "$1,200.00", "-$5", "($40.25)", " $-   ", "$ (3.50)", "7"], [9.99, 1200, -5, -40.25, 0, -3.5, 7]),
+        (["$1,234", "$950"], [1234, 950]),
+        (["1.234,50 €", "-9,99\u00a0€", "EUR 5"], [1234.5, -9.99, 5]),
+        (["R$ 9,99", "R$ 1.000,00"], [9.99, 1000]),
+        (["9,99 zł", "1 000 zł"], [9.99, 1000]),
+        (["5%", "12.5%", "100%", "-0.07 %", "(1.125%)"], [0.05, 0.125, 1, -0.0007, -0.01125]),
+        (["100.50", "(40.25)", "40.25-", "−40.25", "(1,200.00)", "(7)"], [100.5, -40.25, -40.25, -40.25, -1200, -7]),
+        (["1e-7", "1e+300", "2"], [1e-7, 1e300, 2]),
         (["TRUE", "false"], [True, False]),
         (["2024-01-31", "", "2025-04-03 10:30:00"], [JAN_31, None, APR_3.replace(hour=10, minute=30)]),
         (["31/01/2024", "03/04/2025"], [JAN_31, APR_3]),
@@ -58,6 +68,10 @@ def test_text_with_one_reading_is_read(cells, values):
         ["01:02:03:04", "1:56:20"],
         ["1917", "Heat"],
         ["Yes", "No"],
+        ["(1)", "(2)"],
+        ["(1999)", "2019-"],
+        ["NA", "US", "-", "N/A"],
+        ["1234-56-78", "1234-99-01", "2024-11-05"],
         ["2024-01-31T10:30:00+02:00", "2024-01-31T10:30:00Z"],
         ["1_000", "１２", "nan"],
     ],
@@ -75,8 +89,8 @@ def test_identifiers_and_words_stay_as_they_are(cells):
         (["1,234", "12"], "decimal ="),
         (["1.234", "12"], "decimal ="),
         (["1.5", "2,5"], "decimal ="),
-        (["$9.99", "12%"], "unit"),
-        (["12%"], "without the sign"),
+        (["$9.99", "12%"], "units"),
+        (["$9.99", "€5"], "$ and €"),
         (["1.23457E+12"], "rounded"),
         (["03/04/2025", "05/06/2025"], '"date:%d/%m/%Y"'),
         (["31/01/24"], '"date:%d/%m/%y"'),
@@ -96,12 +110,12 @@ def test_a_date_is_not_guessed_from_evidence_that_conflicts():
 
 
 def test_values_that_do_not_fit_are_kept_with_one_issue():
-    got, found = column(["1999", "TBD", "TBD", "n/a", "2001"])
-    assert got == [1999, "TBD", "TBD", "n/a", 2001]
+    got, found = column(["1999", "TBD", "TBD", "soon", "2001"])
+    assert got == [1999, "TBD", "TBD", "soon", 2001]
     assert [(issue.row, issue.message) for issue in found.issues] == [
         (3, '"TBD" and 2 more do not fit among numbers, and are kept as sent.')
     ]
-    assert column(["2024-01-31", "Open", "2024-02-30", "2024-01-31"])[0] == [JAN_31, "Open", "2024-02-30", JAN_31]
+    assert column(["2024-01-31", "Open", "2024-01-31"])[0] == [JAN_31, "Open", JAN_31]
 
 
 def test_a_late_row_decides_for_the_early_ones():
@@ -190,3 +204,120 @@ def test_the_catalog_counts_what_texts_read_as(write):
     assert fields["ID"].texts == {"number": 9}
     assert unpack(pack(fields)) == fields
     assert unpack([row[:8] for row in pack(fields)])["V"].texts == {}
+
+
+def after(first, then, **settings):
+    """The column `then`, read for a collection that has had `first`."""
+    known = {}
+    column(first, known)
+    return column(then, known, **settings)
+
+
+def test_a_field_remembers_its_currency():
+    got, found = after(["$9.99"], ["$5", "€6", "€7", "8%", "9"])
+    assert (got, len(found.issues)) == ([5, "€6", "€7", "8%", 9], 1)
+    assert "is not in $" in found.said
+    known = {}
+    for cells in (["$1"], ["€6", "€7", "€8"]):
+        got, _ = column(cells, known)
+    assert (got, known["V"].type, known["V"].currency) == (["€6", "€7", "€8"], "number", "$")
+
+
+def test_percentages_among_plain_numbers_are_pointed_out():
+    got, found = column(["5%", "7"])
+    assert got == [0.05, 7]
+    assert "5% is stored as 0.05" in found.said
+
+
+def test_a_workbook_has_the_digits_that_excel_saves_in_csv():
+    assert column([1.1 + 2.2, 0.1 + 0.2, 1 / 3, 2, "x"], write=as_xlsx)[0] == [3.3, 0.3, 0.333333333333333, 2, "x"]
+
+
+def test_a_rounded_number_does_not_replace_a_stored_one():
+    assert after(["1234567890123"], ["1.23457E+12"])[0] == [Marker.KEEP]
+
+
+@pytest.mark.parametrize(
+    ("cells", "others", "values"),
+    [
+        (["4,295", "950"], [["0.489", "4.28"]], [4295, 950]),
+        (["4.295", "950"], [["0,5 €", "4 €"]], [4295, 950]),
+        (["4,295", "950"], [["0.5", "4"], ["0,5", "4"]], ["4,295", "950"]),
+        (["4,295", "950"], [["1.2", "1.2.3"]], ["4,295", "950"]),
+        (["03/04/2025", "03/04/2025"], [["31/01/2024", ""]], [APR_3, APR_3]),
+        (["03/04/2025", "03/04/2025"], [["31.01.2024", ""]], ["03/04/2025"] * 2),
+        (["03/04/2025", "03/04/2025"], [["31/01/2024", ""], ["1/31/2024", ""]], ["03/04/2025"] * 2),
+    ],
+    ids=ascii,
+)
+def test_other_columns_show_how_a_file_writes_numbers_and_dates(cells, others, values):
+    rows = [["ID", "V", *"AB"[: len(others)]], *zip("12", cells, *others, strict=True)]
+    assert read(as_csv(rows)).column("V") == values
+
+
+@pytest.mark.parametrize("write", [as_csv, as_xlsx, as_json])
+@pytest.mark.parametrize(("text", "value"), [("7", 7), ("2024-01-31", JAN_31), ("TRUE", True)])
+def test_unknown_is_a_blank_among_values(write, text, value):
+    unknowns = ["N/A", "n/a", "NA", "NULL", "\\N", "NaN", "-", "–"]
+    got, found = column([*unknowns, text, "TBD"], write=write)
+    assert got == [*[None] * len(unknowns), value, "TBD"]
+    assert '"N/A" and 7 more are no values' in found.said
+    assert after([text], ["NULL"], write=write)[0] == [None]
+
+
+def test_unknown_is_a_blank_in_nested_records_too():
+    assert read('[{"ID": 1, "V": "N/A", "L": []}, {"ID": 2, "V": 5}]').records["1"] == {"ID": "1", "L": []}
+    xml = "<r><c ID='1'><A><V>N/A</V><W>x</W></A></c></r>"
+    assert read(xml, record="c", types={"A.V": "number"}).column("A") == [{"W": "x"}]
+
+
+def test_a_date_that_does_not_exist_keeps_the_stored_one():
+    got, found = column(["2001-02-30", "2024-01-31"])
+    assert (got, len(found.issues)) == ([Marker.KEEP, JAN_31], 1)
+    assert after(["2024-01-31"], ["31/02/2024", "30 Feb 2024", "2024-13-01"])[0] == [Marker.KEEP] * 3
+    assert column(["31/02/2024"], types={"V": "date:%d/%m/%Y"})[0] == [Marker.KEEP]
+
+
+def test_a_repeated_word_does_not_outvote_numbers_or_dates():
+    assert column(["On request"] * 5 + ["$5", "$10"])[0][-2:] == [5, 10]
+    assert column(["Until further notice"] * 5 + ["2024-01-31"])[0][-1] == JAN_31
+    assert column(["Heat", "Heat", "1917"])[0][-1] == "1917"
+    known = {}
+    for cells in (["2024-01-31", "2025-04-03"], ["Until further notice"] * 9):
+        column(cells, known)
+    assert known["V"].type == "date"
+
+
+@pytest.mark.parametrize("kind", ["date", "date:%Y-%m-%dT%H:%M:%S%z"])
+def test_a_stated_date_with_a_zone_is_stored_in_utc(kind):
+    newer, older = column(["2024-10-27T02:10:00+01:00", "2024-10-27T02:30:00+02:00"], types={"V": kind})[0]
+    assert (newer, older) == (datetime(2024, 10, 27, 1, 10), datetime(2024, 10, 27, 0, 30))
+    assert is_older({"V": older}, {"V": newer}, ("V",))
+
+
+@pytest.mark.parametrize("write", [as_csv, as_xlsx, as_json])
+def test_a_date_in_a_key_gives_one_key_in_any_spelling(write):
+    spellings = ["2024-05-14", "2024-05-14T00:00:00", "14 May 2024", "5/14/2024", "2024/05/14", datetime(2024, 5, 14)]
+    rows = [["A", "Start", "N"], *(["a|b", one, at] for at, one in enumerate(spellings)), ["c", "3/4/2025", 9]]
+    assert read(write(rows), id=["A", "Start"]).records == {
+        "a\\|b|2024-05-14": {"A": "a|b", "Start": "2024-05-14", "N": 5},
+        "c|2025-03-04": {"A": "c", "Start": "2025-03-04", "N": 9},
+    }
+
+
+def test_a_rejected_row_names_its_record_by_the_same_key():
+    assert read("ID,V\n14 May 2024,1\n15 May 2024,1,2\n").part.rejected_ids == ["2024-05-15"]
+
+
+def test_keys_that_may_be_no_date_or_either_date_stay_as_typed():
+    found = read("ID\n2024.1.5\n03/04/2025\n2024-01-31 10:30\n")
+    assert list(found.records) == ["2024.1.5", "03/04/2025", "2024-01-31T10:30:00"]
+    assert "two readings" in found.said
+    assert list(read("ID\n14 May 2024\n", types={"ID": "text"}).records) == ["14 May 2024"]
+
+
+def test_an_id_of_format_1_is_respelled_as_a_load_spells_it():
+    assert respell_id("a\\|b\\\\|14 May 2024|", True) == ("a\\|b\\\\|2024-05-14|", ["a|b\\", "2024-05-14", ""])
+    assert respell_id("a|14 May 2024", False) == ("a|14 May 2024", ["a|14 May 2024"])
+    assert respell_id("a|03/04/2025", True)[0] == "a|03/04/2025"
+    assert respell_id("a|03/04/2025", True, order_of_ids(["b|31/01/2024"]))[0] == "a|2025-04-03"

@@ -37,6 +37,14 @@ class Spots:
     def put(self, values: list[Any]) -> None:
         deque(map(setitem, self.holders, self.slots, values), 0)
 
+    def drop_blanks(self, values: list[Any]) -> None:
+        """In an array, the other elements keep their places."""
+        for holder, slot in compress(zip(self.holders, self.slots, strict=True), map(eq, values, repeat(""))):
+            if type(holder) is dict:
+                del holder[slot]
+            else:
+                holder[slot] = None
+
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
@@ -57,7 +65,9 @@ class Chunk:
         if self.nested is None:
             return _records_of(self.columns, self.rows)
         for (column, cells), spots in zip(self.columns.items(), self.spots, strict=True):
-            spots.put(column.convert(cells))
+            spots.put(values := column.convert(cells))
+            if column.blanks_more:
+                spots.drop_blanks(values)
         return self.nested
 
     def pack(self) -> int:
@@ -113,14 +123,14 @@ def runs(items: Iterable[_Item], size_of: Callable[[_Item], int], most: int) -> 
 def _records_of(columns: dict[Column, Cells], rows: list[int]) -> list[Record]:
     """Filling copies of one dict a column at a time is twice as fast as building each from its row."""
     whole = {column for column, cells in columns.items() if len(cells.rows) == len(rows)}
-    dense = dict.fromkeys(one.key for one, cells in columns.items() if one in whole and cells.blanks * 2 < len(rows))
-    records: list[Record] = list(map(dict.copy, repeat(dense, len(rows))))
+    dense = dict.fromkeys(one for one, cells in columns.items() if one in whole and cells.blanks * 2 < len(rows))
+    records: list[Record] = list(map(dict.copy, repeat(dict.fromkeys(one.key for one in dense), len(rows))))
     by_row = dict(zip(rows, records, strict=True)) if len(whole) < len(columns) else {}
     for column, cells in columns.items():
         values, key = column.convert(cells), repeat(column.key)
-        if column.key in dense:
+        if column in dense:
             deque(map(setitem, records, key, values), 0)
-            if cells.blanks:
+            if cells.blanks or column.blanks_more:
                 deque(map(delitem, compress(records, map(eq, values, repeat(""))), key), 0)
         else:
             owners = records if column in whole else map(by_row.__getitem__, cells.rows)

@@ -1,6 +1,8 @@
 """The content of a file as a Part: read to its end, its types settled, its repeated IDs found."""
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain, starmap
 
@@ -9,19 +11,24 @@ from chalicelib.core.catalog import Fields
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Part
 from chalicelib.merge.recency import recency_path
-from chalicelib.readers.assemble.chunks import Content, FirstPass
+from chalicelib.readers.assemble.chunks import Chunk, Content, FirstPass
 from chalicelib.readers.assemble.repeated_ids import Folding
 from chalicelib.readers.assemble.row_notes import Ledger, Tally
 from chalicelib.readers.assemble.spill import Shelf
 from chalicelib.readers.inference.cells import Cells
+from chalicelib.readers.inference.choose_type import FileHabits
 from chalicelib.readers.inference.columns import Column
+from chalicelib.readers.inference.date_keys import with_parts_changed
 from chalicelib.readers.naming import resemblances, too_many_fields
+from chalicelib.readers.nested.from_columns import nested_again
 
 
 def make_part(content: Content, member: str | None, feed: Feed, known: Fields, replaces: bool) -> Part:
     tally = Tally()
     first = _first_pass(content, tally)
     _settle(first, feed, tally)
+    if any(column.respells_ids for column in first.columns):
+        first = _with_respelled_ids(first, len(feed.id) > 1, tally)
     fields = content.fields
     if _count_new(known, {}) + _count_new(fields, known) > limits.CATALOG_FIELDS:
         raise too_many_fields()
@@ -45,14 +52,18 @@ def _first_pass(content: Content, tally: Tally) -> FirstPass:
     ledger = Ledger()
     columns: dict[Column, None] = {}
     shelf, size = Shelf(content.room), 0
-    for chunk in content.chunks(tally):
+    for chunk in map(nested_again, content.chunks(tally)):
         ledger.add(chunk.ids)
         size += chunk.size
         for column, cells in chunk.columns.items():
             columns[column] = None
             column.survey(cells, tally)
         shelf.add(chunk)
-    return FirstPass(list(columns), ledger, size, lambda: content.chunks(Tally()) if shelf.overflowed else iter(shelf))
+
+    def again() -> Iterator[Chunk]:
+        return map(nested_again, content.chunks(Tally())) if shelf.overflowed else iter(shelf)
+
+    return FirstPass(list(columns), ledger, size, again)
 
 
 def _settle(first: FirstPass, feed: Feed, tally: Tally) -> None:
@@ -62,9 +73,39 @@ def _settle(first: FirstPass, feed: Feed, tally: Tally) -> None:
     columns = first.columns
     coded = {id(column.field) for column in columns if column.has_codes}
     for column in columns:
-        column.field.texts.clear()  # Nested records counted them before their type was known.
+        # Nested records counted these before their type was known.
+        column.field.texts, column.field.verbatim = {}, 0
+    habits = _habits(columns)
     for column in columns:
-        column.settle(feed.decimal, id(column.field) in coded, partial(again, column), tally)
+        column.settle(feed.decimal, habits, id(column.field) in coded, partial(again, column), tally)
+
+
+def _habits(columns: list[Column]) -> FileHabits:
+    """Only what no column contradicts."""
+    marks = {mark for column in columns for mark in column.decimal_marks()}
+    orders = {pair for column in columns for pair in column.date_orders()}
+    orders_by_mark = Counter(mark for mark, _ in orders)
+    agreed = {mark: order for mark, order in orders if orders_by_mark[mark] == 1}
+    return FileHabits(marks.pop() if len(marks) == 1 else None, agreed)
+
+
+def _with_respelled_ids(first: FirstPass, composite: bool, tally: Tally) -> FirstPass:
+    """Only the whole file shows what its dates mean, so the IDs that hold them are made again after the first pass."""
+
+    def respelled(chunk: Chunk) -> Chunk:
+        spellings: dict[str, str] = {}
+        for column, cells in chunk.columns.items():
+            if column.respells_ids:
+                spellings.update(zip(cells.values, column.convert(cells), strict=True))
+        ids = [with_parts_changed(one, composite, lambda part: spellings.get(part, part)) for one in chunk.ids]
+        return replace(chunk, ids=ids)
+
+    dated = next(column for column in first.columns if column.respells_ids)
+    tally.rejected_ids[:] = [with_parts_changed(one, composite, dated.convert_text) for one in tally.rejected_ids]
+    ledger = Ledger()
+    for chunk in map(respelled, first.chunks()):
+        ledger.add(chunk.ids)
+    return replace(first, ledger=ledger, chunks=lambda: map(respelled, first.chunks()))
 
 
 def _count_new(fields: Fields, known: Fields) -> int:

@@ -9,7 +9,10 @@ from itertools import repeat
 from operator import contains
 from typing import Any
 
+import orjson
+
 from chalicelib.core.errors import BadFile
+from chalicelib.core.flat import unguarded
 from chalicelib.core.model import Marker
 from chalicelib.core.values import GAP as GAP
 from chalicelib.readers.tabular.sheet import Unreadable
@@ -18,6 +21,8 @@ INVISIBLE = "\0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
 EXCEL_DIGITS = 10**15
 _AROUND = INVISIBLE + "".join(filter(str.isspace, map(chr, range(0x3001))))
 _ERROR = re.compile(r"\0(#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|#{4,}))(?=\0)")
+_GUARDED = re.compile(r"\0('+[-=+@][^\0]*)")
+_NINES = bytes.maketrans(b"012345678", b"9" * 9)
 _LONG_BYTES = 500
 _ONLY_TEXT = frozenset({str})
 
@@ -116,6 +121,18 @@ class Cells:
     def replaced(self, changes: dict[str, Any]) -> "Cells":
         values = [changes.get(value, value) if type(value) is str else value for value in self.values]
         return Cells(values, self.rows)
+
+    def in_excel_digits(self) -> "Cells":
+        """With fractions as Excel shows and saves them: what it stores as 3.3000000000000003 is 3.3."""
+        floats = [one for one in self.values if type(one) is float] if float in self.types else []
+        if b"9" * 16 not in orjson.dumps(floats).translate(_NINES, b"."):
+            return self
+        return Cells([float(f"{one:.15g}") if type(one) is float else one for one in self.values], self.rows)
+
+    def without_guards(self) -> "Cells":
+        """Without the `'` that a CSV export puts before text such as `=1`."""
+        guarded = _GUARDED.findall(self.text) if "'" in self.text else []
+        return self.replaced({text: unguarded(text) for text in guarded}) if guarded else self
 
     def marked(self, clear: str | None) -> "Cells":
         """With the feed's `clear` text as a Marker, and errors that were saved as text as Unreadable."""

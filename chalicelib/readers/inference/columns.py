@@ -1,10 +1,11 @@
 """A column's way from cells to values: prepare, survey all of it, settle its type, convert."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import orjson
 
@@ -13,18 +14,35 @@ from chalicelib.core.model import Doubtful, Issue, Marker
 from chalicelib.core.names import key_of
 from chalicelib.core.values import Kind, as_text
 from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.inference.amounts import PERCENT
 from chalicelib.readers.inference.cells import EXCEL_DIGITS, GAP, Cells
-from chalicelib.readers.inference.choose_type import CODE_FORMS, Case, Verdict, judge, keep_stored
-from chalicelib.readers.inference.dates import read_with_format
-from chalicelib.readers.inference.survey import NATIVE_FORMS, Survey
-from chalicelib.readers.inference.text_values import CURRENCY, Form, form_of, is_numeric, iso_dates
+from chalicelib.readers.inference.choose_type import (
+    CODES,
+    Decision,
+    Evidence,
+    FileHabits,
+    blank,
+    choose_type,
+    date_order,
+    keep_stored,
+    shown_date_orders,
+    shown_decimal_mark,
+)
+from chalicelib.readers.inference.date_keys import key_spelling
+from chalicelib.readers.inference.dates import DateOrder, read_with_format
+from chalicelib.readers.inference.survey import NATIVE, ORDERED_DATES, Survey
+from chalicelib.readers.inference.text_values import Notation, amount_kind, is_numeric, iso_dates, notation_of
 from chalicelib.readers.tabular.sheet import Unreadable
 
+Source = Literal["csv", "workbook", "exported workbook", "document"]
+
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
-_MONEY = re.compile(rf"\0(-?)(?:[{CURRENCY}]\s?(-?\d[^\0%]*)|(\d[^\0%]*?)\s?[{CURRENCY}])(?=\0)")
 _DIGITS = re.compile(r"\0\d+\0")
+_MAY_BE_DATE = re.compile(r"\0(?:\d{1,4}+(?:[-/. ]|st|nd|rd|th)|[JFMASOND][A-Za-z]{2,8}+\.? \d)")
 _MANY_DIGITS = re.compile(r"\0[^\0]{30}")
-_PLAIN_FORMS: set[Form] = {"integer", "point", "point or thousands", "filler", "word"}
+_PLAIN: set[Notation] = {"integer", "point", "point or thousands", "placeholder", "unknown", "word"}
+_KEY_DATES: tuple[Notation, ...] = ("one date", *ORDERED_DATES)
+_LEFT_OUT = (keep_stored, blank)
 _REMEMBERED = 20_000
 _PLURALS: dict[Kind, str] = {"number": "numbers", "date": "dates", "boolean": "true and false"}
 
@@ -41,6 +59,7 @@ class Column:
         is_id: bool = False,
         plain: bool = False,
         nested: bool = False,
+        source: Source = "document",
     ) -> None:
         """`declared` is its entry in `types`. The text of a `plain` column stays text, as an ID's does."""
         self.key = key_of(field.name)
@@ -49,37 +68,52 @@ class Column:
         kind, _, self._format = (declared or "").partition(":")
         self.declared = cast(Kind | None, kind or None)
         self._plain = plain or is_id or kind == "text"
-        self._nested = nested
+        self._finds_key_dates = is_id and kind != "text" and not self._format
+        self._nested, self._source = nested, source
         self._survey = Survey()
-        self._verdict = Verdict("text")
-        self._values = _Values(self._verdict)
-        self._huge = self._rewrites = self._bulk = False
+        self._decision = Decision("text")
+        self._values = _Values(self._decision)
+        self._huge = self._numbers_as_text = self._bulk = False
         self.marked = False
         """Whether a converted value may be a Marker or a Doubtful."""
+        self.blanks_more = False
+        """Whether a cell that is filled may be converted to a blank."""
+        self.respells_ids = False
+        """Whether it is an ID column with dates that `convert` spells in another way."""
 
     @property
     def kind(self) -> Kind:
-        return self._verdict.kind
+        return self._decision.kind
 
     @property
     def has_codes(self) -> bool:
-        return self._survey.count(*CODE_FORMS) > 0
+        return not self.is_id and self._survey.count(*CODES) > 0
+
+    def decimal_marks(self) -> set[str]:
+        """The decimal marks that it shows its file to use."""
+        holds_text = self.known.type == "text" and bool(self.known.verbatim or self.known.codes)
+        return set() if self._plain or holds_text else shown_decimal_mark(self._survey)
+
+    def date_orders(self) -> set[tuple[str, DateOrder]]:
+        return shown_date_orders(self._survey)
 
     def prepare(self, cells: Cells) -> Cells:
-        """Apply what the `types` setting says of each cell alone."""
+        """Apply what the kind of file and the `types` setting say of each cell alone."""
+        if self._source == "csv":
+            cells = cells.without_guards()
+        elif self._source == "workbook" and not self.is_id:
+            cells = cells.in_excel_digits()
         if self.declared == "text" and not cells.only_text:
             return _changed(cells, as_text)
         if self.declared == "boolean":
             return _changed(cells, lambda value: _TRUTHS.get(as_text(value).lower()))
         if self._format:
             return _changed(cells, lambda value: read_with_format(as_text(value), self._format))
-        if self.declared == "number" and (amounts := list(_MONEY.finditer(cells.text))):
-            bare = {found[0][1:]: found.expand(r"\1\2\3") for found in amounts}
-            return cells.replaced({text: bare[text] for text in bare if form_of(text) == "unit"})
         return cells
 
     def survey(self, cells: Cells, tally: Tally) -> None:
-        self._survey.add(cells, self._plain)
+        # Most IDs are soon seen to hold no date.
+        self._survey.add(cells, self._plain and not (self._finds_key_dates and _MAY_BE_DATE.search(cells.text)))
         if self.declared == "text" and not self.field.codes and _DIGITS.search(cells.text):
             self.field.codes = 1
         self.marked |= Marker in cells.types or Unreadable in cells.types
@@ -94,69 +128,121 @@ class Column:
             message = "The number has more than the 15 digits that Excel keeps. If it is a code, ask for it as text."
             tally.issues.append(self._issue(message, row))
 
-    def settle(self, decimal: str | None, coded: bool, again: Callable[[], Iterator[Cells]], tally: Tally) -> None:
+    def settle(
+        self,
+        decimal: str | None,
+        habits: FileHabits,
+        coded: bool,
+        again: Callable[[], Iterator[Cells]],
+        tally: Tally,
+    ) -> None:
         def values() -> Iterator[Any]:
             return chain.from_iterable(cells.values for cells in again())
 
-        forms = self._survey.forms
-        if forms and not self._plain:
-            coded = coded or self.known.codes > 0
-            case = Case(self.field.name, self._survey, self.known, self.declared, decimal, coded, self._nested, values)
-            self._verdict = judge(case)
-        verdict = self._verdict
+        if self._finds_key_dates:
+            self._decision = self._decide_key_dates(habits)
+        elif self._survey.notations and not (self._plain or self._is_exported_text()):
+            currency = self.known.currency or self.field.currency
+            about = self.field.name, self._survey, self.known, self.declared, decimal, habits
+            self._decision = choose_type(Evidence(*about, coded, currency, self._nested, values))
+        decision = self._decision
+        self._survey = self._survey.with_amounts_as_numbers(decision.units)
+        notations = self._survey.notations
         if self._format:
-            # What the feed's own format did not read is not read by another.
-            verdict.readers, verdict.doubts = dict.fromkeys(verdict.readers, Doubtful), []
-        verdict.readers = {form: reader for form, reader in verdict.readers.items() if form in forms}
-        self._values = _Values(verdict)
-        self._rewrites = "number" in verdict.readers
-        keeps = keep_stored in verdict.readers.values()
-        self._bulk = verdict.kind == "number" and verdict.mark == "." and forms.keys() <= _PLAIN_FORMS and not keeps
-        self.marked |= keeps or Doubtful in verdict.readers.values()
-        self.field.codes |= verdict.coded
-        for form, count in forms.items():
-            if verdict.readers.get(form) is not keep_stored:
-                add_counts(self.counts, {self._kind_of(form): count})
-        add_counts(self.field.texts, self._text_readings())
+            self._read_no_other_format()
+        decision.readers = {notation: reader for notation, reader in decision.readers.items() if notation in notations}
+        readers = decision.readers.values()
+        self._values = _Values(decision)
+        self._numbers_as_text = "number" in decision.readers
+        keeps = keep_stored in readers
+        self._bulk = decision.kind == "number" and decision.mark == "." and notations.keys() <= _PLAIN and not keeps
+        self.marked |= keeps or Doubtful in readers
+        self.blanks_more = blank in readers
+        self._count()
         for issue in self._issues():
             tally.issues.append(issue)
 
+    def _is_exported_text(self) -> bool:
+        """An exported workbook has numbers and dates as such, so where it has only text that is text."""
+        only_text = not self._survey.count(*NATIVE.values()) and self.known.type in ("text", "object")
+        return self._source == "exported workbook" and only_text and not self.declared
+
+    def _decide_key_dates(self, habits: FileHabits) -> Decision:
+        survey, order = self._survey, date_order(self._survey, habits)
+        decision = Decision("text")
+        self.respells_ids = survey.count(*_KEY_DATES) > 0 and not survey.has_only_plain_dates
+        if self.respells_ids:
+            decision.readers = dict.fromkeys(_KEY_DATES, lambda text: key_spelling(text, order))
+        unsure: tuple[Notation, ...] = ("short year",) if order else ("short year", "either first")
+        if survey.count(*unsure):
+            message = (
+                "is a date with two readings, so it stays in the ID as typed. Spelled otherwise, it is a new record."
+            )
+            hint = f'Set types = {{ "{self.field.name}" = "date:FORMAT" }}, or "text".'
+            decision.doubts.append((unsure, f"{message} {hint}"))
+        return decision
+
+    def _read_no_other_format(self) -> None:
+        decision = self._decision
+        decision.readers = {one: how if how in _LEFT_OUT else Doubtful for one, how in decision.readers.items()}
+        decision.doubts = [doubt for doubt in decision.doubts if doubt[0] == ("no such date",)]
+
+    def _count(self) -> None:
+        """Add what will be stored to the field's counts."""
+        decision, field = self._decision, self.field
+        for notation, count in self._stored().items():
+            add_counts(self.counts, {self._kind_of(notation): count})
+        add_counts(field.texts, self._text_readings())
+        field.codes |= decision.coded
+        field.verbatim |= self._plain and "text" in self.counts
+        currencies = decision.units - {"", PERCENT}
+        if decision.kind == "number" and len(currencies) == 1:
+            field.currencies |= dict.fromkeys(currencies, 1)
+
+    def _stored(self) -> Counter[Notation]:
+        readers = self._decision.readers
+        return Counter({one: n for one, n in self._survey.notations.items() if readers.get(one) not in _LEFT_OUT})
+
     def _text_readings(self) -> dict[str, int]:
         """What the values that are stored as text read as."""
-        survey, readers = self._survey, self._verdict.readers
-        stored = [form for form in survey.forms if readers.get(form) is not keep_stored]
-        texts = survey.count(*[form for form in stored if self._kind_of(form) == "text"])
+        survey, readers, stored = self._survey, self._decision.readers, self._stored()
+        texts = sum(count for notation, count in stored.items() if self._kind_of(notation) == "text")
+        doubtful = sum(count for notation, count in stored.items() if readers.get(notation) is Doubtful)
         if self.kind != "text":
-            doubtful = survey.count(*[form for form in stored if readers.get(form) is Doubtful])
-            zoned = survey.readings["zoned"]
-            return {"zoned": zoned, "word": doubtful, "placeholder": texts - zoned - doubtful}
-        readings = {reading: count for reading, count in survey.readings.items() if reading != "word"}
-        if "number" in readers:
-            readings["number"] = readings.get("number", 0) + survey.forms["number"]
-        return readings | {"word": texts - sum(readings.values())}
+            zoned = 0 if "zoned" in readers else stored["zoned"]
+            return {"zoned": zoned, "doubtful": doubtful, "placeholder": texts - zoned - doubtful}
+        readings = Counter({reading: count for reading, count in survey.readings.items() if reading != "word"})
+        readings["placeholder"] -= survey.notations["unknown"] * self.blanks_more
+        readings["number"] += stored["number"] * self._numbers_as_text
+        if self.respells_ids:
+            readings["date"] = survey.count(*_KEY_DATES)
+        return {**readings, "doubtful": doubtful, "word": max(0, texts - readings.total() - doubtful)}
 
     def convert(self, cells: Cells) -> list[Any]:
         """The values to store, with "" for a blank."""
-        if self._bulk and self._verdict.readers and (numbers := self._plain_numbers(cells)):
+        if self._bulk and self._decision.readers and (numbers := self._plain_numbers(cells)):
             return numbers
-        if self._verdict.kind == "date" and not self._format and (dates := iso_dates(cells)):
+        if self._decision.kind == "date" and not self._format and (dates := iso_dates(cells)):
             return dates
         values, read = cells.values, self._values.__getitem__
-        if len(self._verdict.readers) > self._rewrites and cells.texts:
+        if len(self._decision.readers) > self._numbers_as_text and cells.texts:
             if len(self._values) > _REMEMBERED:
                 self._values.clear()
             values = list(map(read, values)) if cells.only_text else [read(v) if type(v) is str else v for v in values]
-        if self._rewrites and float in cells.types:
+        if self._numbers_as_text and float in cells.types:
             values = [as_text(value) if type(value) in (int, float) else value for value in values]
         if Unreadable in cells.types:
             values = [Marker.KEEP if type(value) is Unreadable else value for value in values]
         return values
 
+    def convert_text(self, text: str) -> Any:
+        return self._values[text]
+
     def _plain_numbers(self, cells: Cells) -> list[Any] | None:
         """Plain digits are also JSON, which is read many times faster than by a call for each cell."""
         if not cells.only_text or not is_numeric(cells.text) or "\0-0\0" in cells.text:
             return None
-        if "word" in self._survey.forms and _MANY_DIGITS.search(cells.text):
+        if "word" in self._survey.notations and _MANY_DIGITS.search(cells.text):
             return None
         text = cells.text.replace(GAP, ",")
         with suppress(orjson.JSONDecodeError):
@@ -166,24 +252,34 @@ class Column:
             return numbers
         return None
 
-    def _kind_of(self, form: Form) -> Kind:
-        reader = self._verdict.readers.get(form)
+    def _kind_of(self, notation: Notation) -> Kind:
+        reader = self._decision.readers.get(notation)
         if reader:
             return "text" if reader is Doubtful else self.kind
-        return cast(Kind, form) if form in NATIVE_FORMS.values() else "text"
+        return cast(Kind, notation) if notation in NATIVE.values() else "text"
 
     def _issues(self) -> Iterator[Issue]:
-        survey, told = self._survey, set[Form]()
-        for forms, message in self._verdict.doubts:
-            row, example = survey.first(*forms)
-            told.update(forms)
+        told = set[Notation]()
+        for notations, message in self._decision.doubts:
+            row, example = self._survey.first(*notations)
+            told.update(notations)
             yield self._issue(f'"{example}" {message}', row)
-        strays = [form for form in survey.forms if form not in told and self._kind_of(form) != self.kind]
+        if self.blanks_more:
+            yield self._about(
+                ["unknown"], "is no value, and is read as a blank.", "are no values, and are read as blanks."
+            )
+        strays = [one for one in self._stored() if one not in told and self._kind_of(one) != self.kind]
         if strays and self.kind != "text":
-            (row, example), count = survey.first(*strays), survey.count(*strays)
-            which = f'"{example}" does' if count == 1 else f'"{example}" and {count - 1:,} more do'
             among = f"the format {self._format}" if self._format else f"among {_PLURALS[self.kind]}"
-            yield self._issue(f"{which} not fit {among}, and {'is' if count == 1 else 'are'} kept as sent.", row)
+            yield self._about(
+                strays, f"does not fit {among}, and is kept as sent.", f"do not fit {among}, and are kept as sent."
+            )
+
+    def _about(self, notations: list[Notation], of_one: str, of_several: str) -> Issue:
+        (row, example), count = self._survey.first(*notations), self._survey.count(*notations)
+        return self._issue(
+            f'"{example}" {of_one}' if count == 1 else f'"{example}" and {count - 1:,} more {of_several}', row
+        )
 
     def _issue(self, message: str, row: int | None) -> Issue:
         return Issue(message, self.sheet, row, self.field.name)
@@ -192,11 +288,14 @@ class Column:
 class _Values(dict[str, Any]):
     """What each text of a column becomes, worked out once."""
 
-    def __init__(self, verdict: Verdict) -> None:
-        self._readers = verdict.readers
+    def __init__(self, decision: Decision) -> None:
+        self._readers, self._units = decision.readers, decision.units
 
     def __missing__(self, text: str) -> Any:
-        reader = self._readers.get(form_of(text))
+        notation = notation_of(text)
+        if notation == "amount" and (amount := amount_kind(text)) and amount[0] in self._units:
+            notation = amount[1]
+        reader = self._readers.get(notation)
         value = self[text] = reader(text) if reader else text
         return value
 
@@ -209,4 +308,4 @@ def _changed(cells: Cells, change: Callable[[Any], Any]) -> Cells:
     return Cells([old if new is None else new for new, old in changed], cells.rows)
 
 
-_SCALARS = {str, *NATIVE_FORMS}
+_SCALARS = {str, *NATIVE}

@@ -1,8 +1,11 @@
 """Dates that were typed as text."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
+from typing import Literal
+
+from chalicelib.core.values import reads_as
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: at for at, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 9)} | {"sept": 9}
@@ -14,6 +17,9 @@ _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}){_TIME}", re.ASCII)
 _DAY_AND_NAME = re.compile(rf"{_DAY}\.?[-/ ]([A-Za-z]{{3,9}})\.?,?[-/ ](\d{{4}}){_TIME}", re.ASCII)
 _NAME_AND_DAY = re.compile(rf"([A-Za-z]{{3,9}})\.? {_DAY},? (\d{{4}}){_TIME}", re.ASCII)
 _SHORT_YEAR = re.compile(rf"(?:\d\d?/\d\d?/|[0-3]\d\.[01]\d\.|\d\d?[- ][A-Za-z]{{3}}[- ])\d\d{_TIME}", re.ASCII)
+_DATE_MARK = re.compile(r"\d\d?([-/.])\d\d?\1\d{4}")
+
+DateOrder = Literal["day first", "month first"]
 
 Readings = tuple[datetime | None, datetime | None]
 """What a text means with the day first, and with the month first."""
@@ -39,6 +45,36 @@ def read_date(text: str) -> Readings:
     return moment, moment
 
 
+def date_mark(text: str) -> str | None:
+    """What parts the numbers of a date whose year comes last."""
+    found = _DATE_MARK.match(text)
+    return found[1] if found else None
+
+
+def looks_like_date(text: str) -> bool:
+    """Whether it is written as a date, even one that does not exist."""
+    named = _DAY_AND_NAME.fullmatch(text) or _NAME_AND_DAY.fullmatch(text)
+    if named:
+        return named[1].lower() in _MONTHS or named[2].lower() in _MONTHS
+    return bool(_YEAR_FIRST.fullmatch(text) or _YEAR_LAST.fullmatch(text))
+
+
+def in_utc(moment: datetime) -> datetime | None:
+    """As a date is stored: with no zone, and in whole milliseconds."""
+    try:
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment
+    except OverflowError:
+        return None
+    return moment.replace(tzinfo=None, microsecond=moment.microsecond // 1000 * 1000)
+
+
+def read_zoned(text: str) -> datetime | None:
+    try:
+        return in_utc(datetime.fromisoformat(text)) if reads_as(text) == "zoned" else None
+    except ValueError:
+        return None
+
+
 def has_short_year(text: str) -> bool:
     return _SHORT_YEAR.fullmatch(text) is not None
 
@@ -48,8 +84,8 @@ def read_with_format(text: str, pattern: str) -> datetime | None:
     try:
         moment = datetime.strptime(text, pattern)
     except (ValueError, re.error):
-        return None if _YEAR_LAST.fullmatch(text) else read_date(text)[0]
-    return moment.replace(tzinfo=None, microsecond=moment.microsecond // 1000 * 1000)
+        return None if _YEAR_LAST.fullmatch(text) else read_date(text)[0] or read_zoned(text)
+    return in_utc(moment)
 
 
 def _moment(year: str, month: int, day: str, clock: list[str]) -> datetime | None:

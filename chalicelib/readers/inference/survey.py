@@ -1,7 +1,8 @@
 """What all the cells of one column look like."""
 
-import re
 from collections import Counter
+from collections.abc import Collection
+from copy import copy
 from datetime import datetime
 from functools import lru_cache
 from itertools import repeat
@@ -9,70 +10,111 @@ from typing import Any
 
 from chalicelib.core.values import as_text, count_texts, reads_as
 from chalicelib.readers.inference.cells import Cells
-from chalicelib.readers.inference.text_values import Form, Padding, count_forms, form_of, padding_of
+from chalicelib.readers.inference.dates import date_mark
+from chalicelib.readers.inference.text_values import (
+    AmountKind,
+    Notation,
+    Padding,
+    amount_kind,
+    count_notations,
+    notation_of,
+    padding_of,
+)
 
-NATIVE_FORMS: dict[type, Form] = {int: "number", float: "number", datetime: "date", bool: "boolean"}
-ORDERED_FORMS: tuple[Form, ...] = ("day first", "month first", "either first")
-
-_DATE_MARK = re.compile(r"\d\d?([-/.])\d\d?\1\d{4}")
+NATIVE: dict[type, Notation] = {int: "number", float: "number", datetime: "date", bool: "boolean"}
+ORDERED_DATES: tuple[Notation, ...] = ("day first", "month first", "either first")
 
 
 class Survey:
     def __init__(self) -> None:
-        self.forms: Counter[Form] = Counter()
-        self.examples: dict[Form, tuple[int, str]] = {}
-        """The row and the text of the first cell of each form."""
+        self.notations: Counter[Notation] = Counter()
+        self.examples: dict[Notation, tuple[int, str]] = {}
+        """The row and the text of the first cell of each notation."""
+        self.amounts: Counter[AmountKind] = Counter()
+        self.amount_examples: dict[AmountKind, tuple[int, str]] = {}
         self.paddings: set[Padding] = set()
         self.date_marks: set[str] = set()
+        self.has_only_plain_dates = True
+        """Whether each text that is a date is like 2024-01-31, with no time."""
         self.readings: Counter[str] = Counter()
         """How many of its texts have each result of `reads_as`. Words may be left uncounted."""
 
     def add(self, cells: Cells, plain: bool = False) -> None:
         """With `plain`, all text counts as words."""
-        forms: Counter[Form] = Counter()
+        notations: Counter[Notation] = Counter()
         texts = cells.texts
         if texts and plain:
-            forms["word"] = texts
+            notations["word"] = texts
             self.readings.update(count_texts(cells.text, texts))
         elif texts:
-            forms, shapes = count_forms(cells)
+            notations, shapes, amounts = count_notations(cells)
+            self._add_amounts(cells, amounts)
             for shape, count in shapes.items():
                 if (reading := reads_as(shape)) != "placeholder":
                     self.readings[reading] += count
-            self.readings["placeholder"] += forms["filler"]
+            self.readings["placeholder"] += notations["placeholder"] + notations["unknown"]
             self.paddings.update(filter(None, map(_padding_of_number, shapes)))
-            if any(form in forms for form in ORDERED_FORMS):
-                self.date_marks.update(found[1] for found in map(_DATE_MARK.match, shapes) if found)
+            if any(notation in notations for notation in ("one date", *ORDERED_DATES)):
+                plain_dates = sum(
+                    count for shape, count in shapes.items() if len(shape) == 10 and reads_as(shape) == "date"
+                )
+                self.has_only_plain_dates &= plain_dates >= sum(notations[one] for one in ("one date", *ORDERED_DATES))
+            if any(notation in notations for notation in ORDERED_DATES):
+                self.date_marks.update(filter(None, map(date_mark, shapes)))
         if not cells.only_text:
-            forms += _count_natives(cells, texts)
+            notations += _count_natives(cells, texts)
         if not plain:
-            self._find_examples(cells, forms.keys() - self.forms.keys())
-        self.forms += forms
+            self._find_examples(cells, notations.keys() - self.notations.keys())
+        self.notations += notations
 
-    def count(self, *forms: Form) -> int:
-        return sum(map(self.forms.get, forms, repeat(0)))
+    def with_amounts_as_numbers(self, units: Collection[str]) -> "Survey":
+        """A copy in which the amounts in these units count under the notation of their digits."""
+        other = copy(self)
+        other.notations, other.examples = self.notations.copy(), self.examples.copy()
+        other.examples.pop("amount", None)
+        for (unit, notation), count in self.amounts.items():
+            counted_as: Notation = notation if unit in units else "amount"
+            other.notations["amount"] -= count
+            other.notations[counted_as] += count
+            example = self.amount_examples[unit, notation]
+            other.examples[counted_as] = min(example, other.examples.get(counted_as, example))
+        other.notations = +other.notations
+        return other
 
-    def first(self, *forms: Form) -> tuple[int | None, str]:
-        return min((self.examples[form] for form in forms if form in self.examples), default=(None, ""))
+    def count(self, *notations: Notation) -> int:
+        return sum(map(self.notations.get, notations, repeat(0)))
 
-    def _find_examples(self, cells: Cells, wanted: set[Form]) -> None:
+    def first(self, *notations: Notation) -> tuple[int | None, str]:
+        return min((self.examples[notation] for notation in notations if notation in self.examples), default=(None, ""))
+
+    def _add_amounts(self, cells: Cells, amounts: Counter[AmountKind]) -> None:
+        wanted = amounts.keys() - self.amounts.keys()
+        self.amounts += amounts
         for row, value in zip(cells.rows, cells.values, strict=True) if wanted else ():
-            if (form := _form_of_value(value)) in wanted:
-                self.examples[form] = row, as_text(value)[:60]
-                wanted.remove(form)
+            if type(value) is str and (kind := amount_kind(value)) in wanted:
+                self.amount_examples[kind] = row, value
+                wanted.remove(kind)
+                if not wanted:
+                    return
+
+    def _find_examples(self, cells: Cells, wanted: set[Notation]) -> None:
+        for row, value in zip(cells.rows, cells.values, strict=True) if wanted else ():
+            if (notation := _notation_of_value(value)) in wanted:
+                self.examples[notation] = row, as_text(value)[:60]
+                wanted.remove(notation)
                 if not wanted:
                     return
 
 
-def _count_natives(cells: Cells, texts: int) -> Counter[Form]:
+def _count_natives(cells: Cells, texts: int) -> Counter[Notation]:
     only, *others = cells.types - {str} or {str}
-    if not others and only in NATIVE_FORMS:
-        return +Counter({NATIVE_FORMS[only]: cells.filled - texts})
-    return Counter(filter(None, map(NATIVE_FORMS.get, map(type, cells.values))))
+    if not others and only in NATIVE:
+        return +Counter({NATIVE[only]: cells.filled - texts})
+    return Counter(filter(None, map(NATIVE.get, map(type, cells.values))))
 
 
-def _form_of_value(value: Any) -> Form | None:
-    return form_of(value) if value and type(value) is str else NATIVE_FORMS.get(type(value))
+def _notation_of_value(value: Any) -> Notation | None:
+    return notation_of(value) if value and type(value) is str else NATIVE.get(type(value))
 
 
 @lru_cache(maxsize=1 << 12)

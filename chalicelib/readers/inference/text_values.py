@@ -8,13 +8,15 @@ from functools import lru_cache
 from itertools import compress
 from typing import Any, Literal
 
-from chalicelib.core.values import PLACEHOLDER
+from chalicelib.core.values import PLACEHOLDER, reads_as
+from chalicelib.readers.inference.amounts import PERCENT, SIGNS, UNIT_AFTER, UNIT_BEFORE, split_amount
 from chalicelib.readers.inference.cells import GAP, Cells, whole
-from chalicelib.readers.inference.dates import has_short_year, read_date
+from chalicelib.readers.inference.dates import has_short_year, looks_like_date, read_date
 
-Form = Literal[
+Notation = Literal[
     "word",
-    "filler",  # TBD
+    "placeholder",  # TBD
+    "unknown",  # N/A
     "integer",  # 1234
     "spaced",  # 1 234
     "triplets",  # 612 345 678, as telephone numbers are written
@@ -24,15 +26,18 @@ Form = Literal[
     "comma or thousands",  # 1,234
     "code",  # 007, +4420, 1E5: a number would be spelled otherwise
     "long",  # more digits than a float holds
+    "long integer",  # the same, but it fits in 64 bits
     "dotted",  # 1.2.3
     "rounded",  # 1.23457E+12, which is how Excel saves a long number as text
-    "unit",  # $9.99, 12%
+    "amount",  # $9.99, 12%, (40.25)
     "truth",  # TRUE
     "one date",  # 2024-01-31
     "day first",  # 31/01/2024
     "month first",  # 1/31/2024
     "either first",  # 03/04/2025
     "short year",  # 31/01/24
+    "no such date",  # 2024-02-30
+    "zoned",  # 2024-01-31T10:30:00+02:00
     # Cells that are not text go by their kind.
     "number",
     "date",
@@ -42,22 +47,39 @@ Form = Literal[
 Padding = tuple[str, int, int]
 """A decimal mark, how many digits after it count, and how many were written."""
 
-CURRENCY = "$€£¥₽₹"
+AmountKind = tuple[str, Notation]
+"""The unit of an amount, and the notation of its digits."""
+
+NUMERALS: tuple[Notation, ...] = (
+    "integer",
+    "spaced",
+    "triplets",
+    "point",
+    "point or thousands",
+    "comma",
+    "comma or thousands",
+)
 _SPACE = r" \u00a0\u202f\u2009'’"
+_DIGITS = rf"[-−().,\d{_SPACE}]{{1,60}}+"
 # Whatever may be a number, a date or a truth value. Most words fail it at their first letter.
 _CANDIDATE = (
-    rf"[-−+.\d{CURRENCY}][-+.,:/%\dEeTZ{_SPACE}{CURRENCY}]{{0,60}}+(?:[AaPp][Mm])?"
+    rf"[-−+.(\d{SIGNS}][-−+.,:/%()\dEeTZ{_SPACE}{SIGNS}]{{0,60}}+(?:[AaPp][Mm])?"
+    rf"|[-−+(]?(?:(?:{UNIT_BEFORE}){_DIGITS}|{_DIGITS}(?:{UNIT_AFTER})\)?)"
     r"|\d\d?(?:st|nd|rd|th|\.)?[-/ ][A-Za-z]{3,9}+[-/., ]{1,3}\d\d[-.,: \dAPMapm]{0,24}+"
     r"|[JFMASOND][A-Za-z]{2,8}+\.? \d\d?(?:st|nd|rd|th)?,? \d{4}[-.,: \dAPMapm]{0,24}+"
     r"|true|True|TRUE|false|False|FALSE"
 )
-_CANDIDATES = re.compile(rf"\0(?=[-−+.\d{CURRENCY}JFMASONDTtf])({_CANDIDATE})(?=\0)", re.ASCII)
+_CANDIDATES = re.compile(
+    rf"\0(?=[-−+.(\d{SIGNS}tfk]|[A-Z]{{1,2}}+\$|[A-Z]{{3}}|[JFMASONDT])({_CANDIDATE})(?=\0)", re.ASCII
+)
+_UNKNOWN = re.compile(r"(?i:n\.?/?a\.?|none|null|nan|\\N|unknown|[-–—−]{1,3}|[?.]|0000-00-00(?: 00:00:00)?)")
 _LONGEST = 64
-_SIGNS_OF_A_VALUE = (*"0123456789", "rue\0", "RUE\0", "alse\0", "ALSE\0")
+_SHORT = 4096
+_SIGNS_OF_A_VALUE = (*"0123456789", "$", "€", "£", "rue\0", "RUE\0", "alse\0", "ALSE\0")
 _ISO_DATE = re.compile(r"\0\d{4}-\d\d-\d\d")
 _ISO_SHAPE = bytes.maketrans(b"012345678 ", b"9" * 9 + b"T")
 _SHAPE = bytes.maketrans(b"12345678", b"9" * 8)
-_TAKES_VALUE = re.compile(r"[^\0]{16}|\d[Ee]|[-/.]\d+[-/.]|[A-Za-z]{3}.*\d")
+_TAKES_VALUE = re.compile(r"[^\0]{16}|\d[Ee]|[-/.]\d+[-/.]|[A-Za-z]{3}.*\d|\d{4}[-)]")
 
 
 def _decimal_pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -67,38 +89,50 @@ def _decimal_pattern(mark: str, other: str) -> re.Pattern[str]:
 
 
 _WITH_POINT, _WITH_COMMA = _decimal_pattern(".", ","), _decimal_pattern(",", ".")
-_POWER = re.compile(r"-?\d[Ee][-+]\d\d")
+_POWER = re.compile(r"-?\d(?:[Ee][-+]\d\d|e-\d{1,3}|e\+\d{3})")
 _ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?E\+(?:1[1-9]|2\d)")
 _CODE = re.compile(r"\+\d+(?:\.\d+)?|-?0\d+(?:\.\d+)?|\d+[Ee]\d\d?")
 _DOTTED = re.compile(r"\d+(?:[.,]\d+){2,}")
-_UNIT = re.compile(rf"-?[{CURRENCY}]\s?-?\d[\d.,{_SPACE}]*|-?\d[\d.,{_SPACE}]*[%{CURRENCY}]")
 _TRIPLETS = re.compile(r"\d{3} \d{3} \d{3}")
 _FRACTION = re.compile(r"([.,])(\d*?)(0*)\Z")
 _DIGITS_ONLY = {mark: str.maketrans(f"{mark}−", ".-", f"{other} \u00a0\u202f\u2009'’") for mark, other in (".,", ",.")}
 
 
-def count_forms(cells: Cells) -> tuple[Counter[Form], Counter[str]]:
-    """The forms of a column's texts, and the shapes of those that are not words.
+def count_notations(cells: Cells) -> tuple[Counter[Notation], Counter[str], Counter[AmountKind]]:
+    """The notations of a column's texts, the shapes of those that are not words, and the kinds of its amounts.
 
-    A shape has 9 for every digit but 0. A column has few shapes, and most forms follow from the shape.
+    A shape has 9 for every digit but 0. A column has few shapes, and most notations follow from the shape.
     """
     text, texts = cells.text, cells.texts
     if iso_dates(cells):
-        return Counter({"one date": texts}), Counter({"9999-99-99": texts})
-    forms: Counter[Form] = Counter()
+        return (
+            Counter({"one date": texts}),
+            Counter({"9999-99-99T99:99:99" if ":" in text else "9999-99-99": texts}),
+            Counter(),
+        )
     found = _candidates(cells)
-    shapes = GAP.join(found).encode().translate(_SHAPE).decode().split(GAP) if found else []
-    counts = Counter(shapes)
-    by_value = set(filter(_takes_value, counts))
-    for shape in counts.keys() - by_value:
-        forms[_known_form(shape)] += counts[shape]
-    if by_value:
-        forms.update(map(_known_form, compress(found, map(by_value.__contains__, shapes))))
-    # Fillers are looked for only where they might sway a vote.
-    if len(found) < texts and (found or PLACEHOLDER.match(GAP + text.lstrip(GAP)[:12])):
-        forms["filler"] = len(PLACEHOLDER.findall(text))
-    forms["word"] = texts - (forms.total() - forms["word"])
-    return +forms, counts
+    as_shapes = GAP.join(found).encode().translate(_SHAPE).decode().split(GAP) if found else []
+    shapes = Counter(as_shapes)
+    by_value = set(filter(_takes_value, shapes))
+    samples = Counter(compress(found, map(by_value.__contains__, as_shapes)) if by_value else ())
+    samples.update({shape: count for shape, count in shapes.items() if shape not in by_value})
+    notations: Counter[Notation] = Counter()
+    amounts: Counter[AmountKind] = Counter()
+    for sample, count in samples.items():
+        notations[notation := _known_notation(sample)] += count
+        if notation == "amount" and (kind := amount_kind(sample)):
+            amounts[kind] += count
+    # A long run of nothing but words is not worth a search for placeholders.
+    if len(found) < texts and (found or not cells.only_text or len(text) < _SHORT or _starts_with_placeholder(text)):
+        for placeholder, count in Counter(PLACEHOLDER.findall(text)).items():
+            if placeholder[1:] not in samples:
+                notations[_known_notation(placeholder[1:])] += count
+    notations["word"] = texts - (notations.total() - notations["word"])
+    return +notations, shapes, amounts
+
+
+def _starts_with_placeholder(text: str) -> bool:
+    return PLACEHOLDER.match(GAP + text.lstrip(GAP)[:12]) is not None
 
 
 def _candidates(cells: Cells) -> list[str]:
@@ -119,7 +153,7 @@ def is_numeric(text: str) -> bool:
 
 
 def iso_dates(cells: Cells) -> list[Any] | None:
-    """The dates and blanks of a column that is all of the form 2024-01-31, with or without 10:30:00."""
+    """The dates and blanks of a column that is all in the notation 2024-01-31, with or without 10:30:00."""
     if not (cells.only_text and _ISO_DATE.search(cells.text, 0, 21 + cells.blanks)):
         return None
     shapes = cells.text.encode().translate(_ISO_SHAPE).replace(b"\09999-99-99T99:99:99", b"\0")
@@ -134,45 +168,59 @@ def iso_dates(cells: Cells) -> list[Any] | None:
 
 @lru_cache(maxsize=1 << 12)
 def _takes_value(shape: str) -> bool:
-    return _TAKES_VALUE.search(shape) is not None
+    return _TAKES_VALUE.search(shape) is not None and reads_as(shape) != "zoned"
 
 
-def form_of(text: str) -> Form:
+def notation_of(text: str) -> Notation:
     between = f"{GAP}{text}{GAP}"
     if GAP in text or len(text) > _LONGEST:
         return "word"
-    form = _form_of_candidate(text) if _CANDIDATES.match(between) else "word"
-    return "filler" if form == "word" and PLACEHOLDER.match(between) else form
+    if _UNKNOWN.fullmatch(text):
+        return "unknown"
+    notation = _notation_of_candidate(text) if _CANDIDATES.match(between) else "word"
+    return "placeholder" if notation == "word" and PLACEHOLDER.match(between) else notation
 
 
-_known_form = lru_cache(maxsize=1 << 15)(form_of)
+def form_of(text: str) -> Literal["word", "filler", "value"]:
+    """The little that telling headers and totals from records needs to know of a notation."""
+    notation = notation_of(text)
+    return "word" if notation == "word" else "filler" if notation in ("placeholder", "unknown") else "value"
 
 
-def _form_of_candidate(text: str) -> Form:
+_known_notation = lru_cache(maxsize=1 << 15)(notation_of)
+
+
+def _notation_of_candidate(text: str) -> Notation:
     if text.isdigit():
-        return "code" if text[0] == "0" and len(text) > 1 else "long" if len(text) > 15 else "integer"
+        return "code" if text[0] == "0" and len(text) > 1 else _long(text) if len(text) > 15 else "integer"
     if text.lower() in ("true", "false"):
         return "truth"
-    return _date_form(text) or _number_form(text) or _other_form(text)
+    return _date_notation(text) or _number_notation(text) or _other_notation(text)
 
 
-def _date_form(text: str) -> Form | None:
+def _date_notation(text: str) -> Notation | None:
     day_first, month_first = read_date(text) if len(text) >= 8 else (None, None)
     if day_first and month_first:
         return "one date" if day_first == month_first else "either first"
     if day_first or month_first:
         return "day first" if day_first else "month first"
-    return "short year" if has_short_year(text) else None
+    if reads_as(text) == "zoned":
+        return "zoned"
+    return "short year" if has_short_year(text) else "no such date" if looks_like_date(text) else None
 
 
-def _number_form(text: str) -> Form | None:
+def _long(text: str) -> Notation:
+    return "long integer" if text.removeprefix("-").isdigit() and abs(int(text)) < 2**63 else "long"
+
+
+def _number_notation(text: str) -> Notation | None:
     if _ROUNDED.fullmatch(text):
         return "rounded"
     point, comma = _WITH_POINT.fullmatch(text) or _POWER.fullmatch(text), _WITH_COMMA.fullmatch(text)
     if not (point or comma) or text in ("-0", "−0"):
         return None
     if exact_float(text.translate(_DIGITS_ONLY["." if point else ","])) is None:
-        return "long"
+        return _long(text)
     if not (point and comma):
         return "point" if point else "comma"
     if "." in text or "," in text:
@@ -180,10 +228,22 @@ def _number_form(text: str) -> Form | None:
     return "integer" if text[1:].isdigit() else "triplets" if _TRIPLETS.fullmatch(text) else "spaced"
 
 
-def _other_form(text: str) -> Form:
+def _other_notation(text: str) -> Notation:
     if _CODE.fullmatch(text):
         return "code" if exact_float(text) is not None else "long"
-    return "dotted" if _DOTTED.fullmatch(text) else "unit" if _UNIT.fullmatch(text) else "word"
+    return "dotted" if _DOTTED.fullmatch(text) else "amount" if amount_kind(text) else "word"
+
+
+def amount_kind(text: str) -> AmountKind | None:
+    amount = split_amount(text)
+    if not amount or (notation := notation_of(amount.digits)) not in NUMERALS:
+        return None
+    if amount.unit == PERCENT and notation == "point or thousands":
+        return PERCENT, "point"
+    # Where these signs come first, a comma groups thousands.
+    if notation == "comma or thousands" and text.lstrip("-−( ").startswith(("$", "£", "¥", "₹")):
+        return amount.unit, "point"
+    return amount.unit, "spaced" if notation == "triplets" else notation
 
 
 def exact_float(text: str) -> float | None:
@@ -197,7 +257,14 @@ def exact_float(text: str) -> float | None:
 
 
 def read_number(mark: str, text: str) -> float:
-    return whole(float(text.translate(_DIGITS_ONLY[mark])))
+    try:
+        return whole(float(text.translate(_DIGITS_ONLY[mark])))
+    except ValueError:
+        if not (amount := split_amount(text)):
+            raise
+    # Dividing by 100 would not give the float that is nearest to the digits.
+    power = "e-2" if amount.unit == PERCENT else ""
+    return whole(float("-" * amount.negative + amount.digits.translate(_DIGITS_ONLY[mark]) + power))
 
 
 def padding_of(text: str) -> Padding:

@@ -14,7 +14,7 @@ from chalicelib.core.catalog import Field, add_counts
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Record
 from chalicelib.core.names import fold, key_of, name_of
-from chalicelib.core.values import Kind, count_texts, kind_of
+from chalicelib.core.values import Kind, count_texts, exact_date, kind_of
 from chalicelib.readers.inference.cells import byte_size, trim, trim_all
 from chalicelib.readers.naming import Settings, Spellings, clean_name, numbered, too_many_fields
 
@@ -47,6 +47,7 @@ class Shape:
         self._outline = outline
         self._spellings = Spellings(known.children if known else {})
         self._stored: dict[str, str | None] = {}
+        self._known_type = known.type if known and not outline.xml else None
         self.path = ""
 
     def take_keys(self, objects: list[Record]) -> dict[str, "Shape"]:
@@ -61,7 +62,8 @@ class Shape:
     def take_objects(self, objects: list[Record], shapes: dict[str, "Shape"], depth: int = 1) -> None:
         """Tidy the objects' values in place, after `take_keys`."""
         for key, values in _by_key(objects, shapes):
-            tidied = shapes[key].take_values(values, False, depth)
+            as_stored = shapes[key].without_added_arrays(values)
+            tidied = shapes[key].take_values(as_stored, False, depth) or (None if as_stored is values else as_stored)
             if tidied is not None:
                 for holder, value in zip([one for one in objects if key in one], tidied, strict=True):
                     if self._is_blank(value):
@@ -69,11 +71,21 @@ class Shape:
                     else:
                         holder[key] = value
 
+    def without_added_arrays(self, values: list[Any]) -> list[Any]:
+        """Answers put a lone value of a repeating XML element in an array. Sent back like that, it is the same."""
+        if self._outline.xml or not (self.known and self.known.repeats):
+            return values
+        return [one[0] if type(one) is list and len(one) == 1 else one for one in values]
+
     def take_values(self, values: list[Any], in_array: bool, depth: int) -> list[Any] | None:
         """The values tidied, or None if none has changed and none is blank."""
         if depth > limits.NESTING:
             raise too_deep()
         counts = self.field.elements if in_array else self.field.kinds
+        # An export spells nested dates as text. Those at the top level are read back by their column.
+        is_dated = self._known_type == "date" and (in_array or len(self.keys) > 1)
+        if is_dated and (dated := list(map(exact_date, values))) != values:
+            return self._take_mixed(dated, counts, depth) or dated
         try:
             tidied, text = trim_all(values)
         except TypeError:
@@ -83,6 +95,7 @@ class Shape:
         blanks = 0 if all(tidied) else tidied.count("")
         self._count(counts, "text", len(tidied) - (0 if in_array and not self._outline.xml else blanks))
         if self._outline.counting:
+            self.field.verbatim = 1
             add_counts(self.field.texts, count_texts(text, len(tidied) - blanks))
         return tidied if blanks or tidied != values else None
 
@@ -96,6 +109,7 @@ class Shape:
                 continue
             if one is dict:
                 self.take_objects(some, self.take_keys(some), depth + 1)
+                self.field.empties |= not (self._outline.xml or all(some))
             elif one is list:
                 self._take_arrays(some, depth + 1)
             blanks = some.count(one()) if self._outline.xml and not all(some) else 0

@@ -1,11 +1,14 @@
 """Which field each column under a header fills."""
 
-from chalicelib.core.catalog import Field, Fields
+from chalicelib.core.catalog import Field, Fields, KeyPath
+from chalicelib.core.flat import EXPORT_SHEET, column_paths, unguarded
 from chalicelib.core.model import Issue
 from chalicelib.core.names import fold, key_of
 from chalicelib.readers.assemble.row_notes import Tally
-from chalicelib.readers.inference.columns import Column
+from chalicelib.readers.inference.columns import Column, Source
 from chalicelib.readers.naming import Settings, Spellings, numbered
+from chalicelib.readers.nested.from_columns import NestedColumn, NestedField, fields_along, holds_json
+from chalicelib.readers.tabular.delimited import Delimited
 from chalicelib.readers.tabular.header import Line
 from chalicelib.readers.tabular.sheet import Sheet
 
@@ -21,7 +24,12 @@ class Layout:
         self._in_header = set(header.folded.values())
         self._taken: set[str] = set()
         self._remarks: dict[int, str] = {}
-        for at, name in header.names.items():
+        self._source = _source(sheet)
+        self._nested: dict[str, NestedField] = {}
+        self._paths = _nested_paths(spellings.known)
+        names = {at: unguarded(name) for at, name in header.names.items()} if self._source == "csv" else header.names
+        self._sent = set(map(fold, names.values()))
+        for at, name in names.items():
             if self._add(at, name) != name.casefold():
                 self._remarks[at] = f'The name "{name}" is repeated'
 
@@ -48,11 +56,45 @@ class Layout:
             if fold(self.settings.renamed(name)) not in self._taken | self._in_header:
                 name = self.settings.renamed(name)
         self._taken.add(fold(name))
-        name = self._spellings.spell(name)
-        field = self._fields.setdefault(key_of(name), Field(name))
-        known, declared = self._spellings.known.get(key_of(name)), self.settings.types.get(fold(name))
-        self.columns[at] = Column(field, known, declared, self.sheet.name, at in self.id_places)
+        self.columns[at] = self._new_column(name, at in self.id_places)
         return fold(name)
+
+    def _new_column(self, name: str, is_id: bool) -> Column:
+        about = self.settings.types.get(fold(name)), self.sheet.name, is_id
+        _, path = self._paths.get(fold(name), ("", ()))
+        # An ID that stands here without the rest of its object is a field of its own.
+        if len(path) > 1 and not (is_id and self._lacking(path[0])):
+            _, *below = fields_along(self._spellings.known, path)
+            whole, names = self._nested_field(path[0]), tuple(one.name for one in below)
+            whole.lacking = self._lacking(path[0])
+            return NestedColumn(whole, names, Field(name), below[-1], *about, source=self._source)
+        name = self._spellings.known[path[0]].name if len(path) == 1 else self._spellings.spell(name)
+        field, known = self._fields.setdefault(key_of(name), Field(name)), self._spellings.known.get(key_of(name))
+        if known and holds_json(known) and not is_id:
+            return NestedColumn(self._nested_field(key_of(name)), (), field, known, *about, source=self._source)
+        return Column(field, known, *about, source=self._source)
+
+    def _nested_field(self, key: str) -> NestedField:
+        if key not in self._nested:
+            known = self._spellings.known[key]
+            field = self._fields.setdefault(key, Field(known.name))
+            self._nested[key] = NestedField(field, known, self.settings, self.sheet.name)
+        return self._nested[key]
+
+    def _lacking(self, key: str) -> list[str]:
+        """The columns of this object that an export has and the sheet has not."""
+        inner = {folded: name for folded, (name, path) in self._paths.items() if path[0] == key and len(path) > 1}
+        return [name for folded, name in inner.items() if folded not in self._sent]
+
+
+def _source(sheet: Sheet) -> Source:
+    return "csv" if isinstance(sheet, Delimited) else "exported workbook" if sheet.name == EXPORT_SHEET else "workbook"
+
+
+def _nested_paths(known: Fields) -> dict[str, tuple[str, KeyPath]]:
+    """The header and path of each column of an export, by the folded header. Empty if no field is nested."""
+    paths = column_paths(known) if any(one.children for one in known.values()) else {}
+    return {fold(name): (name, path) for name, path in paths.items()}
 
 
 def _letters(at: int) -> str:
