@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from chalicelib.core.errors import NotFound, Unavailable
+from chalicelib.core.interpreter import rare_garbage_collection
 
 _MISSING = {"404", "412", "NoSuchKey", "NoSuchVersion", "PreconditionFailed", "ResourceNotFoundException"}
 _SIGN_IN = "Sign in to AWS, for example with `aws login` or `aws sso login`, and name the profile in AWS_PROFILE."
@@ -39,6 +40,7 @@ def own_endpoint(service: str) -> str | None:
 
 
 @cache
+@rare_garbage_collection()
 def client(service: str) -> Any:
     import boto3
     from botocore.config import Config
