@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 from msgspec import Meta, Struct
 
+from chalicelib.core.api_settings import ApiSettings, make_api_settings
 from chalicelib.core.errors import BadConfig, NotFound, did_you_mean
 from chalicelib.core.names import DEFAULT_COLLECTION
 
@@ -80,6 +81,7 @@ class Collection(Struct, frozen=True, kw_only=True):
 class Config(Struct, frozen=True):
     feeds: dict[str, Feed] = {}
     collections: dict[str, Collection] = {}
+    api: ApiSettings = ApiSettings()
 
     def feed(self, name: str) -> Feed:
         if name not in self.feeds:
@@ -111,6 +113,7 @@ def parse_config(content: bytes, folder: Path | None = None) -> Config:
     return Config(
         {name: make_feed(name, table, folder) for name, table in _sections(tables, "feeds").items()},
         {name: _make_collection(name, table) for name, table in _sections(tables, "collections").items()},
+        make_api_settings(tables.get("api", {})),
     )
 
 

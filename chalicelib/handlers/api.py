@@ -22,7 +22,8 @@ class Api(Chalice):
         # Without this, API Gateway would pass gzip and Excel files on as base64 text.
         self.api.binary_types = ["*/*"]
         for found in ROUTES:
-            self.route(found.path, methods=list(found.methods), content_types=["*/*"])(self._view(found))
+            methods = [*found.methods] if found.path in self.routes else [*found.methods, "OPTIONS"]
+            self.route(found.path, methods=methods, content_types=["*/*"])(self._view(found))
 
     def __call__(self, event: Any, context: Any) -> dict[str, Any]:
         # With binary types set, Chalice refuses a request that has no Accept header, such as urllib's.

@@ -27,6 +27,7 @@ from chalicelib.core.problem import Problem
 from chalicelib.flows.services import Services
 from chalicelib.handlers.accept import weights
 from chalicelib.handlers.bodies import Error
+from chalicelib.handlers.cors import cors_headers
 from chalicelib.handlers.credentials import LINK_PARAMETER, challenge, key_of
 from chalicelib.store.mongo.catalogs import loaded_collections, was_loaded
 from chalicelib.store.mongo.database import database_errors
@@ -218,6 +219,7 @@ def answer(found: Route, request: Request, connect: Callable[[], Services]) -> R
     request_id = request.context.get("requestId") or os.urandom(16).hex()
     try:
         with database_errors():
+            call.headers |= cors_headers(request, connect)
             result = _run(found, call)
         response = result if isinstance(result, Response) else call.json(result, found.status)
     except FeeddockError as error:
@@ -237,12 +239,14 @@ def answer(found: Route, request: Request, connect: Callable[[], Services]) -> R
         "X-Request-Id": request_id,
         "Cache-Control": "no-store",
         "X-Content-Type-Options": "nosniff",
-        "Vary": "Accept, Accept-Encoding",
+        "Vary": "Accept, Accept-Encoding, Origin",
     }
     return _Reply(response.body, {**common, **call.headers, **response.headers}, response.status_code)
 
 
 def _run(found: Route, call: Call) -> Any:
+    if call.request.method == "OPTIONS":  # A browser's preflight, which has no key.
+        return Response(b"", status_code=204)
     # API Gateway passes path parameters on as they were sent.
     arguments = {name: unquote(value) for name, value in (call.request.uri_params or {}).items()}
     if not found.public:

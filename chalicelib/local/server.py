@@ -20,6 +20,13 @@ PAYLOAD_BYTES = 6 * MB
 TIMEOUT_SECONDS = 29
 URL_BYTES = 10_240  # of a regional API
 
+# As a stage's bucket does, it lets any page use a link: an origin gains nothing without one.
+_BUCKET_CORS = {
+    "Access-Control-Allow-Origin": "*",
+    "Access-Control-Allow-Methods": "GET, PUT",
+    "Access-Control-Allow-Headers": "*, Authorization",
+}
+
 
 class App(Protocol):
     @property
@@ -125,17 +132,20 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _transfer(self, links: Links, parameters: dict[str, str], length: int) -> None:
         try:
-            if self.command != "PUT":
+            if self.command == "OPTIONS":
+                self._begin(200, _BUCKET_CORS, 0)
+            elif self.command != "PUT":
                 path, headers = links.download(parameters)
+                headers |= {**_BUCKET_CORS, "X-Content-Type-Options": "nosniff"}
                 with path.open("rb") as file:
-                    self._begin(200, {**headers, "X-Content-Type-Options": "nosniff"}, os.fstat(file.fileno()).st_size)
+                    self._begin(200, headers, os.fstat(file.fileno()).st_size)
                     if self.command != "HEAD":
                         shutil.copyfileobj(file, self.wfile, MB)
             elif length > FILE_BYTES:
                 self._refuse(413, "too_large", str(oversized("The file")))
             else:
                 links.upload(parameters, _exactly(self.rfile.read, length))
-                self._begin(200, {}, 0)
+                self._begin(200, _BUCKET_CORS, 0)
         except FeeddockError as error:
             self._refuse(error.status, error.code, error.message, error.hint)
 

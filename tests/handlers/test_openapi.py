@@ -1,5 +1,9 @@
 """/openapi.json tells the truth."""
 
+import importlib
+import subprocess
+import sys
+
 import pytest
 import requests
 from jsonschema import Draft202012Validator
@@ -54,6 +58,25 @@ def test_real_answers_are_as_described(dock, served, spec):
         Draft202012Validator(schema).validate(response.json() if media_type == "application/json" else response.text)
         if "page_size" in parameters:
             assert {"Link", "X-Next-Cursor"} == set(described["headers"]) < set(response.headers)
+
+
+def test_a_generated_client_fetches_json_and_csv(dock, served, tmp_path, monkeypatch):
+    dock.load("ID,Year\n1,1999\n2,2000\n")
+    (tmp_path / "openapi.json").write_bytes(requests.get(f"{served}/openapi.json").content)
+    (tmp_path / "generator.json").write_text('{"post_hooks": []}')
+    options = ["--path", "openapi.json", "--config", "generator.json", "--meta", "none", "--fail-on-warning"]
+    subprocess.run([sys.executable, "-m", "openapi_python_client", "generate", *options], cwd=tmp_path, check=True)
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def call(operation, query):
+        return importlib.import_module(f"feeddock_client.api.default.{operation}").sync(
+            "metadata", client=client, query=query
+        )
+
+    with importlib.import_module("feeddock_client").AuthenticatedClient(served, token=dock.key()) as client:
+        assert [row.to_dict() for row in call("records", "Year > 1999")] == [{"ID": "2", "Year": 2000}]
+        assert call("records_as_csv", "Year > 1999") == "\ufeffID,Year\r\n2,2000\r\n"
+        assert call("records", "Yaer > 1999").error.hint == 'Did you mean "Year"?'
 
 
 def test_a_new_route_is_described_by_its_return_type():

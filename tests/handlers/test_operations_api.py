@@ -54,7 +54,7 @@ def previewed(call, path):
 
 
 def routes():
-    return [(method, path) for path, methods in Api().routes.items() for method in methods]
+    return [(method, path) for path, methods in Api().routes.items() for method in methods if method != "OPTIONS"]
 
 
 def test_every_route_but_three_needs_a_key_and_operations_need_an_admin(dock, served):
