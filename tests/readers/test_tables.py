@@ -354,6 +354,7 @@ def test_many_rows_with_only_an_id_are_mentioned_once():
 
 def test_a_comment_with_a_slash_missing_is_a_comment():
     assert read(HEADER + "/REQ,//REQ,//Opt\n" + BODY).records == FILMS
+    assert list(read("ID,Small,Large\n/home,//cdn/a.jpg,//cdn/b.jpg\n").records) == ["/home"]
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,9 @@ def _rank(values: list[str]) -> int:
         return 4
     if any(map(_IS_AMOUNT, filled)):
         return 3
-    return 2 if all(map(_IS_WHOLE, filled)) else 0 if len(filled) * 2 <= len(values) else 1
+    if all(map(_IS_WHOLE, filled)):
+        return 2
+    return 0 if len(filled) * 2 <= len(values) and values.count("") * 2 < len(values) else 1
 
 
 def _choose(ids: list[str], columns: dict[str, list[str]]) -> list[str] | None:

@@ -186,8 +186,10 @@ class Screen:
         return self._judge_by_id(label, others, after_gap, above) if label else None
 
     def _is_comment(self, cells: dict[int, Any], label: str) -> bool:
-        slashed = sum(type(value) is str and value.startswith("//") for value in cells.values())
-        if slashed * 2 > len(cells) and (not label or label.startswith("/") or "|/" in label):
+        slashed = [value for value in cells.values() if type(value) is str and value.startswith("//")]
+        # `/REQ` beside `//REQ` is a slip of the hand, and `/home` beside `//cdn/a.jpg` is a record.
+        parts = [part for part in label.split("|") if part.startswith("//") or f"/{part}" in slashed]
+        if len(slashed) * 2 > len(cells) and (not label or parts):
             return not self._usual.slashes
         return self._first and not self._usual.slashes and label.startswith("//") and "/" not in label[2:]
 
