@@ -55,7 +55,7 @@ def test_a_member_that_fails_its_checksum_gives_no_records():
     ("raw", "shown"),
     [
         ("表.csv".encode("shift_jis"), r"\x95\.csv"),
-        ("рай.csv".encode("cp866"), r"\xe0\xa0\xa9.csv"),
+        ("Край.csv".encode("cp866"), r"\x8a\xe0\xa0\xa9.csv"),
         ("é.csv".encode(), "é.csv"),
         (b"in\\a.csv", "in/a.csv"),
     ],

@@ -389,3 +389,11 @@ def test_unnamed_columns_do_not_resemble_each_other():
     known = {}
     read("ID,,Title\n1,a,b\n", known)
     assert "resembles" not in read("ID,Title,\n1,b,a\n", known).said
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["ID,A,B\n1,1,1\n2,3,4\n5,6,7\n8,8,8\n9,1,2\n", "ID,A,B\nUp,Up,Up\nHeat,Heat,Fuego\nJaws,Hai,Lo\nIt,It,It\n"],
+)
+def test_cells_that_happen_to_equal_the_id_make_no_heading(content):
+    assert read(content).issues == []

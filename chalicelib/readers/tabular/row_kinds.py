@@ -40,6 +40,8 @@ class _Usual:
     slashes: bool = False
     capitals: bool = False
     """Whether the last word of each ID starts with a capital, as in names and titles."""
+    echoes: bool = False
+    """Whether another cell repeats the ID, as an original title may."""
 
     def is_sentence(self, label: str) -> bool:
         words = label.split()
@@ -128,6 +130,7 @@ class Screen:
             bool(usual) and all(" " not in label for label, _ in usual),
             len(sample) > 1 and usual[-1][0].startswith("//"),
             bool(sample) and all(label.split()[-1][0].isupper() for label, _ in sample if label.strip()),
+            any(list(cells.values()).count(label) > 1 for label, cells in sample),
         )
 
     def _names_id(self, label: str) -> bool:
@@ -156,14 +159,16 @@ class Screen:
             by_row = dict(zip(fullest.rows, values, strict=True))
             values = [by_row.get(start + at, "") for at in range(len(rows))]
         blank = compress(count(), map(eq, values, repeat(""))) if fullest.filled < len(rows) else ()
-        merged = compress(count(), map(eq, values, labels)) if len(others) > 1 and fullest.texts else ()
+        may_be_merged = len(others) > 1 and not (self._usual.digits or self._usual.echoes)
+        merged = compress(count(), map(eq, values, labels)) if may_be_merged else ()
         # In a table of two columns, a row with a code and a blank is nothing unusual.
         narrow = len(self._header.names) - len(self._places) < 2 and self._usual.digits
         return set() if narrow else {at for at in chain(blank, merged) if self._is_lone(rows[at], labels[at])}
 
     def _is_lone(self, row: Row, label: str) -> bool:
+        merged = "" if self._usual.digits or self._usual.echoes else label
         for at, cell in enumerate(row):
-            if cell != "" and at not in self._places and (type(cell) is not str or trim(cell) not in ("", label)):
+            if cell != "" and at not in self._places and (type(cell) is not str or trim(cell) not in ("", merged)):
                 return False
         return bool(label)
 
@@ -210,7 +215,7 @@ class Screen:
                 return "reject", f"The row is not loaded: {shown} looks like a total."
             return "note", f"The row is loaded as a record, though {shown} may be a total."
         lone = len(self._header.names) > 1 and all(value == label for value in others.values())
-        is_merged = len(others) > 1 and len(usual.rows) > 1
+        is_merged = len(others) > 1 and usual.words_among_values(others) > 0
         if lone and (oddness or is_merged or usual.is_sentence(label) or (_IS_FOOTNOTE(label) and not usual.slashes)):
             return "reject", f"The row is not loaded: {shown} looks like a note or a heading."
         words = usual.words_among_values(others) if oddness else 0
