@@ -96,6 +96,7 @@ def test_an_alias_is_only_a_name(films):
         ("SELECT DATE('now', 'soon')", 20, "not a date modifier"),
         ("DATE('now') > 2020-01-01", 15, "is not a date"),
         ("DATE('now') = '31/01/2020'", 15, "is not a date"),
+        ("SELECT STRFTIME('" + "%W" * 101 + "')", 17, "200 characters"),
         ("LIMIT 1.5", 7, "whole number"),
         ("ID LIKE '" + "a" * 1001 + "'", 9, "1,000 characters"),
         ("(" * 5000, 121, "levels of brackets"),

@@ -69,7 +69,7 @@ def test_a_boolean_counts_whichever_file_came_first(dock, order):
 
 def test_numbers_in_xml_order_as_numbers_and_its_letters_fold(dock):
     firms = {"7": ("Волга", "800.00"), "8": ("Ока", "50000"), "11": ("Нева", "1200.5"), "12": ("Дон", "N/A")}
-    rows = (f'<firm ID="{id}"><Name>{name}</Name><Fund>{fund}</Fund></firm>' for id, (name, fund) in firms.items())
+    rows = (f'<firm ID="{id}"><Name>{name}</Name><Fund in="R">{sum}</Fund></firm>' for id, (name, sum) in firms.items())
     dock.load(f"<all>{''.join(rows)}</all>", "--record", "firm", name="firms.xml")
     assert values(dock, "SELECT MIN(Fund), MAX(Fund), MAX(ID)") == [["800.00", "50000", "12"]]
     assert values(dock, "SELECT ID ORDER BY ID") == [["7"], ["8"], ["11"], ["12"]]

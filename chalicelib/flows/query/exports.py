@@ -208,7 +208,7 @@ def _watch(services: Services, export: ExportState) -> Callable[[], None]:
 
 def _write(services: Services, export: ExportState, deadline: Deadline) -> ExportState:
     """Write rows to a new part until they or the time run out. Every part has the columns of the first."""
-    query = Query(export.collection, export.query, export.unwind)
+    query = Query(export.collection, export.query, export.unwind, now=export.requested)
     format = FORMATS[export.format]
     limit = format.reading_time(Deadline(deadline.at + _GRACE_SECONDS))
     if export.fields is None:

@@ -11,6 +11,8 @@ from chalicelib.sql.values.conversions import Value, as_date, as_number, as_text
 from chalicelib.sql.values.mql import Mql, cond, constant, convert, let, or_else, strict
 from chalicelib.sql.values.ordering import expect, order_of
 
+MAX_FORMAT = 200
+
 _DAY = 86_400_000
 _JULIAN_1970 = 210_866_760_000_000
 """The Julian day of 1970-01-01, in milliseconds."""
@@ -68,7 +70,7 @@ def formatted(layout: str) -> Callable[..., Value]:
 
 
 def _is_timed(layout: str) -> bool:
-    return set(re.findall("%(.)", layout)) <= set("HMSfTRs%")
+    return set(re.findall("%(.)", layout)) <= set("HMSfTR%")
 
 
 def part(operator: str) -> Callable[..., Value]:
@@ -76,15 +78,17 @@ def part(operator: str) -> Callable[..., Value]:
 
 
 def julian_day(*values: Value) -> Value:
-    return Value({"$divide": [{"$add": [{"$toLong": moment(*values, timed=True)}, _JULIAN_1970]}, _DAY]}, "number")
+    return Value({"$divide": [{"$add": [{"$toLong": moment(*values)}, _JULIAN_1970]}, _DAY]}, "number")
 
 
 def unix_time(*values: Value) -> Value:
-    return Value(_seconds(moment(*values, timed=True)), "number")
+    return Value(_seconds(moment(*values)), "number")
 
 
 def strftime(layout: Value, *values: Value) -> Value:
     assert layout.literal
+    if len(layout.literal.value) > MAX_FORMAT:
+        raise layout.literal.error(f"A format of STRFTIME may have {MAX_FORMAT} characters at most")
     pieces = re.findall(r"%.?|[^%]+", str(layout.literal.value), re.DOTALL)
     node = layout.literal
     when = moment(*values, timed=_is_timed(node.value))

@@ -4,25 +4,24 @@ from dataclasses import replace
 
 from chalicelib.core.catalog import Catalog, Fields
 from chalicelib.core.names import STAMP, document_id
-from chalicelib.sql.functions.registry import function_of
 from chalicelib.sql.names.resolve import starred
 from chalicelib.sql.plan import QueryPlan, SortKey
 from chalicelib.sql.stages.filters import FilterBuilder
 from chalicelib.sql.stages.grouping import GroupScope
+from chalicelib.sql.stages.memory import copy_checks, text_bytes
 from chalicelib.sql.stages.scope import Scope
 from chalicelib.sql.syntax.tree import STAR, OrderTerm, Select, SelectItem
 from chalicelib.sql.values.columns import declared, expect_single_values
 from chalicelib.sql.values.conversions import apply
 from chalicelib.sql.values.mql import SCRATCH, Mql, Stage, cond, is_null, or_else
 from chalicelib.sql.values.ordering import is_spelled, sortable
-from chalicelib.sql.values.text_size import share
 
 MAX_SORT_KEYS = 32
 
 
 def plan_select(select: Select, catalog: Catalog, unwinding: list[str]) -> QueryPlan:
     """`catalog` is as unwinding leaves it."""
-    rows = Scope(share(_texts_in(select)))
+    rows = Scope(text_bytes(select))
     places = [f"{SCRATCH}u{turn}" for turn in range(len(unwinding))]
     stages: list[Stage] = [
         {"$unwind": {"path": f"${path}", "includeArrayIndex": place, "preserveNullAndEmptyArrays": True}}
@@ -30,6 +29,7 @@ def plan_select(select: Select, catalog: Catalog, unwinding: list[str]) -> Query
     ]
     if select.where:
         stages += FilterBuilder(rows, catalog.id_key, document_id(catalog.collection, "")).stages(select.where)
+    stages += copy_checks(select)
     if select.group or select.aggregates or select.distinct:
         return _summary(select, stages, rows, ["_id", *places])
     keys = [key for order in select.order for key in _stored_key(order, catalog) or _computed_keys(order, rows)]
@@ -46,16 +46,6 @@ def plan_select(select: Select, catalog: Catalog, unwinding: list[str]) -> Query
         fields, columns = _columns(select.items, rows, compared=False)
         finish = [*rows.flush(), _projection(columns)]
     return QueryPlan(fields, stages, _unique(keys, select), bool(select.order), finish, select.limit, select.offset)
-
-
-def _texts_in(select: Select) -> int:
-    """How many texts the query may copy for one row."""
-    count = 0
-    for node in (node for root in select.expressions for node in root.walk()):
-        if (function := function_of(node)) and function.copies_text:
-            count += max(sum(argument.op != "literal" for argument in node.args), 1)
-        count += node.op in ("aggregate", "distinct") and node.value == "GROUP_CONCAT"
-    return count
 
 
 def _summary(select: Select, stages: list[Stage], rows: Scope, identity: list[str]) -> QueryPlan:

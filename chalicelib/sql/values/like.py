@@ -6,11 +6,13 @@ Each `%` starts an atomic group. Taking the first place where a piece fits is al
 from chalicelib.core.values import as_text as spelled
 from chalicelib.sql.syntax.tree import Node
 from chalicelib.sql.values.conversions import FALSE, TRUE, UNKNOWN, Value, as_text
-from chalicelib.sql.values.mql import Mql, cond, constant, replaced, strict
+from chalicelib.sql.values.mql import Mql, cond, constant, let, replaced, strict
+from chalicelib.sql.values.text_size import byte_length, if_it_fits
 
 MAX_PATTERN = 1000
 OPTIONS = "is"
 
+_LONGEST_REGEX = 32 * 1024  # MongoDB takes none longer.
 _START, _ANY, _END = r"\A(?:", ")(?>.*?", r"\z)"
 
 
@@ -48,6 +50,7 @@ def is_like(node: Node, text: Value, pattern: Value) -> Value:
 
 
 def _regex_of_value(pattern: Mql) -> Mql:
+    pattern = let(lambda text: if_it_fits(text, byte_length(text), _LONGEST_REGEX), pattern)
     for old, new in (("\\", r"\\"), ("\0", r"\x00"), ("_", "."), ("%", _ANY)):
         pattern = replaced(pattern, old, rf"\E{new}\Q")
     return {"$concat": [rf"{_START}\Q", pattern, rf"\E{_END}"]}

@@ -125,17 +125,18 @@ def _exact_number(value: Value) -> Value:
 
 def _unreadable(origin: Origin, wanted: Order) -> BadQuery:
     name = f'"{origin.column.value.name}"'
-    if origin.order == "date":
+    if wanted == "text":
+        hint = f"To read it as text, use CAST({name} AS TEXT)."
+    elif origin.order == "date":
         hint = f"For a number, use YEAR({name}) or JULIANDAY({name})."
     elif origin.order == "number":
         hint = f"Compare it with a number. For seconds since 1970, use DATE({name}, 'unixepoch')."
     elif wanted == "date":
         hint = f"""Give its format in the feed's types, as in {name} = "date:%d/%m/%Y", and load it again."""
+        hint += f" To read it as it is, use CAST({name} AS TEXT)."
     else:
         hint = (
             f"{name} + 0 reads those that are plain numbers, and TIME_TO_SEC({name}) durations. Take out other signs "
             f"with REPLACE(), or set its type in the feed's types. To compare it as text, put the other side in quotes."
         )
-    if origin.order == "text" and wanted == "date":
-        hint += f" To read it as it is, use CAST({name} AS TEXT)."
     return origin.column.error(f"{name} holds {_HOLDS[origin.order]}, which cannot be read as {_HOLDS[wanted]}", hint)

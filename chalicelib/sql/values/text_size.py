@@ -45,7 +45,7 @@ def explained(error: BadQuery) -> BadQuery:
     if _SIGNAL not in error.message:
         return error
     hint = (
-        f"One text may have {LONGEST_TEXT // MB} MB, and the functions of a query share {ROW_BYTES // MB} MB a row. "
-        "Use fewer of REPLACE, || and GROUP_CONCAT, or shorten their arguments with SUBSTR."
+        f"One text may have {LONGEST_TEXT // MB} MB, and all parts of a query share {ROW_BYTES // MB} MB a row. "
+        "Use fewer of REPLACE, || and GROUP_CONCAT, and name a long field less often."
     )
     return BadQuery("The query builds a text that is too long.", hint)

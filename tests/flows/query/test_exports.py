@@ -86,6 +86,19 @@ def test_an_export_goes_on_across_runs_with_the_same_columns(s3_dock, format):
     assert requests.get(state(dock, export_id).url).content == expected
 
 
+def test_all_runs_of_an_export_have_one_now(dock):
+    dock.load(TITLES)
+    export_id, runs = request(dock, "SELECT ID, NOW() AS at ORDER BY Year - JULIANDAY('now')"), 0
+    while dock.services.bucket.list(flow.REQUESTS):
+        flow.run_exports(dock.services, Deadline.after(0))
+        runs += 1
+        assert runs < 20
+    [part] = exports.find_export(dock.services.database, export_id).parts
+    rows = json.loads(b"".join(dock.services.bucket.read(part)))
+    assert runs > 3
+    assert (len({row["ID"] for row in rows}), len(rows), len({row["at"] for row in rows})) == (50, 50, 1)
+
+
 def test_the_sweep_revives_an_export_whose_run_died(dock):
     dock.load(TITLES)
     export_id, bucket = request(dock), dock.services.bucket
