@@ -86,6 +86,13 @@ def test_open_ends_compare_alike_whichever_files_have_come(dock, order):
         assert ids(dock, "End >= DATE('now')") == ids(dock, f"End >= '{date.today()}'") == wanted
 
 
+def test_dates_with_two_readings_have_no_order_but_can_be_found(dock):
+    dock.load("ID,Out\na,01/02/2024\nb,03/04/2023\n")
+    for sql in ("SELECT MAX(Out)", "ORDER BY Out", "Out > '2024-01-01'", "Out < '02/02/2024'", "YEAR(Out) = 2024"):
+        assert '"Out" = "date:%d/%m/%Y"' in dock.run("query", sql).stderr, sql
+    assert ids(dock, "Out = '01/02/2024' OR Out LIKE '%2023' ORDER BY CAST(Out AS TEXT)") == "ab"
+
+
 def test_times_with_a_zone_order_by_their_moment(dock):
     dock.load("ID,At\na,2023-03-05T09:00:00+09:00\nb,2023-03-05T01:00:00Z\nc,2023-03-04T20:00:00-08:00\n")
     assert ids(dock, "ORDER BY At") == "abc"

@@ -24,7 +24,8 @@ from chalicelib.sql.values.mql import (
 
 Type = Kind | Literal["null", "mixed", "truth"]
 
-Order = Literal["number", "date", "duration", "text"]
+Order = Literal["number", "date", "duration", "text", "doubtful"]
+"""Dates with two readings, such as `01/02/2024`, are "doubtful": they have an order, and nobody knows which."""
 
 FALSE, UNKNOWN, TRUE = 0, 1, 2
 """A truth is one of these, so that AND is the least of its operands and OR the greatest."""

@@ -5,7 +5,6 @@ has none until it meets the other side of a comparison.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 
 from bson import Decimal128
@@ -26,24 +25,29 @@ from chalicelib.sql.values.conversions import (
 from chalicelib.sql.values.mql import Mql, cond, constant, convert, let, matches, strict
 
 _ORDER_OF_TYPE: dict[str, Order] = {"number": "number", "boolean": "number", "date": "date"}
-_ORDER_OF_READING: dict[str, Order] = {"number": "number", "date": "date", "zoned": "date", "word": "text"}
-_PRECEDENCE: tuple[Order, ...] = ("date", "number", "duration", "text")
+_ORDER_OF_READING: dict[str, Order] = {"number": "number", "date": "date", "zoned": "date", "doubtful": "doubtful"}
+_PRECEDENCE: tuple[Order, ...] = ("date", "number", "duration", "doubtful", "text")
 _LONG_DIGITS = "[0-9]{19,34}"
 """Too many for a 64-bit integer, and few enough for a decimal: an account number, say."""
 
-_HOLDS: dict[Order | None, str] = {"number": "numbers", "date": "dates", "text": "text"}
+_HOLDS: dict[Order | None, str] = {
+    "number": "numbers",
+    "date": "dates",
+    "text": "text",
+    "doubtful": "dates in an unknown format",
+}
 
 
 def origin_of(column: Node, field: Field) -> Origin:
     """Placeholders such as `TBD` have no vote, and a field that holds nothing else has no order yet."""
-    votes: Counter[Order] = Counter()
-    for kind, order in _ORDER_OF_TYPE.items():
-        votes[order] += field.kinds.get(kind, 0)  # type: ignore[call-overload]
-    sent = sum(field.texts.values())
-    for reading, order in _ORDER_OF_READING.items():
-        if reading in field.texts:
-            votes[order] += field.kinds.get("text", 0) * field.texts[reading] / sent  # type: ignore[assignment]
-    votes["text"] += field.kinds.get("other", 0)
+    votes = dict.fromkeys(_PRECEDENCE, 0.0)
+    for kind, count in field.kinds.items():
+        if kind not in ("text", "object"):
+            votes[_ORDER_OF_TYPE.get(kind, "text")] += count
+    for reading, count in field.texts.items():
+        if reading != "placeholder":
+            share = count / sum(field.texts.values())
+            votes[_ORDER_OF_READING.get(reading, "text")] += field.kinds.get("text", 0) * share
     held = [order for order in _PRECEDENCE if votes[order]]
     usual = _ORDER_OF_TYPE.get(field.type) or max(held, key=votes.__getitem__, default=None)
     return Origin(column, usual, frozenset(held), frozenset(field.texts))
@@ -77,10 +81,10 @@ def expect_some_numbers(value: Value) -> Value:
 
 def in_order(value: Value, order: Order) -> Value:
     """The value as it is compared in this order. What has no place there is null."""
-    expect(value, order)
+    expect(value, "date" if order == "doubtful" else order)
     if order == "number":
         return _exact_number(value)
-    return {"date": as_date, "duration": as_seconds, "text": as_text}[order](value)
+    return {"date": as_date, "duration": as_seconds}.get(order, as_text)(value)
 
 
 def sortable(value: Value) -> Value:
