@@ -40,6 +40,8 @@ def exactly(values):
         (["5%", "12.5%", "100%", "-0.07 %", "(1.125%)"], [0.05, 0.125, 1, -0.0007, -0.01125]),
         (["100.50", "(40.25)", "40.25-", "−40.25", "(1,200.00)", "(7)"], [100.5, -40.25, -40.25, -40.25, -1200, -7]),
         (["1e-7", "1e+300", "2"], [1e-7, 1e300, 2]),
+        (["1:56:20", "26:00:05", "1:05 PM", "12:00:09 AM"], ["01:56:20", "26:00:05", "13:05:00", "00:00:09"]),
+        (["Wednesday, January 31, 2024", "Thu 3 Apr 2025"], [JAN_31, APR_3]),
         (["TRUE", "false"], [True, False]),
         (["2024-01-31", "", "2025-04-03 10:30:00"], [JAN_31, None, APR_3.replace(hour=10, minute=30)]),
         (["31/01/2024", "03/04/2025"], [JAN_31, APR_3]),
@@ -68,6 +70,7 @@ def test_text_with_one_reading_is_read(cells, values):
         ["01:02:03:04", "1:56:20"],
         ["1917", "Heat"],
         ["Yes", "No"],
+        ["4:30", "16:10"],
         ["(1)", "(2)"],
         ["(1999)", "2019-"],
         ["NA", "US", "-", "N/A"],
@@ -233,8 +236,9 @@ def test_a_workbook_has_the_digits_that_excel_saves_in_csv():
     assert column([1.1 + 2.2, 0.1 + 0.2, 1 / 3, 2, "x"], write=as_xlsx)[0] == [3.3, 0.3, 0.333333333333333, 2, "x"]
 
 
-def test_a_rounded_number_does_not_replace_a_stored_one():
-    assert after(["1234567890123"], ["1.23457E+12"])[0] == [Marker.KEEP]
+@pytest.mark.parametrize("text", ["1.23457E+12", "1,234", "1.234"])
+def test_a_number_that_cannot_be_read_does_not_replace_a_stored_one(text):
+    assert after(["1234567890123"], [text])[0] == [Marker.KEEP]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from chalicelib.core.catalog import Field
 from chalicelib.core.model import Doubtful, Marker
 from chalicelib.core.values import Kind, as_text
 from chalicelib.readers.inference.amounts import PERCENT
-from chalicelib.readers.inference.dates import DateOrder, read_date, read_zoned
+from chalicelib.readers.inference.dates import DateOrder, read_date, read_time, read_zoned
 from chalicelib.readers.inference.survey import NATIVE, ORDERED_DATES, Survey
 from chalicelib.readers.inference.text_values import NUMERALS, Notation, notation_of, padding_of, read_number
 
@@ -95,7 +95,7 @@ def choose_type(evidence: Evidence) -> Decision:
     decision = _DECIDERS[evidence.declared or _vote(evidence)](evidence)
     decision.units = units
     decision.coded |= not evidence.declared and any(one not in decision.readers for one in _found(survey, CODES))
-    if decision.kind != "text" or survey.notations["zoned"] > survey.notations["word"]:
+    if decision.kind != "text" or survey.count("zoned", "time") > survey.notations["word"]:
         decision.readers["unknown"] = blank
     if decision.kind != "date":
         decision.readers |= dict.fromkeys((*_UNSURE_DATES, "no such date"), Doubtful)
@@ -223,6 +223,8 @@ def _outvoted(evidence: Evidence, kind: Kind) -> bool:
 def _decide_text(evidence: Evidence) -> Decision:
     survey = evidence.survey
     decision = Decision("text", {"number": as_text}, coded=_is_dotted(survey))
+    if survey.notations["time"] > survey.notations["word"] and not survey.has_only_plain_times:
+        decision.readers["time"] = read_time
     units = sorted({unit for unit, _ in survey.amounts} - {""})
     if units and survey.notations["amount"] * 2 > survey.notations.total():
         units = sorted({*units, evidence.currency or units[0]})
@@ -293,16 +295,13 @@ def _unit_doubts(evidence: Evidence) -> Iterator[tuple[tuple[Notation, ...], str
 
 
 def _decide_unsure_marks(evidence: Evidence) -> Decision:
-    """Among numbers the text 1.234 would be answered as that number, which is a guess. So there it is not stored."""
-    decision = _unread_numbers(evidence.survey)
+    """Among numbers, the text 1.234 would be answered as a number and 1,234 left out of sums. So neither is stored."""
+    survey = evidence.survey
+    decision = _unread_numbers(survey)
     outcome = "the column's text is kept as sent"
-    if (
-        evidence.survey.notations["point or thousands"]
-        and "number" in (decision.kind, evidence.known.type)
-        and not evidence.nested
-    ):
-        decision.readers["point or thousands"] = keep_stored
-        outcome = "the likes of 1.234 are not loaded and the stored values are kept. Other text is kept as sent"
+    if survey.count(*_EITHER) and "number" in (decision.kind, evidence.known.type) and not evidence.nested:
+        decision.readers |= dict.fromkeys(_EITHER, keep_stored)
+        outcome = "the likes of it are not loaded and the stored values are kept. Other text is kept as sent"
     hint = 'Set decimal = "." or decimal = "," for the feed.'
     decision.doubts.append(((*_POINTS, *_COMMAS), f"may have a decimal mark or a thousands mark, so {outcome}. {hint}"))
     return decision

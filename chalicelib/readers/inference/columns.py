@@ -38,7 +38,10 @@ Source = Literal["csv", "workbook", "exported workbook", "document"]
 
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 _DIGITS = re.compile(r"\0\d+\0")
-_MAY_BE_DATE = re.compile(r"\0(?:\d{1,4}+(?:[-/. ]|st|nd|rd|th)|[JFMASOND][A-Za-z]{2,8}+\.? \d)")
+_MAY_BE_DATE = re.compile(
+    r"\0(?:\d{1,4}+[-/.]\d\d?+[-/.]\d{1,4}+(?![-/.\d])|\d\d?+(?:st|nd|rd|th)?\.?[-/ ][A-Za-z]{3}"
+    r"|[JFMASONDTW][A-Za-z]{2,8}+(?:\.? \d|, ))"
+)
 _MANY_DIGITS = re.compile(r"\0[^\0]{30}")
 _PLAIN: set[Notation] = {"integer", "point", "point or thousands", "placeholder", "unknown", "word"}
 _KEY_DATES: tuple[Notation, ...] = ("one date", *ORDERED_DATES)

@@ -17,6 +17,9 @@ _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}){_TIME}", re.ASCII)
 _DAY_AND_NAME = re.compile(rf"{_DAY}\.?[-/ ]([A-Za-z]{{3,9}})\.?,?[-/ ](\d{{4}}){_TIME}", re.ASCII)
 _NAME_AND_DAY = re.compile(rf"([A-Za-z]{{3,9}})\.? {_DAY},? (\d{{4}}){_TIME}", re.ASCII)
 _SHORT_YEAR = re.compile(rf"(?:\d\d?/\d\d?/|[0-3]\d\.[01]\d\.|\d\d?[- ][A-Za-z]{{3}}[- ])\d\d{_TIME}", re.ASCII)
+WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:[a-z]{0,3}day)?,? "
+_WEEKDAY = re.compile(rf"\A{WEEKDAY}")
+_TIME_ALONE = re.compile(r"(\d{1,4}):(\d\d)(?=[: AP])(?::(\d\d))? ?(?:([AP])M)?", re.ASCII)
 _DATE_MARK = re.compile(r"\d\d?([-/.])\d\d?\1\d{4}")
 
 DateOrder = Literal["day first", "month first"]
@@ -28,6 +31,7 @@ Readings = tuple[datetime | None, datetime | None]
 @lru_cache(maxsize=1 << 14)
 def read_date(text: str) -> Readings:
     """A time zone, or a fraction finer than milliseconds, makes no date here: the stored date would lose it."""
+    text = _WEEKDAY.sub("", text)
     if found := _YEAR_LAST.fullmatch(text):
         first, _, second, year, *clock = found.groups()
         return _moment(year, int(second), first, clock), _moment(year, int(first), second, clock)
@@ -73,6 +77,20 @@ def read_zoned(text: str) -> datetime | None:
         return in_utc(datetime.fromisoformat(text)) if reads_as(text) == "zoned" else None
     except ValueError:
         return None
+
+
+def is_time(text: str) -> bool:
+    """`1:56` alone is none, since it may be minutes and seconds, or a ratio."""
+    return _TIME_ALONE.fullmatch(text) is not None
+
+
+def read_time(text: str) -> str:
+    """As a workbook's times and durations are stored."""
+    found = _TIME_ALONE.fullmatch(text)
+    if not found or (found[4] and int(found[1]) > 12):
+        return text
+    hours, minutes, seconds, half = found.groups()
+    return f"{int(hours) % 12 + 12 * (half == 'P') if half else int(hours):02}:{minutes}:{seconds or '00'}"
 
 
 def has_short_year(text: str) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from chalicelib.core.values import as_text, count_texts, reads_as
 from chalicelib.readers.inference.cells import Cells
-from chalicelib.readers.inference.dates import date_mark
+from chalicelib.readers.inference.dates import date_mark, is_time
 from chalicelib.readers.inference.text_values import (
     AmountKind,
     Notation,
@@ -36,6 +36,8 @@ class Survey:
         self.date_marks: set[str] = set()
         self.has_only_plain_dates = True
         """Whether each text that is a date is like 2024-01-31, with no time."""
+        self.has_only_plain_times = True
+        """Whether each text that is a time is like 01:56:20."""
         self.readings: Counter[str] = Counter()
         """How many of its texts have each result of `reads_as`. Words may be left uncounted."""
 
@@ -59,6 +61,10 @@ class Survey:
                     count for shape, count in shapes.items() if len(shape) == 10 and reads_as(shape) == "date"
                 )
                 self.has_only_plain_dates &= plain_dates >= sum(notations[one] for one in ("one date", *ORDERED_DATES))
+            if "time" in notations:
+                self.has_only_plain_times &= all(
+                    len(shape) == 8 and "M" not in shape for shape in filter(is_time, shapes)
+                )
             if any(notation in notations for notation in ORDERED_DATES):
                 self.date_marks.update(filter(None, map(date_mark, shapes)))
         if not cells.only_text:

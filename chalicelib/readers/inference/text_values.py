@@ -11,7 +11,7 @@ from typing import Any, Literal
 from chalicelib.core.values import PLACEHOLDER, reads_as
 from chalicelib.readers.inference.amounts import PERCENT, SIGNS, UNIT_AFTER, UNIT_BEFORE, split_amount
 from chalicelib.readers.inference.cells import GAP, Cells, whole
-from chalicelib.readers.inference.dates import has_short_year, looks_like_date, read_date
+from chalicelib.readers.inference.dates import WEEKDAY, has_short_year, is_time, looks_like_date, read_date
 
 Notation = Literal[
     "word",
@@ -37,6 +37,7 @@ Notation = Literal[
     "either first",  # 03/04/2025
     "short year",  # 31/01/24
     "no such date",  # 2024-02-30
+    "time",  # 1:56:20, 1:56 PM
     "zoned",  # 2024-01-31T10:30:00+02:00
     # Cells that are not text go by their kind.
     "number",
@@ -67,10 +68,11 @@ _CANDIDATE = (
     rf"|[-−+(]?(?:(?:{UNIT_BEFORE}){_DIGITS}|{_DIGITS}(?:{UNIT_AFTER})\)?)"
     r"|\d\d?(?:st|nd|rd|th|\.)?[-/ ][A-Za-z]{3,9}+[-/., ]{1,3}\d\d[-.,: \dAPMapm]{0,24}+"
     r"|[JFMASOND][A-Za-z]{2,8}+\.? \d\d?(?:st|nd|rd|th)?,? \d{4}[-.,: \dAPMapm]{0,24}+"
+    rf"|{WEEKDAY}[-.,:/ \dA-Za-z]{{8,40}}+"
     r"|true|True|TRUE|false|False|FALSE"
 )
 _CANDIDATES = re.compile(
-    rf"\0(?=[-−+.(\d{SIGNS}tfk]|[A-Z]{{1,2}}+\$|[A-Z]{{3}}|[JFMASONDT])({_CANDIDATE})(?=\0)", re.ASCII
+    rf"\0(?=[-−+.(\d{SIGNS}tfk]|[A-Z]{{1,2}}+\$|[A-Z]{{3}}|[JFMASONDTW])({_CANDIDATE})(?=\0)", re.ASCII
 )
 _UNKNOWN = re.compile(r"(?i:n\.?/?a\.?|none|null|nan|\\N|unknown|[-–—−]{1,3}|[?.]|0000-00-00(?: 00:00:00)?)")
 _LONGEST = 64
@@ -105,11 +107,8 @@ def count_notations(cells: Cells) -> tuple[Counter[Notation], Counter[str], Coun
     """
     text, texts = cells.text, cells.texts
     if iso_dates(cells):
-        return (
-            Counter({"one date": texts}),
-            Counter({"9999-99-99T99:99:99" if ":" in text else "9999-99-99": texts}),
-            Counter(),
-        )
+        shape = "9999-99-99T99:99:99" if ":" in text else "9999-99-99"
+        return Counter({"one date": texts}), Counter({shape: texts}), Counter()
     found = _candidates(cells)
     as_shapes = GAP.join(found).encode().translate(_SHAPE).decode().split(GAP) if found else []
     shapes = Counter(as_shapes)
@@ -184,7 +183,7 @@ def notation_of(text: str) -> Notation:
 def form_of(text: str) -> Literal["word", "filler", "value"]:
     """The little that telling headers and totals from records needs to know of a notation."""
     notation = notation_of(text)
-    return "word" if notation == "word" else "filler" if notation in ("placeholder", "unknown") else "value"
+    return "word" if notation in ("word", "time") else "filler" if notation in ("placeholder", "unknown") else "value"
 
 
 _known_notation = lru_cache(maxsize=1 << 15)(notation_of)
@@ -195,6 +194,8 @@ def _notation_of_candidate(text: str) -> Notation:
         return "code" if text[0] == "0" and len(text) > 1 else _long(text) if len(text) > 15 else "integer"
     if text.lower() in ("true", "false"):
         return "truth"
+    if is_time(text):
+        return "time"
     return _date_notation(text) or _number_notation(text) or _other_notation(text)
 
 
