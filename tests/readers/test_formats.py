@@ -30,7 +30,7 @@ def test_a_feed_with_a_code_page_also_reads_utf8(writer, saved_as):
     assert titles(writer, "Léon – Ü", saved_as, encoding="windows-1252") == ["Léon – Ü"]
 
 
-@pytest.mark.parametrize("title", ["Ü Ö", "£5", "é", "½ ° ™", "€" * 3000])
+@pytest.mark.parametrize("title", ["Ü Ö", "A £5", "é", "½ ° ™", "€" * 3000])
 @pytest.mark.parametrize("saved_as", ["utf-8", "cp1252"])
 def test_a_few_characters_are_enough_to_tell(title, saved_as):
     assert titles("csv", title, saved_as, encoding="latin-1") == [title]

@@ -80,14 +80,19 @@ def shape_findings(
                 found[at] = finding
     for place, cells in grid.items():
         for at, row in enumerate(rows) if "\n" in cells.text or "\r" in cells.text else ():
-            spans = place < len(row) and delimiter in row[place] and _LINE_END.search(row[place])
+            spans = place < len(row) and _may_hold_rows(row[place], header.width, delimiter)
             if spans and (finding := _joined_finding(row, header.width, id_place, delimiter)):
                 found[at] = finding
     return found
 
 
+def _may_hold_rows(cell: str, width: int, delimiter: str) -> bool:
+    """A mark that a space follows is taken for punctuation."""
+    return ("\n" in cell or "\r" in cell) and cell.count(delimiter) - cell.count(f"{delimiter} ") >= max(1, width - 2)
+
+
 def _joined_finding(row: Row, width: int, id_place: int, delimiter: str) -> Finding | None:
-    """For a row with a value over several lines. A mark that a space follows is taken for punctuation."""
+    """For a row with a value over several lines."""
     lines = [re.split(f"{re.escape(delimiter)}(?! )", line) for line in _LINE_END.split(delimiter.join(row)) if line]
     widths = list(map(len, lines))
     if set(widths) == {width} and width > 2:

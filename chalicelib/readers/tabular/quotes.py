@@ -16,7 +16,7 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
 
 
 def split_plainly(line: str, delimiter: str) -> Row:
-    return _ended(line.rstrip("\r\n").removesuffix(_DOS_END).split(delimiter), line)
+    return _ended(line.rstrip("\r\n").split(delimiter), line)
 
 
 class QuotedRows:
@@ -24,38 +24,38 @@ class QuotedRows:
 
     def __init__(self, lines: Iterator[str], delimiter: str) -> None:
         self._lines, self._delimiter = lines, delimiter
-        self._reader = self._new_reader()
         self._waiting: deque[str] = deque()
         """Lines that have been read from the file, and are in no row yet."""
         self._taken: list[str] = []
         """The lines of the row at hand."""
-        self._size = 0
+        self._reader = self._new_reader()
 
     def read(self, line: str, number: int) -> list[Row]:
         """The line's row, and those of any lines that were read in search of a closing quote."""
         self._waiting.append(line)
         rows: list[Row] = []
+        taken = self._taken
         while self._waiting:
-            rows += self._next_rows(number + len(rows))
+            taken.clear()
+            try:
+                row = next(self._reader)
+            except csv.Error:
+                self._reader = self._new_reader()  # It may have met the end of the file.
+                rows.append(self._mended(number + len(rows)))
+                continue
+            if len(taken) > 1 and self._took_rows(row):
+                rows += [split_plainly(one, self._delimiter) for one in taken]
+            # `="007"` is how exports keep Excel from reading a code as a number.
+            elif len(taken) > 1 or '="' in taken[0]:
+                rows.append(_ended(list(map(_unwrapped, row)), taken[-1]))
+            else:
+                rows.append(_ended(row, taken[0]))
         return rows
-
-    def _next_rows(self, number: int) -> list[Row]:
-        self._taken, self._size = [], 0
-        try:
-            row = next(self._reader)
-        except csv.Error:
-            self._reader = self._new_reader()  # It may have met the end of the file.
-            return [self._mended(number)]
-        if len(self._taken) > 1 and self._took_rows(row):
-            return [split_plainly(one, self._delimiter) for one in self._taken]
-        # `="007"` is how exports keep Excel from reading a code as a number.
-        if len(self._taken) > 1 or '="' in self._taken[0]:
-            row = list(map(_unwrapped, row))
-        return [_ended(row, self._taken[-1])]
 
     def _mended(self, number: int) -> Row:
         """The row of a line that the standard cannot read."""
         line, *later = self._taken
+        line = line.removesuffix(_DOS_END)
         row = _split_at_backslashes(line, self._delimiter) if '\\"' in line else None
         if not (row := row or (None if later else _split_loosely(line, self._delimiter))):
             hint = 'The file may be cut short. Inside a quoted value, a quote is written twice ("").'
@@ -64,15 +64,17 @@ class QuotedRows:
         return _ended(row, line)
 
     def _new_reader(self) -> Iterator[Row]:
-        return csv.reader(iter(self._next_line, ""), delimiter=self._delimiter, skipinitialspace=True, strict=True)
+        return csv.reader(self._next_lines(), delimiter=self._delimiter, skipinitialspace=True, strict=True)
 
-    def _next_line(self) -> str:
-        if self._size > limits.RECORD_BYTES:
-            return ""
-        if line := self._waiting.popleft() if self._waiting else next(self._lines, ""):
-            self._size += len(line)
-            self._taken.append(line)
-        return line.removesuffix(_DOS_END) or line
+    def _next_lines(self) -> Iterator[str]:
+        """They end early if one row takes more than a record may hold."""
+        waiting, taken, size = self._waiting, self._taken, 0
+        while line := waiting.popleft() if waiting else next(self._lines, ""):
+            size = size + len(line) if taken else 0
+            taken.append(line)
+            if size > limits.RECORD_BYTES:
+                return
+            yield line
 
     def _took_rows(self, row: Row) -> bool:
         """Most TSV has no quoting, so a title that starts with a quote reaches to the next `12"`."""
@@ -82,7 +84,7 @@ class QuotedRows:
 
 
 def _ended(row: Row, line: str) -> Row:
-    return row if line[-1] in "\r\n" else UnendedRow(row)
+    return row if line[-1] in "\r\n" else UnendedRow([*row[:-1], row[-1].removesuffix(_DOS_END)])
 
 
 def _unwrapped(cell: str) -> str:
