@@ -76,7 +76,7 @@ def id_advice(part: Part, feed: Feed, chunks: Callable[[], Iterator[Chunk]]) -> 
         return
     keys = [repr(key) for key, rows in groups.items() for _ in rows]
     more = telling_columns([row for rows in groups.values() for row in rows], keys)
-    message = f"Most rows share an ID with another: {count:,} rows make only {count - part.skipped:,} records."
+    message = f"Most rows share an ID with another: {part.skipped:,} of {count:,} are folded into later ones."
     if more:
         whole = [*feed.id, *more]
         setting, options = ", ".join(f'"{name}"' for name in whole), " ".join(f'--id "{name}"' for name in whole)
