@@ -156,8 +156,8 @@ def test_cells_of_a_workbook():
 
 
 def test_day_numbers_under_the_name_of_a_date_are_pointed_out():
-    found = read("ID,Release Date,Updates\n1,45322,45322\n")
-    assert [issue.column for issue in found.issues] == ["Release Date"]
+    found = read("ID,Release Date,Updates,Updated\n1,45322,45322,45322.5\n")
+    assert [issue.column for issue in found.issues] == ["Release Date", "Updated"]
 
 
 def test_dates_that_excel_half_converted_are_pointed_out():

@@ -26,7 +26,9 @@ _VOTES: dict[Kind, tuple[Notation, ...]] = {
     "number": ("number", "rounded", *NUMERALS),
     "boolean": ("boolean", "truth"),
 }
-_DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|released|start|end|дата)(?![a-z]))|Date")
+_DATE_NAME = re.compile(
+    r"(?i:(?<![a-z])(?:date|released|start|end|updated|created|modified|expires|дата)(?![a-z]))|Date"
+)
 _DAY_NUMBER = re.compile(r"[1-5]\d{4}(?:\.\d+)?")
 _TOO_FEW = 5
 _FEW_WORDS = 3
