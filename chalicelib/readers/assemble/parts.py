@@ -16,9 +16,9 @@ from chalicelib.readers.assemble.repeated_ids import Folding
 from chalicelib.readers.assemble.row_notes import Ledger, Tally
 from chalicelib.readers.assemble.spill import Shelf
 from chalicelib.readers.inference.cells import Cells
-from chalicelib.readers.inference.choose_type import FileHabits
 from chalicelib.readers.inference.columns import Column
 from chalicelib.readers.inference.date_keys import with_parts_changed
+from chalicelib.readers.inference.evidence import FileHabits
 from chalicelib.readers.naming import resemblances, too_many_fields
 from chalicelib.readers.nested.from_columns import nested_again
 

@@ -16,20 +16,22 @@ from chalicelib.core.values import Kind, as_text
 from chalicelib.readers.assemble.row_notes import Tally
 from chalicelib.readers.inference.amounts import PERCENT
 from chalicelib.readers.inference.cells import EXCEL_DIGITS, GAP, Cells
-from chalicelib.readers.inference.choose_type import (
+from chalicelib.readers.inference.choose_dates import (
+    date_order,
+    shown_date_orders,
+)
+from chalicelib.readers.inference.choose_numbers import shown_decimal_mark
+from chalicelib.readers.inference.choose_type import choose_type
+from chalicelib.readers.inference.date_keys import key_spelling
+from chalicelib.readers.inference.dates import DateOrder, read_with_format
+from chalicelib.readers.inference.evidence import (
     CODES,
     Decision,
     Evidence,
     FileHabits,
     blank,
-    choose_type,
-    date_order,
     keep_stored,
-    shown_date_orders,
-    shown_decimal_mark,
 )
-from chalicelib.readers.inference.date_keys import key_spelling
-from chalicelib.readers.inference.dates import DateOrder, read_with_format
 from chalicelib.readers.inference.survey import NATIVE, ORDERED_DATES, Survey
 from chalicelib.readers.inference.text_values import Notation, amount_kind, is_numeric, iso_dates, notation_of
 from chalicelib.readers.tabular.sheet import Unreadable

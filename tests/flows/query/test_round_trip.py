@@ -88,6 +88,13 @@ def test_any_export_loads_back_unchanged(dock, make, seed):
     assert_loads_back(dock, FORMATS)
 
 
+@pytest.mark.parametrize("files", [["1,1\n2,2\n3,4.5\n", "4,007\n"], ["1,Heat\n2,Up\n3,1.50\n", "4,5\n5,6\n"]])
+def test_a_field_that_two_files_gave_two_types_loads_back(dock, files):
+    for rows in files:
+        dock.load("ID,V\n" + rows)
+    assert_loads_back(dock, FORMATS)
+
+
 def test_a_nested_id_and_nested_dates_load_back(dock):
     xml = "<r><c><Basic><Key>k1</Key><Out>31 Jan 2024</Out></Basic></c></r>"
     dock.configure('[feeds.acme]\nrecord = "c"\nid = "Basic.Key"\ntypes = { "Basic.Out" = "date" }\n')

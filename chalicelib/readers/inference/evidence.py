@@ -1,0 +1,82 @@
+"""What the type of a column is chosen from, and what the choice consists of."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from chalicelib.core.catalog import Field
+from chalicelib.core.model import Marker
+from chalicelib.core.values import Kind
+from chalicelib.readers.inference.dates import DateOrder
+from chalicelib.readers.inference.survey import ORDERED_DATES, Survey
+from chalicelib.readers.inference.text_values import NUMERALS, Notation
+
+CODES: tuple[Notation, ...] = ("code", "long", "long integer")
+NO_VOTE: tuple[Notation, ...] = ("placeholder", "unknown")
+VOTES: dict[Kind, tuple[Notation, ...]] = {
+    "date": ("date", "one date", "short year", *ORDERED_DATES),
+    "number": ("number", "rounded", *NUMERALS),
+    "boolean": ("boolean", "truth"),
+}
+_TOO_FEW = 5
+
+
+@dataclass(frozen=True, slots=True)
+class FileHabits:
+    """What the columns of one file show, taken together, of how it writes numbers and dates."""
+
+    decimal_mark: str | None = None
+    date_orders: dict[str, DateOrder] = field(default_factory=dict)
+    """By the mark between the day and the month."""
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """All that bears on the type of a column."""
+
+    name: str
+    survey: Survey
+    known: Field
+    declared: Kind | None
+    decimal: str | None
+    """The feed's setting."""
+    habits: FileHabits
+    coded: bool
+    """Whether this or another sheet of the file has codes in the field."""
+    currency: str | None
+    """The field's, from the catalog or an earlier sheet."""
+    nested: bool
+    values: Callable[[], Iterator[Any]]
+    """The column once more. That is a pass over the whole file, so it is the last resort."""
+
+    def setting(self, kind: str) -> str:
+        return f'types = {{ "{self.name}" = "{kind}" }}'
+
+
+@dataclass(slots=True)
+class Decision:
+    kind: Kind
+    readers: dict[Notation, Callable[[Any], Any]] = field(default_factory=dict)
+    """How to turn each notation into the column's kind. Any other notation is kept as sent."""
+    doubts: list[tuple[tuple[Notation, ...], str]] = field(default_factory=list)
+    """Notations that a person should hear about, with what to say after the first example."""
+    coded: bool = False
+    mark: str = "."
+    units: frozenset[str] = frozenset()
+    """Amounts in these units are read as their digits are."""
+
+
+def keep_stored(_text: str) -> Marker:
+    return Marker.KEEP
+
+
+def blank(_text: str) -> str:
+    return ""
+
+
+def is_outvoted(evidence: Evidence, kind: Kind) -> bool:
+    """Whether a few cells stand against a field that is known to hold words, as the title "2.0" does."""
+    known = evidence.known
+    words = min(known.votes["text"], known.texts.get("word", 0)) if known.texts else known.votes["text"]
+    few = evidence.survey.count(*VOTES[kind]) < min(_TOO_FEW, words)
+    return few and not evidence.declared and known.type == "text"
