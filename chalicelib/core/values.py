@@ -33,6 +33,7 @@ _READS_AS = re.compile(
     re.ASCII,
 )
 _ALL_NINES = bytes.maketrans(b"012345678", b"9" * 9)
+_NUMERIC_START = re.compile(r"\0[-+.0-9]")
 _NUMERIC_SHAPE = re.compile(rb"\0([-+.9][-+.:9EeTZ ]{0,63}+)(?=\0)")
 
 _KINDS: dict[type, Kind] = {
@@ -64,6 +65,8 @@ def reads_as(text: str) -> str:
 
 def count_texts(joined: str, filled: int) -> dict[str, int]:
     """`reads_as` for many texts at once. Each has a GAP on both sides, and `filled` of them are not empty."""
+    if not (_NUMERIC_START.search(joined) or PLACEHOLDER.match(joined)):
+        return {"word": filled} if filled else {}
     shapes = joined.encode(errors="replace").translate(_ALL_NINES)
     first = shapes[: shapes.find(0, 1)]
     if 1 < len(first) < 65 and len(shapes) == len(first) * filled + 1 and shapes.startswith(first * filled):
