@@ -29,7 +29,8 @@ _ISO_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
 _READS_AS = re.compile(
     r"(?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:[Ee][-+]?\d+)?)"
     rf"|(?P<date>\d{{4}}-\d\d-\d\d|{_ISO_TIME})"
-    rf"|(?P<zoned>{_ISO_TIME} ?(?:Z|[-+]\d\d(?::?\d\d)?))",
+    rf"|(?P<zoned>{_ISO_TIME} ?(?:Z|[-+]\d\d(?::?\d\d)?))"
+    r"|(?P<duration>-?\d{1,9}:\d\d:\d\d(?:\.\d+)?)",
     re.ASCII,
 )
 _ALL_NINES = bytes.maketrans(b"012345678", b"9" * 9)
@@ -54,7 +55,7 @@ def kind_of(value: object) -> Kind:
 
 @lru_cache(maxsize=1 << 12)
 def reads_as(text: str) -> str:
-    """One of "number", "date" (ISO, no zone), "zoned" (an ISO time with a zone), "placeholder" and "word".
+    """One of "number", "date" (ISO, no zone), "zoned" (an ISO time with a zone), "duration", "placeholder" and "word".
 
     Only the pattern counts, and not which digits fill it.
     """

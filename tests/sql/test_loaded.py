@@ -22,6 +22,9 @@ def test_a_duration_is_compared_by_its_length(dock):
     assert ids(dock, "Run > '20:00:00'") == "bc"
     assert ids(dock, "Run BETWEEN '1:30:00' AND '99:00:00'") == "ac"
     assert ids(dock, "NOT '00:00:00' <= Run") == "f"
+    assert ids(dock, "Run > '20:00' ORDER BY Run") == "cb"
+    assert values(dock, "SELECT MIN(Run), MAX(Run)") == [["-00:30:00", "100:00:00"]]
+    assert "TIME_TO_SEC" in dock.run("query", "SELECT SUM(Run)").stderr
     assert ids(dock, "ORDER BY TIME_TO_SEC(Run) DESC LIMIT 4") == "bcaf"
     assert values(dock, "SELECT SUM(TIME_TO_SEC(Run))") == [[6980 + 125 * 3600 - 1800]]
 

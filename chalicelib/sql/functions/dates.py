@@ -50,8 +50,8 @@ def _expect_dates(value: Value, timed: bool) -> Value:
     given = value.literal if value.type != "null" else None
     if given and as_date(value).type != "date" and not date_in(f"2000-01-01T{given.value}"):
         raise not_a_date(given)
-    # The catalog counts a time of day among words.
-    return value if timed and order_of(value) == "text" else expect(value, "date")
+    # The catalog counts a time of day among durations, or with no seconds among words.
+    return value if timed and order_of(value) in ("duration", "text") else expect(value, "date")
 
 
 def _since_1970(count: Mql, unit: float) -> Mql:

@@ -20,7 +20,7 @@ from chalicelib.sql.values.conversions import (
     one_of,
 )
 from chalicelib.sql.values.mql import Mql, cond, or_else, strict
-from chalicelib.sql.values.ordering import common_order, expect, ranked, sortable, unranked
+from chalicelib.sql.values.ordering import common_order, expect, order_of, ranked, sortable, unranked
 
 _ANY = 127
 _TABLE_OF_LETTERS = 200
@@ -130,7 +130,9 @@ FUNCTIONS = {
     "TIME": _dated(dates.formatted("%H:%M:%S")),
     "DATETIME": _dated(dates.formatted("%Y-%m-%d %H:%M:%S")),
     "NOW": _dated(as_date, most=0),
-    "TIME_TO_SEC": Function(1, 1, lambda value: as_seconds(expect(value, "text"))),
+    "TIME_TO_SEC": Function(
+        1, 1, lambda value: as_seconds(value if order_of(value) == "text" else expect(value, "duration"))
+    ),
     "JULIANDAY": _dated(dates.julian_day),
     "UNIXEPOCH": _dated(dates.unix_time),
     "STRFTIME": Function(1, 7, dates.strftime, time_at=1, terms=dates.MAX_FORMAT // 2),

@@ -157,7 +157,10 @@ def _against_literal(value: Value, node: Node) -> tuple[Value, Value]:
     text = spelled(node.value)
     order = _order_against(value, node)
     if order == "duration":
-        return as_seconds(value), as_seconds(literal(node))
+        written = f"{text}:00" if text.count(":") == 1 else text
+        if not re.fullmatch(DURATION, written):
+            raise node.error(f"{node.text[:40]} is not a duration", "Write it as '1:30:00', or use TIME_TO_SEC().")
+        return as_seconds(value), as_seconds(literal(replace(node, value=written)))
     if order == "date" and date_in(text) is None:
         if not (isinstance(node.value, str) and _START_OF_A_DATE.fullmatch(text)):
             raise not_a_date(node)

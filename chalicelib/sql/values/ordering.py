@@ -25,12 +25,19 @@ from chalicelib.sql.values.conversions import (
 from chalicelib.sql.values.mql import Mql, cond, constant, convert, let, matches, strict
 
 _ORDER_OF_TYPE: dict[str, Order] = {"number": "number", "boolean": "number", "date": "date"}
-_ORDER_OF_READING: dict[str, Order] = {"number": "number", "date": "date", "zoned": "date", "doubtful": "doubtful"}
+_ORDER_OF_READING: dict[str, Order] = {
+    "number": "number",
+    "date": "date",
+    "zoned": "date",
+    "duration": "duration",
+    "doubtful": "doubtful",
+}
 _PRECEDENCE: tuple[Order, ...] = ("date", "number", "duration", "doubtful", "text")
 _LONG_DIGITS = "[0-9]{19,34}"
 """Too many for a 64-bit integer, and few enough for a decimal: an account number, say."""
 
 _HOLDS: dict[Order | None, str] = {
+    "duration": "durations",
     "number": "numbers",
     "date": "dates",
     "text": "text",
@@ -129,8 +136,10 @@ def _exact_number(value: Value) -> Value:
 
 def _unreadable(origin: Origin, wanted: Order) -> BadQuery:
     name = f'"{origin.column.value.name}"'
-    if wanted == "text":
+    if wanted in ("text", "duration"):
         hint = f"To read it as text, use CAST({name} AS TEXT)."
+    elif origin.order == "duration":
+        hint = f"Compare it with a duration such as '1:30:00'. For its seconds, use TIME_TO_SEC({name})."
     elif origin.order == "date":
         hint = f"For a number, use YEAR({name}) or JULIANDAY({name})."
     elif origin.order == "number":
@@ -140,7 +149,7 @@ def _unreadable(origin: Origin, wanted: Order) -> BadQuery:
         hint += f" To read it as it is, use CAST({name} AS TEXT)."
     else:
         hint = (
-            f"{name} + 0 reads those that are plain numbers, and TIME_TO_SEC({name}) durations. Take out other signs "
+            f"{name} + 0 reads those that are plain numbers. Take out other signs "
             f"with REPLACE(), or set its type in the feed's types. To compare it as text, put the other side in quotes."
         )
     return origin.column.error(f"{name} holds {_HOLDS[origin.order]}, which cannot be read as {_HOLDS[wanted]}", hint)
