@@ -3,23 +3,10 @@ import json
 import openpyxl
 from playwright.sync_api import expect
 
+from tests.console.steps import download, drop, press, titles
 from tests.support.dock import csv_bytes
 
 SCRIPT = "<script>alert(1)</script><img src=x onerror=alert(2)>"
-
-
-def titles(year, count=20):
-    return csv_bytes(["ID", "Title", "Release Year"], *([n, f"Film {n}", year] for n in range(count)))
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def download(page, name):
-    with page.expect_download() as started:
-        press(page, name)
-    return started.value.path()
 
 
 def test_a_read_key_signs_in_at_a_shared_query_and_sees_two_views(dock, page, address):
@@ -160,14 +147,7 @@ def test_deliveries_are_paged_and_filtered_and_their_issues_download(dock, page,
 def test_a_file_is_dropped_on_a_feed(dock, page, visit):
     dock.configure("[feeds.acme]")
     visit("feeds")
-    dropped = page.evaluate_handle(
-        """() => {
-            const transfer = new DataTransfer();
-            transfer.items.add(new File(["ID,Title\\n1,One\\n"], "dropped.csv"));
-            return transfer;
-        }"""
-    )
-    page.get_by_text("acme", exact=True).dispatch_event("drop", {"dataTransfer": dropped})
+    drop(page.get_by_text("acme", exact=True), "dropped.csv", "ID,Title\n1,One\n")
     expect(page.get_by_text("Title", exact=True).first).to_be_visible()
     expect(page.get_by_text("dropped.csv").first).to_be_visible()
     assert dock.json("deliveries") == []

@@ -1,10 +1,10 @@
 // Approve, reject, retry and undo. Each shows what it will do before it can be confirmed.
 
-import { post, previewOf, route } from "./api.js";
+import { endedPreview, post, route, startPreview } from "./api.js";
 import { fill, h } from "./dom.js";
 import { capitalised, counted, prose } from "./format.js";
 import { openDialog } from "./overlays.js";
-import { receiptCards, undoCards } from "./receipt.js";
+import { emptyFileNotice, receiptCards, undoCards } from "./receipt.js";
 import { errorNotice, notice, present } from "./states.js";
 import { button } from "./widgets.js";
 
@@ -44,25 +44,30 @@ export function actionButtons(receipt, onStarted) {
 }
 
 /** What a dry run warns of. */
-export function previewNotices({ status, error, would_hold: wouldHold, newer_values: newer }) {
+export function previewNotices(preview) {
+  const { status, error, undone, would_hold: wouldHold, newer_values: newer } = preview;
   const overwrites = `It overwrites ${counted(newer ?? 0, "value")} that later deliveries sent.`;
   return [
     error && notice("bad", status === "failed" ? "This file cannot be loaded." : "Part of this file cannot be loaded.", prose(error)),
+    status !== "failed" && !undone && emptyFileNotice(preview),
     wouldHold && notice("hold", "It will be held for approval.", "It overwrites more records than its feed allows."),
     newer > 0 && notice("warn", overwrites, "Those records would go back to this file’s older values."),
   ];
 }
 
-/** A button that POSTs to `path` once, and shows in `problem` why that failed. */
-export function confirmButton(label, look, path, problem, onStarted) {
+/** A button that POSTs `body` to `path` once, and shows in `problem` why that failed. */
+export function confirmButton(label, look, path, body, problem, onStarted) {
   const element = button(label, send, { look });
   async function send() {
-    element.disabled = true;
+    // What is sent cannot be called back, so no Cancel or Discard may seem to do that.
+    const controls = [...element.closest("dialog, .page").querySelectorAll(":is(button, select, input):enabled")];
+    for (const control of controls) control.disabled = true;
     try {
-      onStarted(await post(path));
+      onStarted(await post(path, body));
     } catch (error) {
-      fill(problem, errorNotice(error));
-      element.disabled = false;
+      const unsure = error.code === "unavailable" && notice("warn", "It may have gone through.", "Deliveries will show it if so.");
+      fill(problem, h("div.stack", errorNotice(error), unsure));
+      for (const control of controls) control.disabled = false;
     }
   }
   return element;
@@ -73,13 +78,13 @@ function confirmAction(name, receipt, onStarted) {
   const { meaning, danger } = ACTIONS[name];
   openDialog("sheet", [`${capitalised(name)} `, h("bdi", receipt.file), "?"], (signal, close) => {
     const [body, problem] = [h("div.dialog-body.stack", { tabindex: 0 }), h("div.problem")];
-    const confirm = confirmButton(`${capitalised(name)} delivery`, danger ? "danger" : "primary", path, problem, (queued) => {
+    const confirm = confirmButton(`${capitalised(name)} delivery`, danger ? "danger" : "primary", path, {}, problem, (queued) => {
       close();
       onStarted(queued);
     });
     confirm.disabled = true;
     const draw = async () => {
-      const preview = await previewOf(path, signal);
+      const preview = await endedPreview(await startPreview(path, {}, signal), signal);
       if (preview.status === "failed") return previewNotices(preview);
       confirm.disabled = false;
       const cards = name === "undo" ? undoCards(preview.undone, preview.collection) : receiptCards(preview);

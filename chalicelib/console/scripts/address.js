@@ -28,6 +28,15 @@ export function noteAddress(view, parameters) {
   if (address !== location.hash) history.pushState(null, "", address);
 }
 
+/** Keeps what the address does not hold with this step of the history, so that Back finds it again. */
+export function remember(facts) {
+  history.replaceState({ ...history.state, ...facts }, "");
+}
+
+export function recalled() {
+  return history.state ?? {};
+}
+
 /** The key of a sign-in link, which leaves the address and the history at once. */
 export function takeKeyFromAddress() {
   const key = new URLSearchParams(location.hash.slice(1)).get("key");

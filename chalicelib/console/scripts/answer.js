@@ -1,5 +1,6 @@
 // The answer to a query, a page at a time.
 
+import { recalled, remember } from "./address.js";
 import { request, route } from "./api.js";
 import { fill, h } from "./dom.js";
 import { answerDownloads } from "./downloads.js";
@@ -10,33 +11,40 @@ import { emptyState, errorState, loadingState } from "./states.js";
 import { iconButton } from "./widgets.js";
 
 const PAGE_ROWS = 50;
+const FIRST_PAGE = [{ cursor: null, first: 1 }];
 
-/** Fills `place` with the answer to {collection, query, unwind}. If the query is at fault, throws that error. */
-export async function showAnswer(place, question, fields, signal) {
+/**
+ * Fills `place` with the answer to {collection, query, unwind}, at the page that the reader had reached.
+ * `toDownload` gives the question for a download. If the query is at fault, throws that error.
+ */
+export async function showAnswer(place, question, toDownload, fields, signal) {
   const turnTo = async (pages, pressed) => {
     const { cursor, first } = pages.at(-1);
     place.ariaBusy = true;
     try {
       const { rows, next } = await fetchPage(question, cursor, signal);
+      remember({ pages });
       const later = next && (() => turnTo([...pages, { cursor: next, first: first + rows.length }], "Next page"));
       const earlier = pages.length > 1 && (() => turnTo(pages.slice(0, -1), "Previous page"));
       if (!rows.length && !earlier) return fill(place, nothingFound(question));
-      const head = h("div.card-head", pager(rows.length, first, earlier, later), answerDownloads(question));
+      const head = h("div.card-head", pager(rows.length, first, earlier, later), answerDownloads(toDownload));
       fill(place, head, rows.length > 0 && answerGrid(rows, first, question.collection, idFields(fields)));
       if (pressed) (place.querySelector(`[title="${pressed}"]:enabled`) ?? place.lastElementChild).focus();
     } catch (error) {
       if (signal.aborted) return;
+      // A remembered page's cursor may have expired.
+      if (cursor && !pressed) return await turnTo(FIRST_PAGE);
       if (error.code === "bad_query" && !pressed) throw error;
       const state = errorState(error, () => turnTo(pages, pressed));
       // An export has more time and room than a request.
-      if (["too_slow", "too_large"].includes(error.code)) state.append(answerDownloads(question));
+      if (["too_slow", "too_large"].includes(error.code)) state.append(answerDownloads(toDownload));
       fill(place, state);
     } finally {
       if (!signal.aborted) place.ariaBusy = false;
     }
   };
   if (!place.querySelector("table")) fill(place, loadingState("Running the query…"));
-  await turnTo([{ cursor: null, first: 1 }]);
+  await turnTo(recalled().pages ?? FIRST_PAGE);
 }
 
 async function fetchPage({ collection, ...question }, cursor, signal) {

@@ -7,6 +7,7 @@ import { API_ROOT, storedKey } from "./session.js";
 
 const LOCAL_BUCKET_PATH = "/_bucket";
 const POLL_FAILURES = 5;
+const ANSWER_MILLISECONDS = 35000;
 
 export class ApiError extends Error {
   constructor({ message, hint, code, position }) {
@@ -30,11 +31,13 @@ export async function post(path, body = {}, signal = null) {
 
 /** Gives the answer's value and headers. */
 export async function request(path, { body, signal }) {
-  const headers = { "X-Api-Key": storedKey(), ...(body && { "Content-Type": "application/json" }) };
+  const key = storedKey();
+  if (!key) throw signedOut();
+  const headers = { "X-Api-Key": key, ...(body && { "Content-Type": "application/json" }) };
   // The browser would send the key along with a redirect, so a large answer is asked for as a link.
-  const options = { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal, redirect: "manual" };
-  const { response, text } = await fetchText(API_ROOT + path, options);
-  if (response.status === 401) dispatchEvent(new Event("keyrefused"));
+  const options = { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), redirect: "manual" };
+  const { response, text } = await fetchText(API_ROOT + path, options, signal);
+  if (response.status === 401) dispatchEvent(new CustomEvent("keyrefused", { detail: key }));
   if (!response.ok) throw errorIn(response, text);
   return { value: parseJson(text), headers: response.headers };
 }
@@ -46,7 +49,7 @@ export async function getAnySize(path, parameters, signal) {
   } catch (error) {
     if (error.code !== "too_large") throw error;
     const { url } = await get(path, { ...parameters, link: 1 }, signal);
-    const { response, text } = await fetchText(reachable(url), { signal });
+    const { response, text } = await fetchText(reachable(url), {}, signal);
     if (!response.ok) throw errorIn(response, text);
     return parseJson(text);
   }
@@ -66,31 +69,47 @@ export async function poll(path, isDone, signal = null) {
   }
 }
 
-/** What POSTing to `path` would do, as a receipt. */
-export async function previewOf(path, signal) {
-  const { id } = await post(path, { preview: true }, signal);
+/** Asks what POSTing `body` to `path` would do. Gives the preview's id. */
+export async function startPreview(path, body, signal) {
+  return (await post(path, { ...body, preview: true }, signal)).id;
+}
+
+/** A preview's receipt. */
+export async function endedPreview(id, signal) {
   const ended = await poll(route`/previews/${id}`, ({ status }) => status === "done" || status === "failed", signal);
   if (ended.status === "failed") throw new ApiError({ message: ended.error });
   return ended.result;
 }
 
-export async function pause(milliseconds, signal) {
+async function pause(milliseconds, signal) {
   await new Promise((resolve) => setTimeout(resolve, milliseconds));
   signal?.throwIfAborted();
 }
 
-export function saveFrom(url) {
-  h("a", { href: reachable(url), download: true }).click();
+/** A page is not told how a download ends, so the link is tried first. */
+export async function saveFrom(link) {
+  const url = reachable(link);
+  // A bucket without CORS rules shows only whether it answers.
+  const response = await fetch(url, { cache: "no-store" })
+    .catch(() => fetch(url, { cache: "no-store", mode: "no-cors" }))
+    .catch(() => Promise.reject(new ApiError({ message: "The bucket did not answer.", hint: "Check your connection." })));
+  response.body?.cancel();
+  if (response.status >= 400) {
+    throw new ApiError({ message: "The file could not be downloaded.", hint: `The bucket answered with status ${response.status}.` });
+  }
+  if (!storedKey()) throw signedOut();
+  h("a", { href: url, download: true }).click();
 }
 
 /** fetch cannot tell how far an upload has come. */
 export function putFile(url, file, onProgress, signal) {
-  const hint = "Check the network, and that the bucket's CORS rules allow PUT from this page.";
+  const cors = "Check the network, and that the bucket's CORS rules allow PUT from this page.";
+  const unsent = reachable(url) === url ? new ApiError({ message: "The file did not reach the bucket.", hint: cors }) : noAnswer();
   return new Promise((resolve, reject) => {
     const sending = new XMLHttpRequest();
     sending.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
     sending.onload = () => (sending.status < 300 ? resolve() : reject(errorIn(sending, sending.responseText)));
-    sending.onerror = () => reject(new ApiError({ message: "The file did not reach the bucket.", hint }));
+    sending.onerror = () => reject(unsent);
     sending.onabort = () => reject(signal.reason);
     signal.addEventListener("abort", () => sending.abort());
     sending.open("PUT", reachable(url));
@@ -104,15 +123,26 @@ function reachable(link) {
   return url.pathname === LOCAL_BUCKET_PATH ? url.pathname + url.search : link;
 }
 
-async function fetchText(url, options) {
+async function fetchText(url, options, signal) {
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(), ANSWER_MILLISECONDS);
   try {
-    const response = await fetch(url, options);
+    const response = await fetch(url, { ...options, signal: AbortSignal.any([late.signal, signal].filter(Boolean)) });
+    clearTimeout(timer);
     return { response, text: await response.text() };
   } catch {
-    options.signal?.throwIfAborted();
-    const hint = "Check your connection, and that the server is running.";
-    throw new ApiError({ code: "unavailable", message: "feeddock did not answer.", hint });
+    signal?.throwIfAborted();
+    throw noAnswer();
   }
+}
+
+function noAnswer() {
+  const hint = "Check your connection, and that the server is running.";
+  return new ApiError({ code: "unavailable", message: "feeddock did not answer.", hint });
+}
+
+function signedOut() {
+  return new ApiError({ code: "forbidden", message: "You have signed out." });
 }
 
 function errorIn({ status, type }, text) {

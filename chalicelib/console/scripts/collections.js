@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { emptyState } from "./states.js";
 import { picker } from "./widgets.js";
 
-const DEFAULT_COLLECTION = "metadata";
+export const DEFAULT_COLLECTION = "metadata";
 let lastCollection = DEFAULT_COLLECTION;
 
 /** The one in the address, else the one last looked at. Undefined if the key has none. */
@@ -21,5 +21,5 @@ export function collectionPicker(me, chosen, onPick) {
 export function noCollections(me) {
   if (!me.admin) return emptyState("file", "Nothing to query yet", "No collection that this key may read has been loaded.");
   const upload = h("a.button.primary", { href: addressOf("upload") }, "Upload a file");
-  return emptyState("file", "No records yet", "Upload a spreadsheet here, or run `feeddock load FILE`", upload);
+  return emptyState("file", "No records yet", "Drop a spreadsheet here, or run `feeddock load FILE`", upload);
 }

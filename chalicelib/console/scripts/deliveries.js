@@ -5,13 +5,20 @@ import { get } from "./api.js";
 import { h } from "./dom.js";
 import { capitalised, grouped, timeAgo } from "./format.js";
 import { isQueued, statusBadge } from "./receipt.js";
-import { keepFresh } from "./refresh.js";
+import { keptFresh } from "./refresh.js";
 import { emptyState, present } from "./states.js";
 import { MANUAL_FEED } from "./upload.js";
 import { listTable, pageHead, picker } from "./widgets.js";
 
 const PAGE_DELIVERIES = 50;
 const DELIVERY_STATUSES = ["waiting", "loading", "loaded", "held", "failed", "rejected", "undone"];
+
+let lastList = addressOf("deliveries");
+
+/** The list as the reader left it, with its filters and page. */
+export function deliveriesAddress() {
+  return lastList;
+}
 
 export async function deliveriesView({ me, parameters, signal }) {
   const feeds = await get("/feeds", {}, signal);
@@ -44,7 +51,7 @@ export async function deliveriesView({ me, parameters, signal }) {
 }
 
 async function deliveryList(filters, before, signal) {
-  const place = h("div");
+  lastList = addressOf("deliveries", { ...filters, before });
   // One more than a page tells whether there are older ones.
   const load = () => get("/deliveries", { ...filters, before, limit: PAGE_DELIVERIES + 1 }, signal);
   const draw = (found) => {
@@ -54,8 +61,7 @@ async function deliveryList(filters, before, signal) {
     const links = [before && link("Newest"), found.length > page.length && link("Older", page.at(-1).id)].filter(Boolean);
     return [h("div.deliveries", listTable(deliveryColumns(), page)), links.length > 0 && h("div.card-foot", links)];
   };
-  await keepFresh(place, load, draw, (found) => found.some(isQueued), signal);
-  return place;
+  return keptFresh("div", load, draw, (found) => found.some(isQueued), signal);
 }
 
 function deliveryColumns() {

@@ -3,19 +3,18 @@
 import { actionButtons } from "./actions.js";
 import { addressOf, goTo } from "./address.js";
 import { get, route } from "./api.js";
+import { deliveriesAddress } from "./deliveries.js";
 import { h } from "./dom.js";
 import { downloadButton } from "./downloads.js";
 import { counted, fullTime, prose } from "./format.js";
-import { isQueued, receiptCards, statusBadge, undoCards } from "./receipt.js";
-import { keepFresh } from "./refresh.js";
+import { emptyFileNotice, isQueued, receiptCards, statusBadge, undoCards } from "./receipt.js";
+import { keptFresh } from "./refresh.js";
 import { loadingState, notice } from "./states.js";
 import { backLink, pageHead } from "./widgets.js";
 
 export async function deliveryView({ parameters, signal }) {
-  const page = h("div.page.stack");
   const load = () => get(route`/deliveries/${parameters.get("id") || "0"}`, {}, signal);
-  await keepFresh(page, load, deliveryPage, isQueued, signal);
-  return page;
+  return h("div.page", await keptFresh("div.stack", load, deliveryPage, isQueued, signal));
 }
 
 function deliveryPage(receipt) {
@@ -25,7 +24,7 @@ function deliveryPage(receipt) {
     actionButtons(receipt, (queued) => goTo("delivery", { id: queued.id })),
   ];
   const title = [h("bdi", receipt.file), " ", statusBadge(receipt)];
-  const head = h("div", backLink(addressOf("deliveries"), "Deliveries"), pageHead(title, deliveryFacts(receipt), controls));
+  const head = h("div", backLink(deliveriesAddress(), "Deliveries"), pageHead(title, deliveryFacts(receipt), controls));
   if (isQueued(receipt)) {
     return [head, h("div.card", loadingState("In the queue. This page follows it, and you may leave at any time."))];
   }
@@ -33,6 +32,7 @@ function deliveryPage(receipt) {
   return [
     head,
     deliveryNotices(receipt),
+    status === "loaded" && emptyFileNotice(receipt),
     undone && [undoCards(undone, receipt.collection), h("h2.divider", "What the file had done")],
     status !== "failed" && receiptCards(receipt, issues),
   ];

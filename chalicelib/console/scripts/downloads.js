@@ -8,10 +8,10 @@ import { button } from "./widgets.js";
 
 const DOWNLOAD_FORMATS = { CSV: "csv", Excel: "xlsx", JSON: "json" };
 
-/** Buttons for the whole answer to {collection, query, unwind}. */
+/** Buttons for the whole answer to the {collection, query, unwind} that `question` gives. */
 export function answerDownloads(question) {
   const buttons = Object.entries(DOWNLOAD_FORMATS).map(([label, format]) => {
-    const start = () => download(`the ${label} file`, () => exportLink({ ...question, format }));
+    const start = () => download(`the ${label} file`, () => exportLink({ ...question(), format }));
     return button(label, start, { look: "small", "aria-label": `Download ${label}` });
   });
   return h("div.downloads", h("span.aside", "Download all"), h("div.joined", buttons));
@@ -27,8 +27,8 @@ export function downloadButton(label, what, path, look) {
 async function download(what, findLink) {
   const message = toast(spinner(), `Preparing ${what}…`);
   try {
-    saveFrom(await findLink());
-    message.finish(`Downloading ${what}.`);
+    await saveFrom(await findLink());
+    message.finish(`Your browser is saving ${what}.`);
   } catch (error) {
     message.update(errorNotice(error));
   }

@@ -1,23 +1,37 @@
-// Files that are dragged onto the page.
+// Files that are dragged onto the page. Wherever one is let go, it leads to Upload.
 
-let handedOver = [];
+import { currentAddress, goTo } from "./address.js";
 
-export function acceptDrops(element, onFiles) {
-  const hover = (event, over) => element.classList.toggle("dropping", over && event.dataTransfer.types.includes("Files"));
+let dropped = [];
+
+/** Marks an element as the place to drop a file for one feed, or with null for the feed that is chosen. */
+export function dropTarget(element, feed = null) {
+  const hover = (event, over) => element.classList.toggle("dropping", over && carriesFiles(event));
   element.addEventListener("dragover", (event) => hover(event, true));
-  element.addEventListener("dragleave", (event) => hover(event, false));
-  element.addEventListener("drop", (event) => {
-    hover(event, false);
-    if (event.dataTransfer.files.length) onFiles([...event.dataTransfer.files]);
-  });
+  for (const type of ["dragleave", "drop"]) element.addEventListener(type, (event) => hover(event, false));
+  if (feed) element.dataset.feed = feed;
   return element;
 }
 
-/** Keeps files for the next view, since they cannot go in the address. */
-export function handOver(files) {
-  handedOver = files;
+/** Without this, the browser would open the file in place of the console. */
+export function acceptDrops(isSignedIn) {
+  addEventListener("dragover", (event) => carriesFiles(event) && event.preventDefault());
+  addEventListener("drop", (event) => {
+    if (!carriesFiles(event)) return;
+    event.preventDefault();
+    if (!isSignedIn()) return;
+    const items = [...event.dataTransfer.items].filter(({ kind }) => kind === "file");
+    dropped = items.map((item) => Object.assign(item.getAsFile(), { isFolder: item.webkitGetAsEntry()?.isDirectory }));
+    const feed = event.target.closest?.("[data-feed]")?.dataset.feed ?? currentAddress().parameters.get("feed");
+    goTo("upload", { feed });
+  });
 }
 
-export function takeHandedOver() {
-  return handedOver.splice(0);
+/** Files cannot go in the address, so they wait here for the view. */
+export function takeDropped() {
+  return dropped.splice(0);
+}
+
+function carriesFiles(event) {
+  return event.dataTransfer.types.includes("Files");
 }

@@ -1,7 +1,7 @@
 // The SQL box: a plain textarea over a coloured copy of its text, with a menu of completions.
 
 import { fill, h } from "./dom.js";
-import { sqlTokens } from "./sql.js";
+import { endsInValue, isSqlName, isValueToken, meaningfulTokens, sqlTokens } from "./sql.js";
 import { suggest } from "./suggestions.js";
 
 const COLOURED_CHARACTERS = 20000;
@@ -9,12 +9,13 @@ const COLOURED_CHARACTERS = 20000;
 export class SqlEditor {
   #menu = h("ul.completions", { id: "completions", role: "listbox", "aria-label": "Completions", hidden: true });
   #copy = h("pre", { "aria-hidden": "true" });
-  #offer = { choices: [] };
-  #chosen = 0;
+  #choices = [];
+  /** The choice that Enter takes, or -1 where Enter begins a new line. */
+  #chosen = -1;
   #fields;
   #input;
 
-  constructor(sql, fields, placeholder, onRun) {
+  constructor(sql, fields, placeholder, onRun, onEdit) {
     this.#fields = fields;
     this.#input = h("textarea", {
       "aria-label": "SQL query",
@@ -24,7 +25,7 @@ export class SqlEditor {
       spellcheck: "false",
       autocapitalize: "off",
       autocomplete: "off",
-      oninput: (event) => this.#onInput(event),
+      oninput: (event) => this.#onInput(event, onEdit),
       onkeydown: (event) => this.#onKey(event, onRun),
       onblur: () => this.#closeMenu(),
       onclick: () => this.#closeMenu(),
@@ -38,11 +39,15 @@ export class SqlEditor {
     return this.#input.value;
   }
 
-  /** Types a name at the caret. */
+  /** Types a name at the caret. Next to another value it gets a comma, or one would become the other's alias. */
   insert(name) {
-    const { selectionStart, selectionEnd } = this.#input;
-    const gap = /[^\s(.]$/.test(this.sql.slice(0, selectionStart)) ? " " : "";
-    this.#replace(selectionStart, selectionEnd, gap + name);
+    let { selectionStart: start, selectionEnd: end } = this.#input;
+    const split = sqlTokens(this.sql).find((token) => isSqlName(token) && token.start < start && end < token.end);
+    if (split) start = end = split.end;
+    const [before, after] = [this.sql.slice(0, start), this.sql.slice(end)];
+    const lead = endsInValue(meaningfulTokens(before)) ? ", " : /[^\s(.]$/.test(before) ? " " : "";
+    const tail = isValueToken(meaningfulTokens(after)[0]) ? ", " : /^\p{L}/u.test(after) ? " " : "";
+    this.#replace(start, end, lead + name + tail);
   }
 
   /** `position` is an error's, which counts from 1 in code points, where JavaScript counts in UTF-16 units. */
@@ -63,7 +68,8 @@ export class SqlEditor {
     this.#copy.querySelector("mark").scrollIntoView({ block: "nearest" });
   }
 
-  #onInput(event) {
+  #onInput(event, onEdit) {
+    onEdit();
     this.paint();
     if (event.inputType === "insertText") this.#openMenu(false);
     else this.#closeMenu();
@@ -71,22 +77,24 @@ export class SqlEditor {
 
   #onKey(event, onRun) {
     if (event.isComposing) return;
-    const open = this.#offer.choices.length > 0;
+    const open = this.#choices.length > 0;
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
       this.#closeMenu();
       onRun();
     } else if (event.key === " " && event.ctrlKey) this.#openMenu(true);
     else if (open && event.key === "ArrowDown") this.#choose(this.#chosen + 1);
-    else if (open && event.key === "ArrowUp") this.#choose(this.#chosen - 1);
-    else if (open && ["Enter", "Tab"].includes(event.key) && !event.shiftKey) this.#accept(this.#chosen);
+    else if (open && event.key === "ArrowUp") this.#choose(Math.max(this.#chosen, 0) - 1);
+    else if (open && event.key === "Tab" && !event.shiftKey) this.#accept(Math.max(this.#chosen, 0));
+    else if (this.#chosen >= 0 && event.key === "Enter" && !event.shiftKey) this.#accept(this.#chosen);
     else return this.#closeMenu();
     event.preventDefault();
   }
 
   #openMenu(asked) {
-    this.#offer = suggest(this.sql, this.#input.selectionStart, this.#fields, asked);
-    if (!this.#offer.choices.length) return this.#closeMenu();
-    const options = this.#offer.choices.map(({ label, note }, index) => {
+    this.#closeMenu();
+    this.#choices = suggest(this.sql, this.#input.selectionStart, this.#fields, asked);
+    if (!this.#choices.length) return;
+    const options = this.#choices.map(({ label, note }, index) => {
       const onmousedown = (event) => {
         event.preventDefault(); // or the textarea would lose the focus
         this.#accept(index);
@@ -95,11 +103,11 @@ export class SqlEditor {
     });
     fill(this.#menu, options).hidden = false;
     this.#placeMenu();
-    this.#choose(0);
+    if (!this.#choices[0].doubtful) this.#choose(0);
   }
 
   #placeMenu() {
-    const word = [...this.#copy.childNodes][sqlTokens(this.sql.slice(0, this.#offer.start)).length];
+    const word = [...this.#copy.childNodes][sqlTokens(this.sql.slice(0, this.#choices[0].start)).length];
     const range = new Range();
     range.selectNode(word ?? this.#copy);
     const [[spot], frame] = [range.getClientRects(), this.element.getBoundingClientRect()];
@@ -116,7 +124,8 @@ export class SqlEditor {
   }
 
   #accept(index) {
-    this.#replace(this.#offer.start, this.#offer.end, this.#offer.choices[index].sql);
+    const { start, end, sql } = this.#choices[index];
+    this.#replace(start, end, sql);
   }
 
   #replace(start, end, text) {
@@ -128,7 +137,7 @@ export class SqlEditor {
   }
 
   #closeMenu() {
-    this.#offer = { choices: [] };
+    [this.#choices, this.#chosen] = [[], -1];
     this.#menu.hidden = true;
     this.#input.removeAttribute("aria-activedescendant");
   }

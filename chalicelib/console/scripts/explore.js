@@ -1,6 +1,6 @@
 // Explore: a query, its answer, and the collection's fields.
 
-import { goTo, noteAddress } from "./address.js";
+import { goTo, noteAddress, recalled, remember } from "./address.js";
 import { showAnswer } from "./answer.js";
 import { get, route } from "./api.js";
 import { chosenCollection, collectionPicker, noCollections } from "./collections.js";
@@ -12,26 +12,30 @@ import { sqlName } from "./sql.js";
 import { errorNotice } from "./states.js";
 import { button, picker } from "./widgets.js";
 
+const DRAFT_MILLISECONDS = 400;
+
 export async function exploreView({ me, parameters, signal }) {
   const collection = chosenCollection(me, parameters);
   if (!collection) return noCollections(me);
   const fields = await get(route`/fields/${collection}`, {}, signal);
   const [problem, answer] = [h("div.problem"), h("section.card.answer")];
-  const editor = new SqlEditor(parameters.get("query") ?? "", fields, exampleQuery(fields), run);
-  let unwind = parameters.getAll("unwind");
+  let asked = { collection, query: parameters.get("query") ?? "", unwind: parameters.getAll("unwind") };
+  let { unwind } = asked;
   let running = new AbortController();
+  let draftTimer;
+  const editor = new SqlEditor(recalled().draft ?? asked.query, fields, exampleQuery(fields), run, keepDraftSoon);
+  editor.element.addEventListener("focusout", keepDraft);
 
   const question = () => ({ collection, query: editor.sql.trim() && editor.sql, unwind });
 
   async function ask() {
     running.abort();
     running = new AbortController();
-    const asked = question();
     fill(problem);
     editor.paint();
     answer.hidden = false;
     try {
-      await showAnswer(answer, asked, fields, AbortSignal.any([signal, running.signal]));
+      await showAnswer(answer, asked, runIfEdited, fields, AbortSignal.any([signal, running.signal]));
     } catch (error) {
       fill(problem, errorNotice(error));
       fill(answer).hidden = true;
@@ -40,8 +44,27 @@ export async function exploreView({ me, parameters, signal }) {
   }
 
   function run() {
-    noteAddress("explore", question());
+    remember({ draft: null });
+    asked = question();
+    noteAddress("explore", asked);
+    remember({ pages: null });
     ask();
+  }
+
+  /** A download or a link is of the query in the box, and so the answer on show must be too. */
+  function runIfEdited() {
+    if (question().query !== asked.query) run();
+    return asked;
+  }
+
+  function keepDraft() {
+    if (!signal.aborted) remember({ draft: editor.sql });
+  }
+
+  /** Browsers limit how often the history may be written. */
+  function keepDraftSoon() {
+    clearTimeout(draftTimer);
+    draftTimer = setTimeout(keepDraft, DRAFT_MILLISECONDS);
   }
 
   function unwindBy(paths) {
@@ -50,7 +73,7 @@ export async function exploreView({ me, parameters, signal }) {
   }
 
   async function share() {
-    noteAddress("explore", question());
+    noteAddress("explore", runIfEdited());
     const copied = await navigator.clipboard?.writeText(location.href).then(() => true, () => false);
     toast().finish(copied ? "Link copied. It holds the query, not your key." : "Copy the link from the address bar.");
   }

@@ -1,11 +1,11 @@
 // Feeds: each partner's state at a glance, those that need attention first.
 
-import { addressOf, goTo } from "./address.js";
+import { addressOf } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { acceptDrops, handOver } from "./drops.js";
+import { dropTarget } from "./drops.js";
 import { counted, duration, grouped, prose, secondsUntil, timeAgo } from "./format.js";
-import { keepFresh } from "./refresh.js";
+import { keptFresh } from "./refresh.js";
 import { emptyState } from "./states.js";
 import { badge, pageHead } from "./widgets.js";
 
@@ -13,9 +13,7 @@ const FEED_STATES = ["failing", "holding", "late", "healthy"];
 const CERTIFICATE_WARNING_SECONDS = 30 * 86400;
 
 export async function feedsView({ signal }) {
-  const page = h("div.page");
-  await keepFresh(page, () => get("/feeds", {}, signal), feedsPage, () => false, signal);
-  return page;
+  return h("div.page", await keptFresh("div", () => get("/feeds", {}, signal), feedsPage, () => false, signal));
 }
 
 function feedsPage(feeds) {
@@ -51,10 +49,7 @@ function feedCard(feed) {
       h("a", { href: addressOf("upload", { feed: feed.name }) }, "Upload"),
     ),
   );
-  return acceptDrops(element, (files) => {
-    handOver(files);
-    goTo("upload", { feed: feed.name });
-  });
+  return dropTarget(element, feed.name);
 }
 
 function concerns(feed) {
@@ -76,6 +71,6 @@ function rowsChart(days) {
   const bars = days.map(({ rows }, index) =>
     h("span", { title: labels[index] }, h(rows ? "i.some" : "i", { style: { height: `${(rows / most) * 100}%` } })),
   );
-  const caption = h("figcaption", h("span", "Rows a day"), h("span", `${grouped(total)} in ${days.length} days`));
+  const caption = h("figcaption", h("span", "Rows a day (UTC)"), h("span", `${grouped(total)} in ${days.length} days`));
   return h("figure.chart", h("div", { role: "img", "aria-label": labels.join(", ") }, bars), caption);
 }

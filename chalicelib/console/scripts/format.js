@@ -3,7 +3,14 @@
 import { h } from "./dom.js";
 
 const TIME_UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
-const FULL_TIME = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const FULL_TIME = new Intl.DateTimeFormat("en-GB", {
+  day: "numeric",
+  month: "short",
+  year: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  timeZoneName: "short",
+});
 
 export function grouped(number) {
   return number.toLocaleString("en-US");

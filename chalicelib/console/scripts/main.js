@@ -5,6 +5,7 @@ import { get } from "./api.js";
 import { deliveriesView } from "./deliveries.js";
 import { deliveryView } from "./delivery.js";
 import { fill, h } from "./dom.js";
+import { acceptDrops } from "./drops.js";
 import { exploreView } from "./explore.js";
 import { feedsView } from "./feeds.js";
 import { closeDialogs } from "./overlays.js";
@@ -25,10 +26,13 @@ const VIEWS = new Map([
   ["upload", { title: "Upload", draw: uploadView, admin: true }],
 ]);
 
+const KEY_REFUSED = "That key was not accepted.";
+
 const topBar = document.getElementById("bar");
 const stage = document.getElementById("view");
 let visit = new AbortController();
 let lastMe = null;
+let keyOnShow = null;
 
 function beginVisit(title) {
   visit.abort();
@@ -41,7 +45,8 @@ function beginVisit(title) {
 async function showView() {
   const linkKey = takeKeyFromAddress();
   if (linkKey) return signIn(linkKey, false);
-  if (!storedKey()) return showSignIn(null);
+  keyOnShow = storedKey();
+  if (!keyOnShow) return showSignIn(null);
   const { view, parameters } = currentAddress();
   const name = view || "explore";
   const signal = beginVisit(VIEWS.get(name)?.title ?? "Not found");
@@ -75,7 +80,7 @@ function drawTopBar(me, name) {
 
 function signIn(key, lasting) {
   // Anything else cannot go in a header, and is no key.
-  if (!/^[!-~]+$/.test(key)) return refuseKey();
+  if (!/^[!-~]+$/.test(key)) return showSignIn(KEY_REFUSED);
   storeKey(key, lasting);
   lastMe = null;
   showView();
@@ -86,14 +91,22 @@ function signOut() {
   showSignIn(null);
 }
 
-function refuseKey() {
-  forgetKey();
-  showSignIn("That key was not accepted.");
+/** The answer may be a late one, about a key that is no longer in use. */
+function refuseKey({ detail: key }) {
+  forgetKey(key);
+  if (key === keyOnShow && !storedKey()) showSignIn(KEY_REFUSED);
+  else followKey();
+}
+
+function followKey() {
+  if (storedKey() === keyOnShow) return;
+  lastMe = null;
+  showView();
 }
 
 function showSignIn(problem) {
   beginVisit("Sign in");
-  lastMe = null;
+  lastMe = keyOnShow = null;
   fill(topBar).hidden = true;
   fill(document.getElementById("toasts"));
   fill(stage, signInView(problem, signIn)).querySelector("input").focus();
@@ -101,9 +114,6 @@ function showSignIn(problem) {
 
 addEventListener("hashchange", showView);
 addEventListener("keyrefused", refuseKey);
-// A file that misses its target would otherwise be opened in place of the console.
-for (const type of ["dragover", "drop"]) {
-  addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
-}
+acceptDrops(() => Boolean(keyOnShow));
 showView();
-shareKeyAmongTabs(showView);
+shareKeyAmongTabs(followKey);

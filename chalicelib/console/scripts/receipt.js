@@ -4,6 +4,7 @@ import { addressOf } from "./address.js";
 import { h } from "./dom.js";
 import { capitalised, counted, grouped, placeInFile, prose } from "./format.js";
 import { namesOf } from "./json.js";
+import { notice } from "./states.js";
 import { oldAndNew } from "./values.js";
 import { badge, card, chips, listTable } from "./widgets.js";
 
@@ -14,9 +15,24 @@ export function isQueued({ status, pending }) {
   return Boolean(pending) || status === "waiting" || status === "loading";
 }
 
-export function statusBadge({ status, pending, error }) {
+/** Whether a file has no row that could be loaded, and withdraws nothing either. */
+export function bringsNothing({ kind = "file", read, rejected, withdrawn }) {
+  return kind === "file" && read === rejected && !withdrawn;
+}
+
+export function emptyFileNotice(receipt) {
+  if (!bringsNothing(receipt)) return null;
+  return receipt.read
+    ? notice("bad", "Every row of this file is rejected.", "The issues below say why.")
+    : notice("warn", "This file has no rows.", "It may be the wrong file, or one that was saved empty.");
+}
+
+export function statusBadge(receipt) {
+  const { status, pending, error, read } = receipt;
   if (pending) return badge("waiting", PENDING_LABELS[pending]);
-  return status === "loaded" && error ? badge("late", "Loaded, with errors") : badge(status);
+  if (status !== "loaded") return badge(status);
+  if (bringsNothing(receipt)) return read ? badge("failed", "All rows rejected") : badge("incomplete", "No rows");
+  return error ? badge("incomplete", "Loaded, with errors") : badge(status);
 }
 
 /** `issuesButton` downloads all issues, where they are kept. */

@@ -7,7 +7,7 @@ export const SQL_KEYWORDS = (
 
 /** Words that SQL gives a meaning in some places. A field with such a name is safest in quotes. */
 const OTHER_SQL_WORDS =
-  /^(all|collate|escape|except|exists|explain|glob|ilike|intersect|into|isnull|join|match|notnull|regexp|union|with|current_\w+)$/i;
+  /^(all|collate|escape|except|exists|explain|glob|ilike|intersect|into|isnull|join|match|notnull|on|regexp|union|with|current_\w+)$/i;
 
 const SQL_TOKEN = new RegExp(
   [
@@ -38,6 +38,22 @@ export function sqlName(path) {
   const isPlain = (name) =>
     /^[\p{L}_][\p{L}\p{N}_]*$/u.test(name) && !SQL_KEYWORDS.includes(name.toUpperCase()) && !OTHER_SQL_WORDS.test(name);
   return path.map((name) => (isPlain(name) ? name : `"${name.replaceAll('"', '""')}"`)).join(".");
+}
+
+export function meaningfulTokens(sql) {
+  return sqlTokens(sql).filter(({ kind }) => kind !== "space" && kind !== "comment");
+}
+
+/** Whether these tokens end with a whole value. SQL takes a name that follows one for its alias. */
+export function endsInValue(tokens) {
+  const last = tokens.at(-1);
+  if (last?.text === "*") return /^(select|distinct|[,.])$/i.test(tokens.at(-2)?.text ?? "");
+  return isValueToken(last) || /^(end|\))$/i.test(last?.text ?? "");
+}
+
+export function isValueToken(token) {
+  if (token?.kind === "word") return !OTHER_SQL_WORDS.test(token.text);
+  return ["quoted", "number", "text"].includes(token?.kind) || /^(null|true|false)$/i.test(token?.text ?? "");
 }
 
 export function isSqlName(token) {

@@ -11,8 +11,8 @@ export function spinner() {
   return h("span.spinner", { "aria-hidden": "true" });
 }
 
-export function loadingState(text) {
-  return h("div.state.loading", { role: "status" }, spinner(), h("p", text));
+export function loadingState(text, ...more) {
+  return h("div.state.loading", { role: "status" }, spinner(), h("p", text), more);
 }
 
 export function emptyState(symbol, title, advice, ...actions) {

@@ -1,13 +1,13 @@
 // Upload: a file goes straight to the bucket, gets a dry run, and is delivered only when that is confirmed.
 
-import { confirmButton, previewNotices } from "./actions.js";
-import { goTo, noteAddress } from "./address.js";
-import { ApiError, get, post, previewOf, putFile, route } from "./api.js";
+import { noteAddress, recalled, remember } from "./address.js";
+import { ApiError, get, post, putFile } from "./api.js";
+import { DEFAULT_COLLECTION } from "./collections.js";
 import { fill, h } from "./dom.js";
-import { acceptDrops, takeHandedOver } from "./drops.js";
+import { dropTarget, takeDropped } from "./drops.js";
+import { showDryRun } from "./dry-run.js";
 import { icon } from "./icons.js";
-import { receiptCards } from "./receipt.js";
-import { errorNotice, loadingState } from "./states.js";
+import { emptyState, errorNotice, loadingState, notice } from "./states.js";
 import { button, pageHead, picker } from "./widgets.js";
 
 /** The feed of a file that belongs to no partner. */
@@ -15,35 +15,53 @@ export const MANUAL_FEED = "manual";
 
 export async function uploadView({ parameters, signal }) {
   const feeds = await get("/feeds", {}, signal);
-  const choices = new Map([[MANUAL_FEED, "No feed (default settings)"]]);
-  for (const { name, collection } of feeds) choices.set(name, `${name} → ${collection}`);
-  let feed = choices.has(parameters.get("feed")) ? parameters.get("feed") : MANUAL_FEED;
-  let files = takeHandedOver();
+  const choices = new Map(feeds.map(({ name, collection }) => [name, `${name} → ${collection}`]));
+  if (!choices.has(MANUAL_FEED)) choices.set(MANUAL_FEED, "No feed (default settings)");
+  // A feed has its own settings and holds, so none is assumed where there is a choice.
+  let feed = [parameters.get("feed"), !feeds.length && MANUAL_FEED].find((name) => choices.has(name)) ?? "";
+  let files = takeDropped();
   let trying = new AbortController();
-  const work = h("div.stack");
+  const [warning, work] = [h("div"), h("div.stack")];
+  const startOver = () => take([]).then(() => work.querySelector("input").focus());
 
-  async function take(chosen) {
+  /** `earlier` is a dry run that the reader has come back to. */
+  async function take(chosen, earlier = null) {
     trying.abort();
     trying = new AbortController();
     files = chosen;
+    remember({ dryRun: earlier });
+    fill(warning, feed === MANUAL_FEED && noFeedNotice(feeds));
     const until = AbortSignal.any([signal, trying.signal]);
-    const startOver = () => take([]).then(() => work.querySelector("input").focus());
-    if (!files.length) return fill(work, dropZone(take));
+    if (!files.length && !earlier) return fill(work, dropZone(take));
     try {
-      await tryFile(work, feed, files, startOver, until);
+      if (!earlier) await checkReadable(files);
+      if (!feed) return fill(work, feedWanted(files[0], startOver));
+      const dryRun = earlier ?? (await sendFile(work, feed, files[0], startOver, until));
+      await showDryRun(work, dryRun, startOver, until);
     } catch (error) {
       if (!until.aborted) fill(work, errorNotice(error), dropZone(take));
     }
   }
 
-  const feedPicker = picker("Feed", [...choices], feed, (name) => {
+  const feedPicker = picker("Feed", [...(feed ? [] : [["", "Choose…"]]), ...choices], feed, (name) => {
     feed = name;
     noteAddress("upload", { feed });
     take(files);
   });
-  take(files);
+  take(files, files.length ? null : recalled().dryRun);
   const lead = "You see what a file will do before anything is written.";
-  return h("div.page", pageHead("Upload", lead, feedPicker), work);
+  return h("div.page.stack", pageHead("Upload", lead, feedPicker), warning, work);
+}
+
+function noFeedNotice(feeds) {
+  const names = feeds.filter(({ name, collection }) => collection === DEFAULT_COLLECTION && name !== MANUAL_FEED).map(({ name }) => name);
+  const advice = `${DEFAULT_COLLECTION} is filled by ${names.join(", ")}. If this is a partner’s file, choose its feed.`;
+  return names.length > 0 && notice("warn", "With no feed, no partner’s settings or holds apply.", advice);
+}
+
+function feedWanted(file, startOver) {
+  const title = ["Which feed is ", h("bdi", file.name), " for?"];
+  return h("div.card", emptyState("file", title, "Choose one above, and the dry run begins.", button("Discard", startOver)));
 }
 
 function dropZone(onFiles) {
@@ -55,33 +73,26 @@ function dropZone(onFiles) {
     h("strong", "Drop a file here, or ", h("span.link", "choose one")),
     h("span.aside", "A spreadsheet, CSV, XML or zip file"),
   );
-  return acceptDrops(zone, onFiles);
+  return dropTarget(zone);
 }
 
-async function tryFile(work, feed, [file, ...others], startOver, signal) {
+async function checkReadable([file, ...others]) {
   if (others.length) throw new ApiError({ message: "Drop one file at a time.", hint: "Or zip them, to deliver them as one." });
-  const progress = h("progress", { value: 0, "aria-label": "Uploaded" });
-  const showStep = (text, ...more) => {
-    const state = loadingState(text);
-    state.append(...more, button("Cancel", startOver, { look: "small" }));
-    fill(work, h("div.card", state));
-  };
-  showStep(["Uploading ", h("bdi", file.name), "…"], progress);
-  const { id, url } = await post("/uploads", { feed, file: file.name }, signal);
-  await putFile(url, file, (share) => (progress.value = share || 0), signal);
-  showStep(["Trying ", h("bdi", file.name), ". Nothing is written yet."]);
-  const path = route`/uploads/${id}/confirm`;
-  showDryRun(work, await previewOf(path, signal), path, startOver);
+  if (file.isFolder) throw new ApiError({ message: `${file.name} is a folder.`, hint: "Zip it, or drop one of its files." });
+  await file.slice(0, 1).arrayBuffer().catch(() => {
+    throw new ApiError({ message: `${file.name} has changed or moved since you chose it.`, hint: "Choose it again." });
+  });
 }
 
-function showDryRun(work, preview, path, startOver) {
-  const problem = h("div");
-  const loadable = preview.status !== "failed";
-  const confirm = confirmButton("Load file", "primary", path, problem, ({ id }) => goTo("delivery", { id }));
-  const title = h("h2", { tabindex: -1 }, "Dry run of ", h("bdi", preview.file));
-  const aside = h("p.aside", loadable ? `This is what it will do to ${preview.collection}.` : "Mend the file or choose another feed.");
-  const controls = h("div.controls", button(loadable ? "Discard" : "Choose another file", startOver), loadable && confirm);
-  const head = h("div.card.decision", icon("file"), h("div", title, aside), controls);
-  fill(work, head, problem, previewNotices(preview), loadable && receiptCards(preview));
-  title.focus();
+async function sendFile(work, feed, file, startOver, signal) {
+  const progress = h("progress", { value: 0, "aria-label": "Uploaded" });
+  const waiting = loadingState(["Uploading ", h("bdi", file.name), "…"], progress, button("Cancel", startOver, { look: "small" }));
+  fill(work, h("div.card", waiting));
+  const { id, url } = await post("/uploads", { feed, file: file.name }, signal);
+  await putFile(url, file, (share) => (progress.value = share || 0), signal).catch(async (error) => {
+    // The browser reports a file that it cannot read as a fault of the network.
+    await checkReadable([file]);
+    throw error;
+  });
+  return { upload: id, file: file.name };
 }

@@ -13,6 +13,7 @@ const STATUS_LOOKS = {
   waiting: ["plain", "clock"],
   loading: ["plain", "clock"],
   loaded: ["good", "check"],
+  incomplete: ["warn", "alert"],
   held: ["hold", "pause"],
   failed: ["bad", "alert"],
   rejected: ["plain", "stop"],
