@@ -4,7 +4,6 @@ from python_calamine import CalamineSheet, CalamineWorkbook
 
 from chalicelib.readers.tabular.sheet import Row
 
-LONGEST_STRING = 1_000  # calamine copies a shared string for every cell that uses it
 FORMAT_IDS = {"date": 14, "time": 21, "duration": 46}
 """A built-in format that calamine takes for each kind. It is never shown a file's own, which it can misjudge."""
 

@@ -17,7 +17,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook
 
 from chalicelib.core.limits import MB
 from chalicelib.readers.tabular.sheet import Row
-from chalicelib.readers.workbooks.calamine_sheets import FORMAT_IDS, LONGEST_STRING, rows_of, sheet_at
+from chalicelib.readers.workbooks.calamine_sheets import FORMAT_IDS, rows_of, sheet_at
 from chalicelib.readers.workbooks.grid import Display, StoredRows, place
 from chalicelib.readers.workbooks.xls import ole
 from chalicelib.readers.workbooks.xls.cells import HIDDEN_FLAG, Book, after_chart, stored_rows
@@ -31,6 +31,7 @@ _RUN_BYTES = 6 * MB
 _RUNS_AT_ONCE = 2
 _BLOCK_ROWS = 256
 _STRING_BYTES = 12 * MB  # they are parsed again for each run
+_LONGEST_STRING = 1_000  # calamine copies a shared string for every cell that uses it
 _LONGEST_PACKED_RUN = 24
 
 _WHOLE, _FLOAT = (b"[%s]" % re.escape(bytes(range(flags, 256, 4))) for flags in (2, 0))
@@ -51,7 +52,7 @@ def fast_rows(book: Book, start: int, display: Display) -> StoredRows | None:
     height, width = _claimed_size(book.stream, start)
     if not (height and width and _are_plain_strings(book.string_records)):
         return None
-    if (longest := longest_string(book.string_records)) > LONGEST_STRING:
+    if (longest := longest_string(book.string_records)) > _LONGEST_STRING:
         return None
     kinds = tuple(style.kind for style in book.styles)
     others: list[memoryview] = []

@@ -38,16 +38,6 @@ class Book:
                 limits.check(len(strings), limits.SHARED_STRINGS, "shared strings")
         return strings
 
-    def string_markup(self, most_bytes: int) -> bytes | None:
-        """The items of the shared strings as they are saved, unless they are larger than this."""
-        part = self._package.shared_strings(self._main)
-        if not part or not 0 < self._package.size(part) <= most_bytes:
-            return None
-        document = self._package.document(part)
-        markup = b"".join(document.blocks()).rpartition(document.closing)[0]
-        limits.check(markup.count(b"<si>"), limits.SHARED_STRINGS, "shared strings")
-        return markup
-
     def _is_set(self, element: str, attribute: str) -> bool:
         return any(found.get(attribute) in ("1", "true") for found in self.settings.iterfind("{*}" + element))
 

@@ -7,25 +7,27 @@ thread, and xlsx_cells reads the few that calamine would get wrong.
 import re
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 
 from python_calamine import CalamineSheet
 
+from chalicelib.core.limits import MB
 from chalicelib.readers.tabular.sheet import Row, Sheet
 from chalicelib.readers.workbooks import limits
+from chalicelib.readers.workbooks.calamine_sheets import rows_of
 from chalicelib.readers.workbooks.grid import Display, Range, StoredRows, check_cells, grid
 from chalicelib.readers.workbooks.markup import ATTRIBUTES, PREFIX, Document, attributes, cut_before
 from chalicelib.readers.workbooks.package import Package
 from chalicelib.readers.workbooks.refusals import damaged
 from chalicelib.readers.workbooks.xlsx.book import Book
 from chalicelib.readers.workbooks.xlsx.cells import add_cells, position, read_rows
-from chalicelib.readers.workbooks.xlsx.fast_rows import RUN_BYTES, Parser
+from chalicelib.readers.workbooks.xlsx.fast_rows import parse_rows, rows_with_strings
 from chalicelib.readers.workbooks.xlsx.plain_cells import Run, pad_numbers, split_run
 
 _Started = tuple[bytes, Run | None, Future[CalamineSheet] | None]
 
+RUN_BYTES = 3 * MB
 _PIECES_AHEAD = 4
 _HIDDEN_ROW = re.compile(rb"""<%srow\s[^<>]*?hidden\s*=\s*["'](?:1|true)[^<>]*+""" % PREFIX)
 _ROW_NUMBER = re.compile(rb"""\sr\s*=\s*["'](\d{1,7})""")
@@ -47,11 +49,9 @@ def sheets(package: Package, main: str) -> list[Sheet]:
 
 
 def _rows(package: Package, part: str, book: Book) -> Iterator[Row]:
-    with ExitStack() as files, ThreadPoolExecutor(1) as aside, ThreadPoolExecutor(1) as pool:
-        survey = aside.submit(_survey, package, part)
-        parser = Parser(book, package.size(part), pool, files)
-        document, display = survey.result()
-        yield from grid(_stored_rows(document, book, parser), display)
+    document, display = _survey(package, part)
+    with ThreadPoolExecutor(1) as pool:
+        yield from grid(_stored_rows(document, book, pool), display)
 
 
 def _survey(package: Package, part: str) -> tuple[Document, Display]:
@@ -73,11 +73,11 @@ def _survey(package: Package, part: str) -> tuple[Document, Display]:
     return document, display
 
 
-def _stored_rows(document: Document, book: Book, parser: Parser) -> StoredRows:
+def _stored_rows(document: Document, book: Book, pool: Executor) -> StoredRows:
     following = 0
-    for piece, run, parsed in _started(document, book, parser):
+    for piece, run, parsed in _started(document, book, pool):
         if run and parsed and not parsed.exception():  # which a Rust panic is, too
-            rows = parser.rows(parsed.result(), run.has_shared)
+            rows = rows_with_strings(parsed.result(), book) if run.has_shared else rows_of(parsed.result())
             pad_numbers(rows, run, book)
             add_cells(rows, document.parse(run.other_cells), book)
         else:
@@ -87,12 +87,12 @@ def _stored_rows(document: Document, book: Book, parser: Parser) -> StoredRows:
             yield from sorted(rows.items())
 
 
-def _started(document: Document, book: Book, parser: Parser) -> Iterator[_Started]:
+def _started(document: Document, book: Book, pool: Executor) -> Iterator[_Started]:
     """Each piece, once the next few are being parsed too."""
     started: deque[_Started] = deque()
     for piece in _pieces(document):
         run = split_run(piece, document.prefix, book) if len(piece) <= RUN_BYTES else None
-        started.append((piece, run, run and parser.start(run.plain_rows)))
+        started.append((piece, run, run and pool.submit(parse_rows, run.plain_rows, book)))
         if len(started) > _PIECES_AHEAD:
             yield started.popleft()
     yield from started
