@@ -23,6 +23,14 @@ def test_mostly_repeated_ids_come_first_with_the_columns_that_tell_them_apart(wr
     assert read(content, id=["ID", "Territory", "Format"]).counts == (6 * titles + 1, 0, 0)
 
 
+def test_the_advice_names_the_key_on_the_left_and_no_column_that_only_happens_to_differ():
+    keys = list(itertools.product("AB", ["EST", "VOD"], ["SD", "HD"], [("2024-01-01", "May"), ("2024-06-01", "Open")]))
+    rows = [[one, kind, form, start, f"{kind} {end}", "Acme"] for one, kind, form, (start, end) in keys]
+    again_with_a_blank = [*rows[0][:-1], ""]
+    found = read(as_csv([["ID", "License", "Format", "Start", "Ends", "Credit"], *rows, again_with_a_blank]))
+    assert 'set id = ["ID", "License", "Format", "Start"]' in found.issues[0].message
+
+
 def test_the_advice_names_paths_in_xml():
     films = (f"<F ID='1'><Sale land='{land}'/><G>a</G><G>{land}</G></F>" for land in ("US", "DE", "FR"))
     assert '"ID", "Sale.land"' in read(f"<All>{''.join(films)}</All>", record="F").issues[0].message
@@ -52,7 +60,7 @@ def test_the_avails_sample_by_its_alid_alone(samples):
     found = read((samples / "movielabs-avails/All_v1.8.xlsx").read_bytes(), id="ALID")
     assert not [one for one in found.records if "REQ" in one]
     assert found.issues[0].message.startswith("Most rows share an ID")
-    assert "set id = [" in found.issues[0].message
+    assert 'id = ["ALID", "AssetLanguage", "LicenseType", "FormatProfile", "Start"]' in found.issues[0].message
 
 
 def test_the_full_list_of_issues_names_every_row_that_one_issue_counts(dock):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Issue, Marker, Part, Record
@@ -10,60 +10,70 @@ from chalicelib.core.names import name_of
 from chalicelib.core.values import as_text
 from chalicelib.readers.assemble.chunks import Chunk
 
-_MOST_PARTS = 8
+_Group = list[Mapping[str, str]]
+
+_MOST_COLUMNS = 8
+_MOST_TRIED = 32
 _SAMPLE_IDS = 500
 _SAMPLE_CELLS = 200_000
-_LONGEST_PART = 100
+_LONGEST_VALUE = 100
 _IS_WHOLE = re.compile(r"-?\d+").fullmatch
 _IS_AMOUNT = re.compile(r"\W{0,2}\d*[.,]\d+\W{0,2}").fullmatch
 
 
 def telling_columns(rows: Sequence[Mapping[str, str]], ids: Sequence[str] | None = None) -> list[str] | None:
-    """A few columns whose values, added to `ids` or alone, differ between any two rows that differ at all.
+    """A few columns which, added to `ids` or alone, tell apart any two rows that would overwrite each other.
 
-    A row is its texts by column name. The answer is in the order of the columns, and None if no few will do.
+    A row is its texts by column name, without blanks. The answer is in the order of the columns, or None if no few do.
     """
-    distinct = {(one, frozenset(row.items())): row for one, row in zip(ids or [""] * len(rows), rows, strict=True)}
-    start = [one for one, _ in distinct]
-    names = dict.fromkeys(name for row in distinct.values() for name in row)
-    columns = {name: [row.get(name, "") for row in distinct.values()] for name in names}
-    ranks = {name: _rank(values) for name, values in columns.items()}
+    by_id: dict[str, _Group] = {}
+    for record_id, row in zip(ids or [""] * len(rows), rows, strict=True):
+        by_id.setdefault(record_id, []).append(row)
+    groups = list(filter(_conflict, by_id.values()))
+    names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
+    ranks = {name: _rank([row.get(name, "") for row in rows]) for name in names}
     for worst in range(4):
-        usable = {name: values for name, values in columns.items() if ranks[name] <= worst}
-        if (chosen := _choose(start, usable)) is not None:
-            return [name for name in columns if name in chosen]
+        if (chosen := _choose(groups, [name for name in names if ranks[name] <= worst])) is not None:
+            return chosen
     return None
 
 
 def _rank(values: list[str]) -> int:
-    """A territory or a date makes a better key than a count, and a price changes, so it is the last resort."""
+    """From 0, the best for a key: codes and dates that repeat, then other text, counts, prices, and long text."""
     filled = set(values) - {""}
-    if max(map(len, filled), default=0) > _LONGEST_PART:
+    if max(map(len, filled), default=0) > _LONGEST_VALUE:
         return 4
     if any(map(_IS_AMOUNT, filled)):
         return 3
     if all(map(_IS_WHOLE, filled)):
         return 2
-    return 0 if len(filled) * 2 <= len(values) and values.count("") * 2 < len(values) else 1
+    is_code = "" not in values and not any(" " in value for value in filled)
+    return 0 if is_code and len(filled) * 2 <= len(values) else 1
 
 
-def _choose(ids: list[str], columns: dict[str, list[str]]) -> list[str] | None:
-    """Add the column that parts the most rows until all are apart, then drop those that later ones made needless."""
-
-    def count_keys(names: Iterable[str]) -> int:
-        return len(set(zip(ids, *(columns[name] for name in names), strict=True)))
-
-    if count_keys(columns) < len(ids):
-        return None
+def _choose(groups: list[_Group], names: list[str]) -> list[str] | None:
+    """People put a table's key on its left. So columns are added from the left, then the needless ones are dropped."""
     chosen: list[str] = []
-    while count_keys(chosen) < len(ids):
-        if len(chosen) == _MOST_PARTS:
-            return None
-        chosen.append(max(columns, key=lambda name: (count_keys([*chosen, name]), -len(set(columns[name])))))
+    left = groups
+    for name in names:
+        if len(chosen) < _MOST_TRIED and any(len({row.get(name) for row in group}) > 1 for group in left):
+            chosen.append(name)
+            left = _still_in_conflict(left, [name])
+    if left:
+        return None
     for name in list(chosen):
-        if count_keys(other for other in chosen if other != name) == len(ids):
+        if not _still_in_conflict(groups, [other for other in chosen if other != name]):
             chosen.remove(name)
-    return chosen
+    return chosen if len(chosen) <= _MOST_COLUMNS else None
+
+
+def _still_in_conflict(groups: list[_Group], names: list[str]) -> list[_Group]:
+    """The groups of rows that overwrite each other even with these columns in their ID."""
+    split: dict[tuple[int | str | None, ...], _Group] = {}
+    for at, group in enumerate(groups):
+        for row in group:
+            split.setdefault((at, *map(row.get, names)), []).append(row)
+    return [group for group in split.values() if len(group) > 1 and _conflict(group)]
 
 
 def id_advice(part: Part, feed: Feed, chunks: Callable[[], Iterator[Chunk]]) -> Iterator[Issue]:
@@ -105,14 +115,15 @@ def _sample(chunks: Iterator[Chunk]) -> dict[tuple[str | None, str], list[dict[s
 
 
 def _texts(record: Record, above: str = "") -> Iterator[tuple[str, str]]:
-    """By path. An array cannot be part of an ID."""
+    """By path. An array cannot be in an ID."""
     for key, value in record.items():
         if isinstance(value, dict):
             yield from _texts(value, f"{above}{name_of(key)}.")
         elif not isinstance(value, list | Marker):
-            yield above + name_of(key), as_text(value)[: _LONGEST_PART + 1]
+            yield above + name_of(key), as_text(value)[: _LONGEST_VALUE + 1]
 
 
-def _conflict(rows: list[dict[str, str]]) -> bool:
+def _conflict(rows: Sequence[Mapping[str, str]]) -> bool:
+    """Whether two rows have different values in one column. A blank overwrites nothing."""
     values = Counter(name for name, _ in {pair for row in rows for pair in row.items()})
     return values.total() > len(values)
