@@ -9,6 +9,7 @@ from chalicelib.core.model import Doubtful, Marker
 from chalicelib.merge.recency import is_older
 from chalicelib.readers.inference.date_keys import order_of_ids, respell_id
 from tests.readers.files import as_csv, as_json, as_xlsx, read
+from tests.readers.workbooks import books
 
 JAN_31, APR_3, MAR_4 = datetime(2024, 1, 31), datetime(2025, 4, 3), datetime(2025, 3, 4)
 
@@ -224,6 +225,51 @@ def test_a_field_remembers_its_currency():
     for cells in (["$1"], ["€6", "€7", "€8"]):
         got, _ = column(cells, known)
     assert (got, known["V"].type, known["V"].currency) == (["€6", "€7", "€8"], "number", "$")
+
+
+EURO, DOLLAR = "[$€-x-euro2]#,##0.00", '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)'
+
+
+@pytest.mark.parametrize("write", [books.xls, books.xlsx, books.xlsb, books.xml2003, books.html])
+@pytest.mark.parametrize(
+    "files",
+    [
+        [[(9.99, DOLLAR, "$9.99"), (-1200, DOLLAR, "$(1,200.00)")], [(6, EURO, "€6.00"), (5, DOLLAR, "$5.00")]],
+        [[(6, EURO, "€6.00")], [(-1200.5, DOLLAR, "$(1,200.50)"), (7, DOLLAR, "$7.00"), (8, "0", "8")]],
+        [[(6, EURO, "€6.00"), (-7, EURO, "-€7.00"), (5, DOLLAR, "$5.00")]],
+        [[(1, '#,##0 "zł"', "1 zł")], [(2, "0 [$PLN]", "2 PLN"), (3, "[$£-809]0", "£3"), (4, '0 "zł"', "4 zł")]],
+        [[("Free", "@", "Free"), ("Ask", "@", "Ask"), ("Gone", "@", "Gone"), (6, EURO, "€6.00")]],
+    ],
+)
+def test_a_currency_format_counts_as_it_does_in_the_csv_that_excel_makes(write, files):
+    known, known_from_csv = {}, {}
+    for cells in files:
+        sheet = [[at, books.Shown(value, code)] for at, (value, code, _) in enumerate(cells)]
+        found = read(write([["ID", "V"], *sheet]), known)
+        expected, from_csv = column([shown for *_, shown in cells], known_from_csv)
+        assert (found.column("V"), found.said) == (expected, from_csv.said)
+        assert [one.message for one in found.counted] == [one.message for one in from_csv.counted]
+        assert known["V"].currency == known_from_csv["V"].currency
+
+
+def test_a_currency_format_rounds_nothing_and_changes_no_id():
+    rows = [["ID", "V"], [books.Shown(1, EURO), books.Shown(1.234, EURO)]]
+    assert read(books.xlsx(rows)).records == {"1": {"ID": "1", "V": 1.234}}
+    assert read(books.xlsx(rows), types={"V": "text"}).column("V") == ["1.234"]
+    known = {}
+    column(["$1"], known)
+    assert read(books.xlsx(rows), known).column("V") == ["€1.234"]
+
+
+def test_a_currency_style_in_opendocument():
+    styles = (
+        '<number:currency-style style:name="N"><number:number number:decimal-places="2" number:grouping="true"/>'
+        "<number:text> </number:text><number:currency-symbol>€</number:currency-symbol></number:currency-style>"
+        '<style:style style:name="euro" style:data-style-name="N"/>'
+    )
+    cell = '<table:table-cell table:style-name="euro" office:value-type="currency" office:value="1200"/>'
+    [[money]] = books.read(books.raw_ods(f"<table:table-row>{cell}</table:table-row>", styles))
+    assert (money, money.format.currency, money.format.show(money)) == (1200, "€", "1,200.00 €")
 
 
 def test_percentages_among_plain_numbers_are_pointed_out():

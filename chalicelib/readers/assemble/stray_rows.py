@@ -20,7 +20,8 @@ def stray_rows(issues: Iterable[Issue], chunks: Callable[[], Iterator[Chunk]]) -
             if (rows := told.get((chunk.sheet, column.field.name))) and not column.is_id:
                 for row, sent, value in zip(cells.rows, cells.values, column.convert(cells), strict=True):
                     if sent != "" and (fate := _fate(sent, value, column.kind)) and row not in rows:
-                        yield Issue(f'"{as_text(sent)[:60]}" {fate}.', chunk.sheet, row, column.field.name, True)
+                        text = as_text(value if type(value) is str and row in cells.currency_formats else sent)
+                        yield Issue(f'"{text[:60]}" {fate}.', chunk.sheet, row, column.field.name, True)
 
 
 def _fate(sent: Any, value: Any, kind: Kind) -> str | None:

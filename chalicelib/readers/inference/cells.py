@@ -15,6 +15,7 @@ from chalicelib.core.errors import BadFile
 from chalicelib.core.flat import unguarded
 from chalicelib.core.model import Marker
 from chalicelib.core.values import GAP as GAP
+from chalicelib.readers.inference.money import CurrencyFormat, Money
 from chalicelib.readers.tabular.sheet import Unreadable
 
 INVISIBLE = "\0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
@@ -63,12 +64,14 @@ def byte_size(text: str) -> int:
 class Cells:
     """Each value is "" when blank, or else one that a record may hold, a Marker or an Unreadable."""
 
-    __slots__ = ("_text", "_values", "blanks", "huge", "rows", "size", "texts", "types")
+    __slots__ = ("_text", "_values", "blanks", "currency_formats", "huge", "rows", "size", "texts", "types")
 
     def __init__(self, values: Sequence[Any], rows: Sequence[int]) -> None:
         self.rows = rows
         self.huge = False
         """Whether a number has more digits than Excel keeps."""
+        self.currency_formats: dict[int, CurrencyFormat] = {}
+        """By row, for the numbers that a workbook shows with a currency."""
         try:
             self._values: list[Any] | None
             self._text: str | None
@@ -116,18 +119,18 @@ class Cells:
                 self._values = None
                 return self.size + 300
             self._text = None
-        return self.size + 40 * len(self.rows) + 300
+        return self.size + 40 * (len(self.rows) + len(self.currency_formats)) + 300
 
     def replaced(self, changes: dict[str, Any]) -> "Cells":
         values = [changes.get(value, value) if type(value) is str else value for value in self.values]
-        return Cells(values, self.rows)
+        return self._with_values(values)
 
     def in_excel_digits(self) -> "Cells":
         """With fractions as Excel shows and saves them: what it stores as 3.3000000000000003 is 3.3."""
         floats = [one for one in self.values if type(one) is float] if float in self.types else []
         if b"9" * 16 not in orjson.dumps(floats).translate(_NINES, b"."):
             return self
-        return Cells([float(f"{one:.15g}") if type(one) is float else one for one in self.values], self.rows)
+        return self._with_values([float(f"{one:.15g}") if type(one) is float else one for one in self.values])
 
     def without_guards(self) -> "Cells":
         """Without the `'` that a CSV export puts before text such as `=1`."""
@@ -142,8 +145,18 @@ class Cells:
             changes[trim(clear)] = Marker.CLEAR
         return self.replaced(changes) if changes else self
 
+    def _with_values(self, values: list[Any]) -> "Cells":
+        cells = Cells(values, self.rows)
+        cells.currency_formats = self.currency_formats
+        return cells
+
     def _take_mixed(self, values: list[Any]) -> None:
         types = set(map(type, values))
+        if Money in types:
+            pairs = zip(self.rows, values, strict=True)
+            self.currency_formats = {row: one.format for row, one in pairs if type(one) is Money}
+            values = [float(one) if type(one) is Money else one for one in values]
+            types = types - {Money} | {float}
         if float in types:
             values = self._take_floats(values, types)
         if date in types:

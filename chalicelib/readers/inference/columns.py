@@ -234,11 +234,20 @@ class Column:
             if len(self._values) > _REMEMBERED:
                 self._values.clear()
             values = list(map(read, values)) if cells.only_text else [read(v) if type(v) is str else v for v in values]
+        if cells.currency_formats:
+            values = self._with_other_currencies_as_text(cells, values)
         if self._numbers_as_text and float in cells.types:
             values = [as_text(value) if type(value) in (int, float) else value for value in values]
         if Unreadable in cells.types:
             values = [Marker.KEEP if type(value) is Unreadable else value for value in values]
         return values
+
+    def _with_other_currencies_as_text(self, cells: Cells, values: list[Any]) -> list[Any]:
+        units = frozenset() if self._numbers_as_text else self._decision.units
+        others = {row: shown for row, shown in cells.currency_formats.items() if shown.currency not in units}
+        if not others:
+            return values
+        return [others[row].show(one) if row in others else one for row, one in zip(cells.rows, values, strict=True)]
 
     def convert_text(self, text: str) -> Any:
         return self._values[text]

@@ -69,6 +69,11 @@ class Survey:
                 self.date_marks.update(filter(None, map(date_mark, shapes)))
         if not cells.only_text:
             notations += _count_natives(cells, texts)
+        if money := len(cells.currency_formats):
+            self._add_money(cells)
+            notations["number"] -= money
+            notations["amount"] += money
+            notations = +notations
         if not plain:
             self._find_examples(cells, notations.keys() - self.notations.keys())
         self.notations += notations
@@ -103,9 +108,18 @@ class Survey:
                 if not wanted:
                     return
 
+    def _add_money(self, cells: Cells) -> None:
+        """A number in a currency format is an amount, as the text that Excel makes of it would be."""
+        for shown, count in Counter(cells.currency_formats.values()).items():
+            kind: AmountKind = shown.currency, "number"
+            self.amounts[kind] += count
+            if kind not in self.amount_examples:
+                row = next(row for row, one in cells.currency_formats.items() if one == shown)
+                self.amount_examples[kind] = row, shown.show(cells.values[cells.rows.index(row)])
+
     def _find_examples(self, cells: Cells, wanted: set[Notation]) -> None:
         for row, value in zip(cells.rows, cells.values, strict=True) if wanted else ():
-            if (notation := _notation_of_value(value)) in wanted:
+            if (notation := _notation_of_value(value)) in wanted and row not in cells.currency_formats:
                 self.examples[notation] = row, as_text(value)[:60]
                 wanted.remove(notation)
                 if not wanted:

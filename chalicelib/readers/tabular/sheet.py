@@ -8,8 +8,8 @@ Row = list[Any]
 """Cells from column A on. Rows may differ in length.
 
 A cell is "" when blank; otherwise text as it was saved, a float or int, a bool, a date, datetime, time or timedelta,
-or an Unreadable. A number whose format pads it with zeros is the text that Excel shows. Each cell of a merged range
-holds the range's value.
+or an Unreadable. A number whose format pads it with zeros is the text that Excel shows, and one whose format shows a
+currency is a Money. Each cell of a merged range holds the range's value.
 """
 
 

@@ -1,4 +1,4 @@
-"""What a number format makes of a cell's number: a date, a time, a duration, zero-padded text, or the number."""
+"""What a number format makes of a cell's number: a date, a time, a duration, zero-padded text, money, or the number."""
 
 import operator
 import re
@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, Literal
 
+from chalicelib.readers.inference.amounts import PERCENT, split_amount
+from chalicelib.readers.inference.money import CurrencyFormat
 from chalicelib.readers.workbooks import dates
 
-Kind = Literal["number", "date", "time", "duration", "padded"]
+Kind = Literal["number", "date", "time", "duration", "padded", "currency"]
+SHOWN_KINDS: tuple[Kind, ...] = ("padded", "currency")
+"""Numbers that calamine reads, but without the zeros or the currency that their format shows."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +33,8 @@ _BUILT_IN = {
 _NAMED = {
     **dict.fromkeys(["general date", "long date", "medium date", "short date"], "yyyy-mm-dd"),
     **dict.fromkeys(["long time", "medium time", "short time"], "hh:mm:ss"),
-    **dict.fromkeys(["general number", "currency", "euro currency", "fixed", "percent", "scientific"], ""),
+    **dict.fromkeys(["general number", "currency", "fixed", "percent", "scientific"], ""),
+    "euro currency": "[$€-2] #,##0.00",
     **dict.fromkeys(["yes/no", "true/false", "on/off"], ""),
 }
 _TOKEN = re.compile(r'"[^"]*"?|[\\_*].|\[[^\]]*\]?|general|standard|am/pm|(?<=s)[.,]0+|.', re.IGNORECASE | re.DOTALL)
@@ -58,7 +63,10 @@ def number_format(code: str, from_1904: bool = False) -> NumberFormat:
     if kind:
         return NumberFormat(kind, partial(dates.as_date if kind == "date" else dates.as_time, from_1904=from_1904))
     masks = [_Mask.of(section) for section in sections[:3] if "@" not in section]
-    return NumberFormat("padded", partial(_padded, masks)) if any(mask.pads for mask in masks) else GENERAL
+    if any(mask.pads for mask in masks):
+        return NumberFormat("padded", partial(_padded, masks))
+    currency = _currency_format(sections)
+    return NumberFormat("currency", currency.read) if currency else GENERAL
 
 
 def _sections(code: str) -> list[list[str]]:
@@ -83,6 +91,31 @@ def _calendar_kind(tokens: set[str]) -> Kind | None:
     return "date" if "m" in tokens else None
 
 
+def _currency_format(sections: list[list[str]]) -> CurrencyFormat | None:
+    """A currency is a sign that would count as one in CSV, or whatever Excel marks as one: `[$AED]`."""
+    if not (positive := _around_digits(sections[0])):
+        return None
+    amount = split_amount("1".join(positive).strip())
+    marked = "".join(_literal(token) for token in sections[0] if token.startswith("[$"))
+    currency = amount.unit if amount else marked.strip()
+    if currency in ("", PERCENT):
+        return None
+    negative = _around_digits(sections[1]) if len(sections) > 1 else None
+    if not (negative and set("".join(negative)) & set("-−(")):  # a colour alone would be lost in text
+        negative = "-" + positive[0], positive[1]
+    whole, _, fraction = "".join(token for token in sections[0] if len(token) == 1).partition(".")
+    return CurrencyFormat(currency, fraction.count("0"), "," in whole, positive, negative)
+
+
+def _around_digits(tokens: list[str]) -> tuple[str, str] | None:
+    """The texts that a section shows before and after the number."""
+    places = [at for at, token in enumerate(tokens) if token.lower() in ("0", "#", "?", "general")]
+    if not places:
+        return None
+    before, after = tokens[: places[0]], tokens[places[-1] + 1 :]
+    return "".join(map(_literal, before)), "".join(_literal(token) for token in after if token != ",")
+
+
 @dataclass(frozen=True, slots=True)
 class _Mask:
     """One section of a format for whole numbers, such as `00000-0000`."""
@@ -104,7 +137,7 @@ class _Mask:
         for token in tokens:
             if token in ("0", "#"):
                 texts.append("")
-            else:
+            elif not token.startswith("["):
                 texts[-1] += _literal(token)
         return cls(found and (found[1], float(found[2])), zeros > 1 and not is_quantity, zeros, texts)
 
@@ -119,6 +152,8 @@ class _Mask:
 
 
 def _literal(token: str) -> str:
+    if token.startswith("[$"):
+        return token[2:].removesuffix("]").partition("-")[0]  # a currency, then a locale
     if token[0] in "[_*":
         return ""
     return token[1:] if token[0] == "\\" else token.strip('"')

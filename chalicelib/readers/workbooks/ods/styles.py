@@ -1,20 +1,21 @@
-"""The styles of an OpenDocument spreadsheet that change what is read: zero padding, and hidden sheets."""
+"""The styles of an OpenDocument spreadsheet that change what is read: zero padding, currencies, and hidden sheets."""
 
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
 from chalicelib.readers.workbooks import limits
-from chalicelib.readers.workbooks.formats import NumberFormat, number_format
+from chalicelib.readers.workbooks.formats import SHOWN_KINDS, NumberFormat, number_format
 from chalicelib.readers.workbooks.markup import Document, attributes, local
 from chalicelib.readers.workbooks.package import Package
 
+_DATA_STYLES = ("number-style", "currency-style", "text-style")
 _MOST_DIGITS = 100
 _MOST_ANCESTORS = 20
 
 
 @dataclass(frozen=True, slots=True)
 class Styles:
-    padded: dict[str | None, NumberFormat]
+    formats: dict[str | None, NumberFormat]
     hidden_tables: set[str]
 
 
@@ -28,13 +29,13 @@ def read_styles(package: Package, content: Document, body_offset: int) -> Styles
     groups = [content.parse(head[:body_offset])]
     if "styles.xml" in package:
         groups = [*package.tree("styles.xml").iterfind("{*}styles"), *groups]
-    elements = (e for group in groups for e in group.iter() if local(e.tag) in ("number-style", "text-style"))
+    elements = (e for group in groups for e in group.iter() if local(e.tag) in _DATA_STYLES)
     numbers = {attributes(e)["name"]: e for e in elements}
     styles = {attributes(e).get("name", ""): e for group in groups for e in group.iterfind(".//{*}style")}
     formats = {name: number_format(_code(style, numbers)) for name, style in numbers.items()}
     used = {name: formats.get(_data_style(name, styles)) for name in styles}
     return Styles(
-        padded={name: found for name, found in used.items() if found and found.kind == "padded"},
+        formats={name: found for name, found in used.items() if found and found.kind in SHOWN_KINDS},
         hidden_tables={
             name
             for name, style in styles.items()
@@ -59,7 +60,7 @@ def _code(style: Element, numbers: dict[str, Element]) -> str:
         condition = case["condition"].removeprefix("value()").replace("!=", "<>")
         if case["apply-style-name"] in numbers:
             sections.append(f"[{condition}]{_section(numbers[case['apply-style-name']])}")
-    return ";".join([*sections, _section(style) if local(style.tag) == "number-style" else "General"])
+    return ";".join([*sections, "General" if local(style.tag) == "text-style" else _section(style)])
 
 
 def _section(style: Element) -> str:
@@ -68,8 +69,9 @@ def _section(style: Element) -> str:
 
 def _digits(number: Element) -> str:
     settings = attributes(number)
-    if int(settings.get("decimal-places", 0)) or settings.get("grouping") == "true":
-        return "0.0"
+    decimals = min(int(settings.get("decimal-places", 0)), _MOST_DIGITS)
+    if (grouped := settings.get("grouping") == "true") or decimals:
+        return ("#,##0" if grouped else "0") + ("." + "0" * decimals if decimals else "")
     zeros = min(int(settings.get("min-integer-digits", 1)), _MOST_DIGITS)
     inserts = {int(attributes(text)["position"]): _quoted(text) for text in number}
     width = min(max([zeros, *(position + 1 for position in inserts)]), _MOST_DIGITS)
@@ -77,5 +79,7 @@ def _digits(number: Element) -> str:
 
 
 def _quoted(text: Element) -> str:
+    if local(text.tag) == "currency-symbol":
+        return f"[${text.text or ''}]"
     is_text = local(text.tag) in ("text", "embedded-text")
     return "".join("\\" + character for character in text.text or "") if is_text else ""

@@ -67,7 +67,7 @@ def _stored_rows(document: Document, offset: int, styles: Styles, display: Displ
         default = element.get(f"{_TABLE}default-cell-style-name")
         if local(element.tag) == "table-column":
             count = min(int(element.get(_REPEATED, 1)), limits.COLUMNS - len(column_formats))
-            column_formats += repeat(styles.padded.get(default, GENERAL), count)
+            column_formats += repeat(styles.formats.get(default, GENERAL), count)
             continue
         count = int(element.get(f"{_TABLE}number-rows-repeated", 1))
         if row := _row(element, index, styles, column_formats, display):
@@ -86,7 +86,7 @@ def _row(element: Element, index: int, styles: Styles, column_formats: list[Numb
     for cell in element:
         count = int(cell.get(_REPEATED, 1))
         if name := cell.get(_STYLE, row_style):
-            style = styles.padded.get(name, GENERAL)
+            style = styles.formats.get(name, GENERAL)
         else:
             style = column_formats[column] if column < len(column_formats) else GENERAL
         if (value := _value(cell, style)) != "":

@@ -19,6 +19,7 @@ class Book:
     def __init__(self, package: Package, main: str) -> None:
         self._package = package
         self._main = main
+        self._strings_part = package.shared_strings(main)
         self.settings = package.tree(main)
         if local(self.settings.tag) != "workbook":
             raise damaged()
@@ -30,7 +31,7 @@ class Book:
 
     @cached_property
     def strings(self) -> list[str]:
-        part = self._package.shared_strings(self._main)
+        part = self._strings_part
         strings: list[str] = []
         if part and self._package.size(part):
             for batch in _string_batches(self._package.document(part)):

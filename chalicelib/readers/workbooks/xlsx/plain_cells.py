@@ -1,6 +1,6 @@
 """Which .xlsx cells are plain: calamine reads them rightly, and they lie where they cannot exhaust its memory.
 
-It shows no number formats, errors or missing results, so those cells are set aside or padded afterwards. Patterns do
+It shows no number formats, errors or missing results, so those cells are set aside or formatted afterwards. Patterns do
 the work, since a sheet has millions of cells.
 """
 
@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from chalicelib.readers.tabular.sheet import Row
+from chalicelib.readers.workbooks.formats import SHOWN_KINDS
 from chalicelib.readers.workbooks.xlsx.book import Book
 from chalicelib.readers.workbooks.xlsx.cells import column_index
 
@@ -56,19 +57,19 @@ def split_run(rows: bytes, prefix: bytes, book: Book) -> Run | None:
     return Run(plain, b"".join(parts[1::2]), has_shared) if _are_plain(plain, patterns, span) else None
 
 
-def pad_numbers(rows: dict[int, Row], run: Run, book: Book) -> None:
-    """Gives the numbers that calamine read from a run the zeros of their formats."""
-    if "padded" not in book.kinds:
+def apply_formats(rows: dict[int, Row], run: Run, book: Book) -> None:
+    """Gives the numbers that calamine read from a run the zeros or the currency of their formats."""
+    if set(SHOWN_KINDS).isdisjoint(book.kinds):
         return
-    for letters, number, style in _padded_cell(book.kinds).findall(run.plain_rows):
+    for letters, number, style in _formatted_cell(book.kinds).findall(run.plain_rows):
         row, column = rows.get(int(number) - 1, []), column_index(letters.decode())
         if column < len(row) and type(row[column]) in (int, float):
             row[column] = book.styles[int(style)].read(row[column])
 
 
 @lru_cache(maxsize=8)
-def _padded_cell(kinds: tuple[str, ...]) -> re.Pattern[bytes]:
-    return re.compile(rf'<c r="([A-Z]++)(\d++)"(?:| t="n") s="({_indexes(kinds, "padded")})"'.encode())
+def _formatted_cell(kinds: tuple[str, ...]) -> re.Pattern[bytes]:
+    return re.compile(rf'<c r="([A-Z]++)(\d++)"(?:| t="n") s="({_indexes(kinds, *SHOWN_KINDS)})"'.encode())
 
 
 def _are_plain(rows: bytes, patterns: _Patterns, span: range) -> bool:

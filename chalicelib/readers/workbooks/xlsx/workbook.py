@@ -23,7 +23,7 @@ from chalicelib.readers.workbooks.refusals import damaged
 from chalicelib.readers.workbooks.xlsx.book import Book
 from chalicelib.readers.workbooks.xlsx.cells import add_cells, position, read_rows
 from chalicelib.readers.workbooks.xlsx.fast_rows import parse_rows, rows_with_strings
-from chalicelib.readers.workbooks.xlsx.plain_cells import Run, pad_numbers, split_run
+from chalicelib.readers.workbooks.xlsx.plain_cells import Run, apply_formats, split_run
 
 _Started = tuple[bytes, Run | None, Future[CalamineSheet] | None]
 
@@ -78,7 +78,7 @@ def _stored_rows(document: Document, book: Book, pool: Executor) -> StoredRows:
     for piece, run, parsed in _started(document, book, pool):
         if run and parsed and not parsed.exception():  # which a Rust panic is, too
             rows = rows_with_strings(parsed.result(), book) if run.has_shared else rows_of(parsed.result())
-            pad_numbers(rows, run, book)
+            apply_formats(rows, run, book)
             add_cells(rows, document.parse(run.other_cells), book)
         else:
             rows = read_rows(document.parse(piece), book, following)
