@@ -121,7 +121,7 @@ def _zip_name(member: zipfile.ZipInfo) -> str:
     """A ZIP does not say which code page a name is in, so one that is not UTF-8 is shown with escapes."""
     raw = member.filename.encode("utf-8" if member.flag_bits & _UTF8_NAME else "cp437", "backslashreplace")
     name = raw.decode("utf-8", "ignore")
-    # Old programs on Windows part folders by a backslash. In Shift JIS, that byte is half of many characters.
+    # Old programs on Windows separate folders by a backslash. In Shift JIS, that byte is half of many characters.
     return name.replace("\\", "/") if name.encode() == raw else raw.decode("ascii", "backslashreplace")
 
 

@@ -9,8 +9,8 @@ from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.readers.assemble.chunks import Content
 from chalicelib.readers.members import NotData
-from chalicelib.readers.naming import Settings
-from chalicelib.readers.nested.documents import Documents
+from chalicelib.readers.naming import FieldSettings
+from chalicelib.readers.nested.documents import NestedContent
 from chalicelib.readers.tabular.delimited import open_delimited
 from chalicelib.readers.tabular.find_tables import Tables
 from chalicelib.readers.text import BOM, ENCODING_HINT, blocks_of, encoding_of, marked_encoding
@@ -68,14 +68,14 @@ def open_content(source: BinaryIO, feed: Feed, known: Fields) -> Content:
     if _JSON.match(head):
         from chalicelib.readers.nested.json_records import json_records
 
-        return Documents(partial(json_records, source, encoding, feed), feed, known, xml=False)
-    return Tables([open_delimited(source, encoding, head, Settings(feed))], feed, known)
+        return NestedContent(partial(json_records, source, encoding, feed), feed, known, xml=False)
+    return Tables([open_delimited(source, encoding, head, FieldSettings(feed))], feed, known)
 
 
 def _xml(source: BinaryIO, feed: Feed, known: Fields) -> Content:
     from chalicelib.readers.nested.xml_records import xml_records
 
-    return Documents(partial(xml_records, source, feed, known), feed, known, xml=True)
+    return NestedContent(partial(xml_records, source, feed, known), feed, known, xml=True)
 
 
 def _refuse_other_formats(start: bytes, head: str) -> None:

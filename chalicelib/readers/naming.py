@@ -29,7 +29,7 @@ def numbered(name: str, *taken: Container[str]) -> str:
     return next(other for other in others if not any(fold(other) in names for names in taken))
 
 
-class Settings:
+class FieldSettings:
     """The feed's settings that name fields. They may use a name from before `rename` or after it."""
 
     def __init__(self, feed: Feed) -> None:

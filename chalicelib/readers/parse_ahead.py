@@ -24,7 +24,7 @@ from chalicelib.core.errors import BadFile
 from chalicelib.readers.archives import Allowance, Zip, damage_refused
 from chalicelib.readers.assemble.row_notes import Tally
 from chalicelib.readers.formats import open_content
-from chalicelib.readers.nested.documents import Documents, Found
+from chalicelib.readers.nested.documents import NestedContent, ParsedRecord
 from chalicelib.readers.nested.xml_names import NamesClash, prefixed_names
 
 WORTH_BYTES = 2 * limits.MB
@@ -40,7 +40,7 @@ class Ahead:
         self._running = ExitStack()
         self._answers: dict[int, IO[bytes]] = {}
 
-    def content(self, place: int, known: Fields) -> Documents | None:
+    def content(self, place: int, known: Fields) -> NestedContent | None:
         """The member at this place of the archive, if it has been parsed. Places are asked for in rising order."""
         if self._wanted:
             self._wanted = False
@@ -54,7 +54,7 @@ class Ahead:
                     at, packs = pickle.load(answers)
                 # The other processes do not know which names the collection has with a prefix.
                 if packs and not prefixed_names(known):
-                    return Documents(partial(_unpacked, packs), self._feed, known, xml=True)
+                    return NestedContent(partial(_unpacked, packs), self._feed, known, xml=True)
         return None
 
     def close(self) -> None:
@@ -72,7 +72,7 @@ class Ahead:
         self._answers[first % _PROCESSES] = process.stdout
 
 
-def _unpacked(packs: list[bytes], tally: Tally) -> Iterator[Found]:
+def _unpacked(packs: list[bytes], tally: Tally) -> Iterator[ParsedRecord]:
     for pack in packs:
         yield from orjson.loads(pack)
 
@@ -92,7 +92,7 @@ def _serve(path: Path, feed: Feed, first: int, output: BinaryIO) -> None:
 
 def _packed(source: BinaryIO, feed: Feed) -> list[bytes]:
     content = open_content(source, feed, {})
-    if not isinstance(content, Documents) or content.typed_by_hand:
+    if not isinstance(content, NestedContent) or content.typed_by_hand:
         return []
     found = content.parse(tally := Tally())
     # XML gives only text, lists and objects, and JSON carries those several times faster than pickle or marshal.

@@ -19,27 +19,27 @@ _MEMORY_PER_BYTE = 5
 
 
 @dataclass(slots=True)
-class Spots:
+class ValueSlots:
     """Where the single values of one path are: in which record, and under which key or index of what."""
 
     owners: list[int] = field(default_factory=list)
     holders: list[Any] = field(default_factory=list)
-    slots: list[Any] = field(default_factory=list)
+    keys: list[Any] = field(default_factory=list)
 
     def add(self, owner: int, holder: Any, slot: str | int) -> None:
         self.owners.append(owner)
         self.holders.append(holder)
-        self.slots.append(slot)
+        self.keys.append(slot)
 
     def values(self) -> list[Any]:
-        return list(map(getitem, self.holders, self.slots))
+        return list(map(getitem, self.holders, self.keys))
 
     def put(self, values: list[Any]) -> None:
-        deque(map(setitem, self.holders, self.slots, values), 0)
+        deque(map(setitem, self.holders, self.keys, values), 0)
 
     def drop_blanks(self, values: list[Any]) -> None:
         """In an array, the other elements keep their places."""
-        for holder, slot in compress(zip(self.holders, self.slots, strict=True), map(eq, values, repeat(""))):
+        for holder, slot in compress(zip(self.holders, self.keys, strict=True), map(eq, values, repeat(""))):
             if type(holder) is dict:
                 del holder[slot]
             else:
@@ -48,7 +48,7 @@ class Spots:
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
-    """A batch whose types are not yet settled. Its rejected rows are gone, but an ID may repeat."""
+    """Rows whose types are not yet settled. Its rejected rows are gone, but an ID may repeat."""
 
     sheet: str | None
     rows: list[int]
@@ -57,17 +57,17 @@ class Chunk:
     columns: dict[Column, Cells]
     nested: list[Record] | None = None
     """The records themselves, where they are more than their columns."""
-    spots: Sequence[Spots] = ()
+    slots: Sequence[ValueSlots] = ()
     """For each column, where in `nested` its values belong."""
 
     def records(self) -> list[Record]:
         """To be called once the columns are settled."""
         if self.nested is None:
             return _records_of(self.columns, self.rows)
-        for (column, cells), spots in zip(self.columns.items(), self.spots, strict=True):
-            spots.put(values := column.convert(cells))
+        for (column, cells), slots in zip(self.columns.items(), self.slots, strict=True):
+            slots.put(values := column.convert(cells))
             if column.blanks_more:
-                spots.drop_blanks(values)
+                slots.drop_blanks(values)
         return self.nested
 
     def pack(self) -> int:
@@ -106,18 +106,18 @@ class FirstPass:
 _Item = TypeVar("_Item")
 
 
-def runs(items: Iterable[_Item], size_of: Callable[[_Item], int], most: int) -> Iterator[list[_Item]]:
-    """Items, a batch's number or `most` bytes at a time."""
-    run: list[_Item] = []
+def groups_by_size(items: Iterable[_Item], size_of: Callable[[_Item], int], most: int) -> Iterator[list[_Item]]:
+    """The items in lists of at most BATCH_RECORDS, or `most` bytes."""
+    group: list[_Item] = []
     size = 0
     for item in items:
-        if run and (size + size_of(item) > most or len(run) == limits.BATCH_RECORDS):
-            yield run
-            run, size = [], 0
-        run.append(item)
+        if group and (size + size_of(item) > most or len(group) == limits.BATCH_RECORDS):
+            yield group
+            group, size = [], 0
+        group.append(item)
         size += size_of(item)
-    if run:
-        yield run
+    if group:
+        yield group
 
 
 def _records_of(columns: dict[Column, Cells], rows: list[int]) -> list[Record]:

@@ -6,8 +6,8 @@ from operator import itemgetter
 
 from chalicelib.core import limits
 from chalicelib.core.model import Record
-from chalicelib.readers.assemble.chunks import Chunk, FirstPass, runs
-from chalicelib.readers.assemble.row_notes import BUCKETS, Spool, bucket_of
+from chalicelib.readers.assemble.chunks import Chunk, FirstPass, groups_by_size
+from chalicelib.readers.assemble.row_notes import BUCKETS, CompressedList, bucket_of
 
 _SHARE_BYTES = 192 * limits.MB  # before compression
 _LOOSE_BYTES = 16 * 1024
@@ -22,7 +22,7 @@ class Dealer:
         self._first = first
         step = -(-BUCKETS // (1 + first.size // _SHARE_BYTES))
         self._shares = [range(at, min(at + step, BUCKETS)) for at in range(0, BUCKETS, step)]
-        self._spools: dict[int, Spool[_Row]] = {}
+        self._spools: dict[int, CompressedList[_Row]] = {}
 
     def buckets(self) -> Iterator[tuple[range, Iterator[Chunk]]]:
         for share in self._shares:
@@ -33,7 +33,7 @@ class Dealer:
 
     def _deal(self, share: range) -> None:
         loose = max(1, _LOOSE_BYTES * self._first.ledger.count // self._first.size)
-        self._spools = {at: Spool(loose) for at in share}
+        self._spools = {at: CompressedList(loose) for at in share}
         for chunk in self._first.chunks():
             size = chunk.size // len(chunk.ids)
             for record_id, row, record in zip(chunk.ids, chunk.rows, chunk.records(), strict=True):
@@ -41,8 +41,8 @@ class Dealer:
                     spool.append((chunk.sheet, record_id, row, record, size))
 
 
-def _chunks(spool: Spool[_Row]) -> Iterator[Chunk]:
+def _chunks(spool: CompressedList[_Row]) -> Iterator[Chunk]:
     for sheet, rows in groupby(spool, itemgetter(0)):
-        for run in runs(rows, itemgetter(4), limits.BATCH_BYTES):
-            _, ids, numbers, records, sizes = zip(*run, strict=True)
+        for group in groups_by_size(rows, itemgetter(4), limits.BATCH_BYTES):
+            _, ids, numbers, records, sizes = zip(*group, strict=True)
             yield Chunk(sheet, list(numbers), list(ids), sum(sizes), {}, list(records))

@@ -9,7 +9,7 @@ from chalicelib.core.values import as_text
 from chalicelib.readers.inference.cells import EXCEL_DIGITS, GAP, Cells
 from chalicelib.readers.tabular.sheet import Unreadable
 
-Faults = dict[int, tuple[str | None, str]]
+IdFaults = dict[int, tuple[str | None, str]]
 """By the place of a row that has no usable ID: the column at fault, and why."""
 
 _WITH_POINT = re.compile(r"\0(0|-?[1-9][0-9]*)\.0(?=\0)")
@@ -17,7 +17,7 @@ _ROUNDED = re.compile(r"\0([0-9](?:[.,][0-9]+)?[Ee]\+(?:1[1-9]|2[0-9]))(?=\0)")
 _AS_TEXT = "Ask for the column formatted as text."
 
 
-def id_texts(name: str, cells: Cells, faults: Faults, drop_point: bool = False) -> list[str]:
+def id_texts(name: str, cells: Cells, faults: IdFaults, drop_point: bool = False) -> list[str]:
     """One ID column as text. A table saved as text writes the number 42 as 42.0 at times, and that is still 42."""
     if drop_point and f".0{GAP}" in cells.text:
         cells = cells.replaced({f"{number}.0": number for number in _WITH_POINT.findall(cells.text)})
@@ -47,10 +47,10 @@ def _fault(value: Any, rounded: set[str], huge: bool) -> str | None:
     return None
 
 
-def join_ids(names: list[str], parts: list[list[str]], faults: Faults) -> list[str]:
-    """The ID of each row. A composite one has its parts joined by "|", with "|" and "\\" escaped inside them."""
-    ids = parts[0] if len(parts) == 1 else list(map("|".join, zip(*map(_escaped, parts), strict=True)))
-    empty = "|" * (len(parts) - 1)
+def join_ids(names: list[str], components: list[list[str]], faults: IdFaults) -> list[str]:
+    """The ID of each row. A composite one has its components joined by "|", with "|" and "\\" escaped inside them."""
+    ids = components[0] if len(components) == 1 else list(map("|".join, zip(*map(_escaped, components), strict=True)))
+    empty = "|" * (len(components) - 1)
     if empty in ids or max(map(len, ids), default=0) > limits.ID_CHARACTERS:
         column, named = names[0] if len(names) == 1 else None, " + ".join(names)
         for at, record_id in enumerate(ids):

@@ -16,7 +16,7 @@ _LOOSE_IDS = 100_000
 _Item = TypeVar("_Item")
 
 
-class Spool(Generic[_Item]):
+class CompressedList(Generic[_Item]):
     """A list that only grows, and compresses all but its last items."""
 
     def __init__(self, loose: int = 5_000) -> None:
@@ -45,8 +45,8 @@ class Tally:
     rejected: int = 0
     rejected_ids: list[str] = field(default_factory=list)
     cut_off: bool = False
-    issues: Spool[Issue] = field(default_factory=Spool)
-    more_issues: Spool[Issue] = field(default_factory=Spool)
+    issues: CompressedList[Issue] = field(default_factory=CompressedList)
+    more_issues: CompressedList[Issue] = field(default_factory=CompressedList)
     """One for each further row that an issue counts as "and 3 more"."""
 
     def meet(self, rows: int, cells: int = 0) -> None:
@@ -75,13 +75,13 @@ class Ledger:
     def __init__(self) -> None:
         self.count = 0
         self._ids: list[str] = []
-        self._buckets: list[Spool[str]] = []
+        self._buckets: list[CompressedList[str]] = []
 
     def add(self, ids: list[str]) -> None:
         self.count += len(ids)
         self._ids += ids
         if self.count > _LOOSE_IDS:
-            self._buckets = self._buckets or [Spool(200) for _ in range(BUCKETS)]
+            self._buckets = self._buckets or [CompressedList(200) for _ in range(BUCKETS)]
             for record_id in self._ids:
                 self._buckets[bucket_of(record_id)].append(record_id)
             self._ids = []

@@ -1,4 +1,4 @@
-"""One column of a run of rows, tidied. The work is done on whole columns, since a loop over cells is too slow."""
+"""One column of a chunk, tidied. The work is done on whole columns, since a loop over cells is too slow."""
 
 import math
 import re

@@ -36,7 +36,7 @@ from chalicelib.readers.inference.survey import NATIVE, ORDERED_DATES, Survey
 from chalicelib.readers.inference.text_values import Notation, amount_kind, is_numeric, iso_dates, notation_of
 from chalicelib.readers.tabular.sheet import Unreadable
 
-Source = Literal["csv", "workbook", "exported workbook", "document"]
+SavedAs = Literal["csv", "workbook", "exported workbook", "document"]
 
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 _DIGITS = re.compile(r"\0\d+\0")
@@ -64,7 +64,7 @@ class Column:
         is_id: bool = False,
         plain: bool = False,
         nested: bool = False,
-        source: Source = "document",
+        source: SavedAs = "document",
     ) -> None:
         """`declared` is its entry in `types`. The text of a `plain` column stays text, as an ID's does."""
         self.key = key_of(field.name)
@@ -77,8 +77,8 @@ class Column:
         self._nested, self._source = nested, source
         self._survey = Survey()
         self._decision = Decision("text")
-        self._values = _Values(self._decision)
-        self._huge = self._numbers_as_text = self._bulk = False
+        self._values = _ConvertedTexts(self._decision)
+        self._told_of_long_number = self._numbers_as_text = self._all_plain_numbers = False
         self.marked = False
         """Whether a converted value may be a Marker or a Doubtful."""
         self.blanks_more = False
@@ -126,8 +126,8 @@ class Column:
             for row, value in zip(cells.rows, cells.values, strict=True):
                 if type(value) is Unreadable:
                     tally.issues.append(self._issue(f"The cell holds {value.shown}, so the stored value is kept.", row))
-        if cells.huge and not self._huge:
-            self._huge = True
+        if cells.huge and not self._told_of_long_number:
+            self._told_of_long_number = True
             pairs = zip(cells.rows, cells.values, strict=True)
             row = next(row for row, one in pairs if type(one) in (int, float) and abs(one) >= EXCEL_DIGITS)
             message = "The number has more than the 15 digits that Excel keeps. If it is a code, ask for it as text."
@@ -157,10 +157,12 @@ class Column:
             self._read_no_other_format()
         decision.readers = {notation: reader for notation, reader in decision.readers.items() if notation in notations}
         readers = decision.readers.values()
-        self._values = _Values(decision)
+        self._values = _ConvertedTexts(decision)
         self._numbers_as_text = "number" in decision.readers
         keeps = keep_stored in readers
-        self._bulk = decision.kind == "number" and decision.mark == "." and notations.keys() <= _PLAIN and not keeps
+        self._all_plain_numbers = (
+            decision.kind == "number" and decision.mark == "." and notations.keys() <= _PLAIN and not keeps
+        )
         self.marked |= keeps or Doubtful in readers
         self.blanks_more = blank in readers
         self._count()
@@ -225,7 +227,7 @@ class Column:
 
     def convert(self, cells: Cells) -> list[Any]:
         """The values to store, with "" for a blank."""
-        if self._bulk and self._decision.readers and (numbers := self._plain_numbers(cells)):
+        if self._all_plain_numbers and self._decision.readers and (numbers := self._plain_numbers(cells)):
             return numbers
         if self._decision.kind == "date" and not self._format and (dates := iso_dates(cells)):
             return dates
@@ -279,17 +281,17 @@ class Column:
             told.update(notations)
             yield self._issue(f'"{example}" {message}', row)
         if self.blanks_more:
-            yield self._about(
+            yield self._issue_about(
                 ["unknown"], "is no value, and is read as a blank.", "are no values, and are read as blanks."
             )
         strays = [one for one in self._stored() if one not in told and self._kind_of(one) != self.kind]
         if strays and self.kind != "text":
             among = f"the format {self._format}" if self._format else f"among {_PLURALS[self.kind]}"
-            yield self._about(
+            yield self._issue_about(
                 strays, f"does not fit {among}, and is kept as sent.", f"do not fit {among}, and are kept as sent."
             )
 
-    def _about(self, notations: list[Notation], of_one: str, of_several: str) -> Issue:
+    def _issue_about(self, notations: list[Notation], of_one: str, of_several: str) -> Issue:
         (row, example), count = self._survey.first(*notations), self._survey.count(*notations)
         return self._issue(
             f'"{example}" {of_one}' if count == 1 else f'"{example}" and {count - 1:,} more {of_several}', row
@@ -299,7 +301,7 @@ class Column:
         return Issue(message, self.sheet, row, self.field.name)
 
 
-class _Values(dict[str, Any]):
+class _ConvertedTexts(dict[str, Any]):
     """What each text of a column becomes, worked out once."""
 
     def __init__(self, decision: Decision) -> None:

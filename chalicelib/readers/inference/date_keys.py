@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable
 from chalicelib.core.values import date_text
 from chalicelib.readers.inference.dates import DateOrder, date_mark, read_date
 
-_PART = re.compile(r"((?:[^\\|]|\\.)*)\|", re.DOTALL)
+_COMPONENT = re.compile(r"((?:[^\\|]|\\.)*)\|", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _VERSION = re.compile(r"\d{4}\.(?:\d\.\d+|\d+\.\d)")
 
 
 def key_spelling(text: str, order: DateOrder | None = None) -> str:
-    """One part of an ID. Without an `order`, the likes of 03/04/2025 stay as they are. So does 2024.1.5."""
+    """One component of an ID. Without an `order`, the likes of 03/04/2025 stay as they are. So does 2024.1.5."""
     day_first, month_first = read_date(text) if 8 <= len(text) <= 64 else (None, None)
     if day_first and month_first and day_first != month_first:
         date = {"day first": day_first, "month first": month_first, None: None}[order]
@@ -22,27 +22,31 @@ def key_spelling(text: str, order: DateOrder | None = None) -> str:
 
 
 def with_parts_changed(record_id: str, composite: bool, change: Callable[[str], str]) -> str:
-    """`change` sees each part still escaped, which no date needs to be."""
+    """`change` sees each component still escaped, which no date needs to be."""
     if not composite:
         return change(record_id)
-    return "|".join(map(change, _PART.findall(f"{record_id}|") if "\\" in record_id else record_id.split("|")))
+    return "|".join(map(change, _COMPONENT.findall(f"{record_id}|") if "\\" in record_id else record_id.split("|")))
 
 
 def respell_id(record_id: str, composite: bool, order: DateOrder | None = None) -> tuple[str, list[str]]:
-    """An ID of database format 1 as a load spells it today, and its parts as their fields hold them."""
-    respelled = with_parts_changed(record_id, composite, lambda part: key_spelling(part, order))
-    parts = [_ESCAPE.sub(r"\1", part) for part in _PART.findall(f"{respelled}|")] if composite else [respelled]
-    return respelled, parts
+    """An ID of database format 1 as a load spells it today, and its components as their fields hold them."""
+    respelled = with_parts_changed(record_id, composite, lambda component: key_spelling(component, order))
+    components = (
+        [_ESCAPE.sub(r"\1", component) for component in _COMPONENT.findall(f"{respelled}|")]
+        if composite
+        else [respelled]
+    )
+    return respelled, components
 
 
 def order_of_ids(record_ids: Iterable[str]) -> DateOrder | None:
     """The one order of day and month that the dates in these IDs allow, if they show it."""
     orders: set[DateOrder] = set()
     marks = set()
-    for part in (part for record_id in record_ids for part in record_id.split("|")):
-        if mark := date_mark(part):
+    for component in (component for record_id in record_ids for component in record_id.split("|")):
+        if mark := date_mark(component):
             marks.add(mark)
-            day_first, month_first = read_date(part)
+            day_first, month_first = read_date(component)
             if bool(day_first) != bool(month_first):
                 orders.add("day first" if day_first else "month first")
     return orders.pop() if len(orders) == len(marks) == 1 else None

@@ -50,7 +50,7 @@ def read_date(text: str) -> Readings:
 
 
 def date_mark(text: str) -> str | None:
-    """What parts the numbers of a date whose year comes last."""
+    """What separates the numbers of a date whose year comes last."""
     found = _DATE_MARK.match(text)
     return found[1] if found else None
 

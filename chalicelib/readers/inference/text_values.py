@@ -121,7 +121,7 @@ def count_notations(cells: Cells) -> tuple[Counter[Notation], Counter[str], Coun
         notations[notation := _known_notation(sample)] += count
         if notation == "amount" and (kind := amount_kind(sample)):
             amounts[kind] += count
-    # A long run of nothing but words is not worth a search for placeholders.
+    # A long column of nothing but words is not worth a search for placeholders.
     if len(found) < texts and (found or not cells.only_text or len(text) < _SHORT or _starts_with_placeholder(text)):
         for placeholder, count in Counter(PLACEHOLDER.findall(text)).items():
             if placeholder[1:] not in samples:
@@ -180,8 +180,8 @@ def notation_of(text: str) -> Notation:
     return "placeholder" if notation == "word" and PLACEHOLDER.match(between) else notation
 
 
-def form_of(text: str) -> Literal["word", "filler", "value"]:
-    """The little that telling headers and totals from records needs to know of a notation."""
+def rough_notation(text: str) -> Literal["word", "filler", "value"]:
+    """A notation in three classes, which are enough to tell headers and totals from records."""
     notation = notation_of(text)
     return "word" if notation in ("word", "time") else "filler" if notation in ("placeholder", "unknown") else "value"
 

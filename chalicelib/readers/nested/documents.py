@@ -11,71 +11,71 @@ from chalicelib.core.catalog import TEXT_KEY, Field, Fields, add_counts, meaning
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Issue, Record, SheetReport
-from chalicelib.readers.assemble.chunks import Chunk, Spots, runs
-from chalicelib.readers.assemble.record_ids import Faults, id_texts, join_ids
+from chalicelib.readers.assemble.chunks import Chunk, ValueSlots, groups_by_size
+from chalicelib.readers.assemble.record_ids import IdFaults, id_texts, join_ids
 from chalicelib.readers.assemble.row_notes import Tally
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.inference.columns import Column
-from chalicelib.readers.naming import Settings
-from chalicelib.readers.nested.shapes import Outline, Shape
+from chalicelib.readers.naming import FieldSettings
+from chalicelib.readers.nested.path_nodes import PathIndex, PathNode
 from chalicelib.readers.tabular.header import id_hint
 
-Found = tuple[int, Record, int]
-"""A record as it was parsed, between its number and the bytes that it took in the file."""
+ParsedRecord = tuple[int, Record, int]
+"""A record's number, the record as it was parsed, and the bytes that it took in the file."""
 
-_RUN_BYTES = 384 * 1024  # few enough records to stay in the processor's cache
+_CHUNK_BYTES = 384 * 1024  # few enough records to stay in the processor's cache
 _MOST_SPARSE = 4
 
 
-class Documents:
-    """Top-level values of JSON are typed as a table's columns are. All else stays as sent, unless `types` names it."""
+class NestedContent:
+    """JSON's top-level values are typed like a table's columns. All else stays as sent, unless `types` names it."""
 
-    def __init__(self, parse: Callable[[Tally], Iterator[Found]], feed: Feed, known: Fields, xml: bool) -> None:
+    def __init__(self, parse: Callable[[Tally], Iterator[ParsedRecord]], feed: Feed, known: Fields, xml: bool) -> None:
         self.typed_by_hand = not xml
         self.room = (160 if xml else 48) * limits.MB
-        self.parse, self._settings = parse, Settings(feed)
-        self._outline = Outline(self._settings, xml)
-        self._top = Shape(Field(""), Field("", children=known), (), self._outline)
+        self.parse, self._settings = parse, FieldSettings(feed)
+        self._index = PathIndex(self._settings, xml)
+        self._top = PathNode(Field(""), Field("", children=known), (), self._index)
         self.fields = self._top.field.children
-        self._columns: dict[tuple[Shape, bool], Column] = {}
+        self._columns: dict[tuple[PathNode, bool], Column] = {}
         self._blanks: Counter[Column] = Counter()
         """Empty texts that keep their places in arrays."""
         self._read = 0
 
     def chunks(self, tally: Tally) -> Iterator[Chunk]:
         read = 0
-        for run in runs(self.parse(tally), itemgetter(2), _RUN_BYTES):
-            rows, records = [row for row, _, _ in run], [record for _, record, _ in run]
-            read += len(run)
-            tally.meet(len(run), sum(map(len, records)))
+        for group in groups_by_size(self.parse(tally), itemgetter(2), _CHUNK_BYTES):
+            rows, records = [row for row, _, _ in group], [record for _, record, _ in group]
+            read += len(group)
+            tally.meet(len(group), sum(map(len, records)))
             # Not all the file's keys so far, which a second pass would know more of: both must give the same chunks.
-            shapes = self._top.take_keys(records)
-            if not (flat := self.typed_by_hand and _is_table(records, len(shapes))):
-                self._top.take_objects(records, shapes)
-            faults: Faults = {}
+            nodes = self._top.take_keys(records)
+            if not (flat := self.typed_by_hand and _is_table(records, len(nodes))):
+                self._top.take_objects(records, nodes)
+            faults: IdFaults = {}
             ids = self._ids(records, faults)
             if faults:
                 for at, (column, message) in sorted(faults.items()):
                     tally.reject(Issue(message, None, rows[at], column))
-                keep = [at not in faults for at in range(len(run))]
+                keep = [at not in faults for at in range(len(group))]
                 rows, records, ids = (
                     list(compress(rows, keep)),
                     list(compress(records, keep)),
                     list(compress(ids, keep)),
                 )
             if records:
-                size = sum(size for _, _, size in run)
+                size = sum(size for _, _, size in group)
                 if flat:
-                    yield Chunk(None, rows, ids, size, dict(self._flat_columns(shapes, rows, records)))
+                    yield Chunk(None, rows, ids, size, dict(self._flat_columns(nodes, rows, records)))
                 else:
                     yield self._chunk(rows, records, ids, size)
-        if self._outline.counting:
+        if self._index.counting:
             self._end_first_pass(read)
 
     def _end_first_pass(self, read: int) -> None:
-        self._read, self._outline.counting = read, False
+        self._read, self._index.counting = read, False
         for name in self._settings.id_names if read else ():
-            if not self._shape(name):
+            if not self._node(name):
                 raise self._no_id(name)
         # A column counts its single values itself, once their type is settled.
         for column in self._columns.values():
@@ -86,81 +86,81 @@ class Documents:
     def reports(self) -> list[SheetReport]:
         return [SheetReport(None, None, self._read, {one.name: _kind(one) for one in self.fields.values()})]
 
-    def _shape(self, name: str) -> Shape | None:
-        return next(filter(None, map(self._outline.paths.get, meanings(name))), None)
+    def _node(self, name: str) -> PathNode | None:
+        return next(filter(None, map(self._index.paths.get, meanings(name))), None)
 
     def _no_id(self, name: str) -> BadFile:
-        paths = sorted((shape.path for shape in self._outline.paths.values()), key=lambda path: path.count("."))
+        paths = sorted((node.path for node in self._index.paths.values()), key=lambda path: path.count("."))
         shown = ", ".join(paths[:12]) + (", …" if len(paths) > 12 else "")
         return BadFile(f'no record has "{name}". They have {shown or "no fields"}.', id_hint(name, paths))
 
-    def _ids(self, records: list[Record], faults: Faults) -> list[str]:
+    def _ids(self, records: list[Record], faults: IdFaults) -> list[str]:
         """Also turns the values that make up the IDs into text."""
-        parts = []
+        components = []
         for name in self._settings.id_names:
-            part = [""] * len(records)
-            parts.append(part)
-            for shape, in_array, spots in self._spots(self._shape(name), records):
-                wrong: Faults = {}
-                cells = Cells(spots.values(), spots.owners).marked(self._settings.clear)
-                texts = id_texts(name, self._column(shape, in_array, is_id=True).prepare(cells), wrong)
-                spots.put(texts)
-                faults.update((spots.owners[at], fault) for at, fault in wrong.items())
-                for owner, text in zip(spots.owners, texts, strict=True):
-                    if part[owner] not in ("", text):
+            component = [""] * len(records)
+            components.append(component)
+            for node, in_array, slots in self._slots(self._node(name), records):
+                wrong: IdFaults = {}
+                cells = Cells(slots.values(), slots.owners).marked(self._settings.clear)
+                texts = id_texts(name, self._column(node, in_array, is_id=True).prepare(cells), wrong)
+                slots.put(texts)
+                faults.update((slots.owners[at], fault) for at, fault in wrong.items())
+                for owner, text in zip(slots.owners, texts, strict=True):
+                    if component[owner] not in ("", text):
                         faults[owner] = name, f"{name} has several values"
-                    part[owner] = text
-        return join_ids(self._settings.id_names, parts, faults)
+                    component[owner] = text
+        return join_ids(self._settings.id_names, components, faults)
 
     def _flat_columns(
-        self, shapes: dict[str, Shape], rows: list[int], records: list[Record]
+        self, nodes: dict[str, PathNode], rows: list[int], records: list[Record]
     ) -> Iterator[tuple[Column, Cells]]:
-        for key, shape in shapes.items():
+        for key, node in nodes.items():
             values = ["" if (value := one.get(key)) is None else value for one in records]
             if (cells := Cells(values, rows)).filled:
-                column = self._column(shape, False)
+                column = self._column(node, False)
                 yield column, cells if column.is_id else column.prepare(cells.marked(self._settings.clear))
 
     def _chunk(self, rows: list[int], records: list[Record], ids: list[str], size: int) -> Chunk:
         columns: dict[Column, Cells] = {}
-        places: dict[Column, Spots] = {}
-        for shape, in_array, spots in self._typed_spots(records):
-            column = self._column(shape, in_array)
-            cells = Cells(spots.values(), [rows[owner] for owner in spots.owners])
+        slots_by_column: dict[Column, ValueSlots] = {}
+        for node, in_array, slots in self._typed_slots(records):
+            column = self._column(node, in_array)
+            cells = Cells(slots.values(), [rows[owner] for owner in slots.owners])
             if not column.is_id:
-                top_level = len(shape.keys) == 1 and not in_array
+                top_level = len(node.keys) == 1 and not in_array
                 cells = column.prepare(cells.marked(self._settings.clear) if top_level else cells)
-            columns[column], places[column] = cells, spots
+            columns[column], slots_by_column[column] = cells, slots
             self._blanks[column] += cells.blanks
-        return Chunk(None, rows, ids, size, columns, records, list(places.values()))
+        return Chunk(None, rows, ids, size, columns, records, list(slots_by_column.values()))
 
-    def _typed_spots(self, records: list[Record]) -> Iterator[tuple[Shape, bool, Spots]]:
-        named = [self._shape(name) for name in (*self._settings.id_names, *self._settings.types)]
-        for shape in dict.fromkeys(named):
-            yield from self._spots(shape, records)
+    def _typed_slots(self, records: list[Record]) -> Iterator[tuple[PathNode, bool, ValueSlots]]:
+        named = [self._node(name) for name in (*self._settings.id_names, *self._settings.types)]
+        for node in dict.fromkeys(named):
+            yield from self._slots(node, records)
         if self.typed_by_hand or self._settings.clear:
-            for key, spots in _top_spots(records).items():
-                if (shape := self._top.children[key]) not in named:
-                    yield shape, False, spots
+            for key, slots in _top_level_slots(records).items():
+                if (node := self._top.children[key]) not in named:
+                    yield node, False, slots
 
-    def _spots(self, shape: Shape | None, records: list[Record]) -> Iterator[tuple[Shape, bool, Spots]]:
+    def _slots(self, node: PathNode | None, records: list[Record]) -> Iterator[tuple[PathNode, bool, ValueSlots]]:
         """The values at a path, alone and in arrays. An element with attributes stands for its text."""
-        for one in filter(None, (shape, shape and shape.children.get(TEXT_KEY))):
-            found = {False: Spots(), True: Spots()}
+        for one in filter(None, (node, node and node.children.get(TEXT_KEY))):
+            found = {False: ValueSlots(), True: ValueSlots()}
             for owner, record in enumerate(records):
                 _locate(record, one.keys[0], one.keys[1:], owner, found)
-            yield from ((one, in_array, spots) for in_array, spots in found.items() if spots.owners)
+            yield from ((one, in_array, slots) for in_array, slots in found.items() if slots.owners)
 
-    def _column(self, shape: Shape, in_array: bool, is_id: bool = False) -> Column:
-        if (shape, in_array) not in self._columns:
-            path = shape.path.casefold().removesuffix(f".{TEXT_KEY}")
-            named = {self._shape(name): kind for name, kind in self._settings.types.items()}
-            declared = named.get(shape) or named.get(self._outline.paths.get(path, shape))
-            plain, nested = not (declared or self.typed_by_hand), in_array or len(shape.keys) > 1
-            column = Column(shape.field, shape.known, declared, is_id=is_id, plain=plain, nested=nested)
-            column.counts = shape.field.elements if in_array else shape.field.kinds
-            self._columns[shape, in_array] = column
-        return self._columns[shape, in_array]
+    def _column(self, node: PathNode, in_array: bool, is_id: bool = False) -> Column:
+        if (node, in_array) not in self._columns:
+            path = node.path.casefold().removesuffix(f".{TEXT_KEY}")
+            named = {self._node(name): kind for name, kind in self._settings.types.items()}
+            declared = named.get(node) or named.get(self._index.paths.get(path, node))
+            plain, nested = not (declared or self.typed_by_hand), in_array or len(node.keys) > 1
+            column = Column(node.field, node.known, declared, is_id=is_id, plain=plain, nested=nested)
+            column.counts = node.field.elements if in_array else node.field.kinds
+            self._columns[node, in_array] = column
+        return self._columns[node, in_array]
 
 
 def _is_table(records: list[Record], width: int) -> bool:
@@ -174,7 +174,7 @@ def _kind(one: Field) -> str:
     return "array" if "array" in one.kinds else one.type
 
 
-def _locate(holder: Any, slot: str | int, below: tuple[str, ...], owner: int, found: dict[bool, Spots]) -> None:
+def _locate(holder: Any, slot: str | int, below: tuple[str, ...], owner: int, found: dict[bool, ValueSlots]) -> None:
     value = holder.get(slot) if type(holder) is dict else holder[slot]
     if type(value) is list:
         for at in range(len(value)):
@@ -186,10 +186,10 @@ def _locate(holder: Any, slot: str | int, below: tuple[str, ...], owner: int, fo
         found[type(holder) is list].add(owner, holder, slot)
 
 
-def _top_spots(records: list[Record]) -> dict[str, Spots]:
+def _top_level_slots(records: list[Record]) -> dict[str, ValueSlots]:
     owners: dict[str, list[int]] = {}
     for owner, record in enumerate(records):
         for key, value in record.items():
             if type(value) is not dict and type(value) is not list:
                 owners.setdefault(key, []).append(owner)
-    return {key: Spots(some, [records[at] for at in some], [key] * len(some)) for key, some in owners.items()}
+    return {key: ValueSlots(some, [records[at] for at in some], [key] * len(some)) for key, some in owners.items()}

@@ -14,9 +14,9 @@ from chalicelib.readers.assemble.chunks import Chunk
 from chalicelib.readers.assemble.row_notes import Tally
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.inference.columns import Column
-from chalicelib.readers.naming import Settings
-from chalicelib.readers.nested.json_stream import Cursor, TooLarge
-from chalicelib.readers.nested.shapes import Outline, Shape
+from chalicelib.readers.naming import FieldSettings
+from chalicelib.readers.nested.json_stream import JsonCursor, TooLarge
+from chalicelib.readers.nested.path_nodes import PathIndex, PathNode
 from chalicelib.readers.tabular.sheet import Unreadable
 
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[Ee][-+]?\d+)?", re.ASCII)
@@ -30,13 +30,13 @@ def holds_json(known: Field) -> bool:
 class NestedField(Column):
     """A top-level field whose values are arrays or objects. They are made whole before the first pass sees them."""
 
-    def __init__(self, field: Field, known: Field, settings: Settings, sheet: str | None) -> None:
+    def __init__(self, field: Field, known: Field, settings: FieldSettings, sheet: str | None) -> None:
         super().__init__(field, known, None, sheet)
         self.lacking: list[str] = []
         """The object's columns that the sheet does not have. If there are any, the stored objects are kept."""
         self._told = False
-        self._outline = Outline(settings, xml=False)
-        self._top = Shape(Field(""), Field("", children={self.key: known}), ("",), self._outline)
+        self._index = PathIndex(settings, xml=False)
+        self._top = PathNode(Field(""), Field("", children={self.key: known}), ("",), self._index)
 
     def cells(self, values: dict[int, Any]) -> Cells:
         """From its values by row, with names as they were sent."""
@@ -61,7 +61,7 @@ class NestedField(Column):
             tally.issues.append(Issue(f"{message} {hint}", self.sheet, cells.rows[0], self.field.name))
 
     def settle(self, *_: Any) -> None:
-        self._outline.counting = False
+        self._index.counting = False
         counted: Fields = {key: replace(one, files=0) for key, one in self._top.field.children.items()}
         add_fields({self.key: self.field}, counted)
 
@@ -70,7 +70,7 @@ class NestedField(Column):
 
 
 class NestedColumn(Column):
-    """A column that holds a part of a NestedField. With no `path`, it is the field's own column."""
+    """A column that holds one path of a NestedField. With no `path`, it is the field's own column."""
 
     def __init__(self, whole: NestedField, path: tuple[str, ...], *about: Any, **options: Any) -> None:
         """`path` has the names that lead to it from the top-level field. The rest is as for any Column."""
@@ -84,13 +84,13 @@ def fields_along(fields: Fields, path: KeyPath) -> list[Field]:
 
 
 def nested_again(chunk: Chunk) -> Chunk:
-    """The chunk with a NestedField in place of its parts. Single values stay in the field's own column."""
-    parts = [column for column in chunk.columns if isinstance(column, NestedColumn)]
-    if not parts:
+    """The chunk with a NestedField in place of its columns. Single values stay in the field's own column."""
+    nested_columns = [column for column in chunk.columns if isinstance(column, NestedColumn)]
+    if not nested_columns:
         return chunk
     columns = dict(chunk.columns)
     wholes: dict[NestedField, dict[int, Any]] = {}
-    for column in parts:
+    for column in nested_columns:
         cells, values = columns[column], wholes.setdefault(column.whole, {})
         if column.path:
             _add_leaves(values, column, cells)
@@ -126,14 +126,14 @@ def _leaf(cell: Any, known: Field) -> Any:
     if "boolean" in known.kinds and cell.lower() in ("true", "false"):
         return cell.lower() == "true"
     if "number" in known.kinds and (known.type == "number" or "text" not in known.kinds) and _NUMBER.fullmatch(cell):
-        return Cursor(io.StringIO(cell)).value()[0]
+        return JsonCursor(io.StringIO(cell)).value()[0]
     return cell
 
 
 def _json(cell: Any) -> Any:
     """The array or object that a cell spells, or else ""."""
     if type(cell) is str and cell.startswith(("[", "{")):
-        cursor = Cursor(io.StringIO(cell))
+        cursor = JsonCursor(io.StringIO(cell))
         with suppress(BadFile, TooLarge):
             value, _ = cursor.value()
             return "" if cursor.peek() else value

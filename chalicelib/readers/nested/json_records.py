@@ -10,19 +10,19 @@ from chalicelib.core.model import Issue
 from chalicelib.core.names import fold
 from chalicelib.readers.assemble.chunks import too_large
 from chalicelib.readers.assemble.row_notes import Tally
-from chalicelib.readers.naming import Settings
-from chalicelib.readers.nested.documents import Found
-from chalicelib.readers.nested.json_stream import Cursor, Item, TooLarge
-from chalicelib.readers.nested.shapes import too_deep
+from chalicelib.readers.naming import FieldSettings
+from chalicelib.readers.nested.documents import ParsedRecord
+from chalicelib.readers.nested.json_stream import JsonCursor, JsonItem, TooLarge
+from chalicelib.readers.nested.path_nodes import too_deep
 from chalicelib.readers.text import open_text
 
 _NAMED = 20
 
 
-def json_records(source: BinaryIO, encoding: str, feed: Feed, tally: Tally) -> Iterator[Found]:
+def json_records(source: BinaryIO, encoding: str, feed: Feed, tally: Tally) -> Iterator[ParsedRecord]:
     """The objects of an array, of a run of lines, or of the array that one outer object wraps."""
     with open_text(source, encoding) as text:
-        cursor = Cursor(text)
+        cursor = JsonCursor(text)
         try:
             for number, value, size in _items(cursor, feed, tally):
                 if type(value) is dict:
@@ -36,8 +36,8 @@ def json_records(source: BinaryIO, encoding: str, feed: Feed, tally: Tally) -> I
             raise too_deep() from None
 
 
-def _items(cursor: Cursor, feed: Feed, tally: Tally) -> Iterator[Item]:
-    wrapper = _Wrapper(cursor, feed)
+def _items(cursor: JsonCursor, feed: Feed, tally: Tally) -> Iterator[JsonItem]:
+    outer = _OuterObject(cursor, feed)
     if cursor.peek() == "[":
         items = cursor.elements()
         if (first := next(items, None)) and type(first[1]) is not dict:
@@ -45,8 +45,8 @@ def _items(cursor: Cursor, feed: Feed, tally: Tally) -> Iterator[Item]:
                 "it is a JSON array, but not of objects.", 'Each record must be like {"ID": 1, "Title": "…"}.'
             )
         yield from chain([first], items) if first else ()
-    elif wrapper.is_next(tally):
-        yield from wrapper.records(tally)
+    elif outer.is_next(tally):
+        yield from outer.records(tally)
     else:
         while cursor.peek():
             yield cursor.line, *cursor.value()
@@ -54,12 +54,12 @@ def _items(cursor: Cursor, feed: Feed, tally: Tally) -> Iterator[Item]:
         raise cursor.malformed("Extra data")
 
 
-class _Wrapper:
+class _OuterObject:
     """An outer object, such as {"count": 2, "titles": [...]}, that is no record itself."""
 
-    def __init__(self, cursor: Cursor, feed: Feed) -> None:
+    def __init__(self, cursor: JsonCursor, feed: Feed) -> None:
         self._cursor, self._record = cursor, fold(feed.record) if feed.record else None
-        self._settings = Settings(feed)
+        self._settings = FieldSettings(feed)
         self._loaded: str | None = None
         self._left_out: list[str] = []
         self._saw_empty = False
@@ -79,14 +79,14 @@ class _Wrapper:
             tally.issues.append(Issue(message, row=1))
         return False
 
-    def records(self, tally: Tally) -> Iterator[Item]:
+    def records(self, tally: Tally) -> Iterator[JsonItem]:
         yield from self._inside()
         for name in self._left_out:
             tally.issues.append(Issue(f'The objects in "{name}" are not loaded. To load them, set record = "{name}".'))
         if self._loaded is None and not self._saw_empty:
             raise TooLarge
 
-    def _inside(self) -> Iterator[Item]:
+    def _inside(self) -> Iterator[JsonItem]:
         for name in self._cursor.names():
             if self._cursor.peek() == "{":
                 yield from self._inside()
@@ -95,7 +95,7 @@ class _Wrapper:
             else:
                 self._cursor.value()
 
-    def _array(self, name: str) -> Iterator[Item]:
+    def _array(self, name: str) -> Iterator[JsonItem]:
         items = self._cursor.elements()
         first = next(items, None)
         self._saw_empty |= first is None

@@ -12,8 +12,8 @@ from chalicelib.core.values import identical
 from chalicelib.readers.inference.cells import whole
 from chalicelib.readers.inference.text_values import exact_float
 
-Item = tuple[int, Any, int]
-"""A value, between its number and about how many bytes it took."""
+JsonItem = tuple[int, Any, int]
+"""A value's number, the value, and about how many bytes it took."""
 
 _BLOCK = 256 * 1024
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -23,7 +23,7 @@ class TooLarge(Exception):
     """The next value is larger than a record may be. The cursor has not moved."""
 
 
-class Cursor:
+class JsonCursor:
     """A place in JSON text, of which only a window is in memory."""
 
     def __init__(self, source: TextIO) -> None:
@@ -52,7 +52,7 @@ class Cursor:
         self._fill()
         return value, not self._text[self._at + length :].strip()
 
-    def elements(self) -> Iterator[Item]:
+    def elements(self) -> Iterator[JsonItem]:
         for number in self._members("]"):
             yield number, *self.value()
 
@@ -95,7 +95,7 @@ class Cursor:
             except json.JSONDecodeError as error:
                 if self._ended or not (error.pos + 20 > len(self._text) or error.msg.startswith("Unterminated")):
                     raise self.malformed(error.msg, error.pos) from None
-            except _Repeated as error:
+            except _RepeatedKey as error:
                 raise BadFile(f'the record at line {self.line} has "{error}" twice, with different values.') from None
             if len(self._text) - self._at > limits.RECORD_BYTES:
                 raise TooLarge
@@ -114,7 +114,7 @@ class Cursor:
         return bool(more)
 
 
-class _Repeated(Exception):
+class _RepeatedKey(Exception):
     pass
 
 
@@ -123,7 +123,7 @@ def _object(pairs: list[tuple[str, Any]]) -> Record:
     if len(record) < len(pairs):
         for name, value in pairs:
             if value is not record[name] and not identical(value, record[name]):
-                raise _Repeated(name[:80])
+                raise _RepeatedKey(name[:80])
     return record
 
 

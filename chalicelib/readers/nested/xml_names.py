@@ -26,7 +26,7 @@ def local(tag: str) -> str:
     return tag.rpartition("}")[2]
 
 
-class Names(dict[str, "Children"]):
+class ElementNames(dict[str, "ChildNames"]):
     """For each tag, the names of its children. A prefix stays where the feed or the collection already spells it."""
 
     def __init__(self, feed: Feed, known: Fields) -> None:
@@ -35,8 +35,8 @@ class Names(dict[str, "Children"]):
         self.prefixes: dict[str, str] = {}
         self.clashes: set[str] = set()
 
-    def __missing__(self, parent: str) -> "Children":
-        children = self[parent] = Children(self, parent)
+    def __missing__(self, parent: str) -> "ChildNames":
+        children = self[parent] = ChildNames(self, parent)
         return children
 
     def name(self, tag: str) -> str:
@@ -46,7 +46,7 @@ class Names(dict[str, "Children"]):
             self.clear()
         return self._prefixed(tag) if "}" in tag and self._prefixed(tag).casefold() in self._kept else local(tag)
 
-    def part(self, parent: str, tags: list[str]) -> None:
+    def tell_apart(self, parent: str, tags: list[str]) -> None:
         """Of children with one local name, the one in the parent's namespace, or without a prefix, stays plain."""
         own = [tag for tag in tags if _namespace(tag) in ("", _namespace(parent))]
         plain = min(own or [tag for tag in tags if not self.prefixes.get(_namespace(tag))], key=len, default=None)
@@ -65,8 +65,8 @@ class Names(dict[str, "Children"]):
         return prefixed_names(self._known) | set(re.findall(r"[\w-]+:[\w-]+", settings.casefold()))
 
 
-class Children(dict[str, str]):
-    def __init__(self, names: Names, parent: str) -> None:
+class ChildNames(dict[str, str]):
+    def __init__(self, names: ElementNames, parent: str) -> None:
         self._names, self._parent = names, parent
         self._first_tags: dict[str, str] = {}
 
@@ -74,7 +74,7 @@ class Children(dict[str, str]):
         name = self[tag] = self._names.name(tag)
         first = self._first_tags.setdefault(name.casefold(), tag)
         if ":" not in name and _namespace(first) != _namespace(tag):
-            self._names.part(self._parent, [first, tag])
+            self._names.tell_apart(self._parent, [first, tag])
         return name
 
 

@@ -14,22 +14,22 @@ from chalicelib.core.model import Issue, Record
 from chalicelib.core.names import fold
 from chalicelib.readers.assemble.chunks import too_large
 from chalicelib.readers.assemble.row_notes import Tally
-from chalicelib.readers.nested.documents import Found
-from chalicelib.readers.nested.shapes import too_deep
-from chalicelib.readers.nested.xml_names import Names, NamesClash, local
+from chalicelib.readers.nested.documents import ParsedRecord
+from chalicelib.readers.nested.path_nodes import too_deep
+from chalicelib.readers.nested.xml_names import ElementNames, NamesClash, local
 from chalicelib.readers.nested.xml_stream import BLOCK, grow
 
 _SAMPLE_BLOCKS = 16
 _NAMED = 20
 
 
-def xml_records(source: BinaryIO, feed: Feed, known: Fields, tally: Tally) -> Iterator[Found]:
+def xml_records(source: BinaryIO, feed: Feed, known: Fields, tally: Tally) -> Iterator[ParsedRecord]:
     """The outermost elements that `record` names, at any depth."""
     if not feed.record:
         hint = _suggest(_sample(source, feed), feed)
         raise BadFile("it is XML, and the feed does not say which element is one record.", hint)
-    names = Names(feed, known)
-    splitter, number, size = _Splitter(feed.record, _first_step(feed.id[0]), names), 0, 0
+    names = ElementNames(feed, known)
+    splitter, number, size = _RecordSplitter(feed.record, _first_step(feed.id[0]), names), 0, 0
     for top, fed in grow(source, feed.encoding, names.prefixes):
         size += fed
         records = splitter.take(top, ended=not fed)
@@ -48,8 +48,8 @@ def xml_records(source: BinaryIO, feed: Feed, known: Fields, tally: Tally) -> It
         tally.issues.append(Issue(f"<{name}> has an ID too, but only <{feed.record}> is loaded: {count:,} left out."))
 
 
-class _Splitter:
-    def __init__(self, record: str, id_name: str, names: Names) -> None:
+class _RecordSplitter:
+    def __init__(self, record: str, id_name: str, names: ElementNames) -> None:
         self._wanted = fold(record).rpartition(":")[2]
         self._id_name, self._names = id_name, names
         self._holder: Element | None = None
@@ -90,7 +90,7 @@ class _Splitter:
                 yield child
 
 
-def _fields(element: Element, names: Names) -> Record:
+def _fields(element: Element, names: ElementNames) -> Record:
     """This is the inner loop of a register's import, so a child with no children of its own costs no call."""
     attributes = element.attrib
     fields: Record = attributes.copy()
@@ -123,7 +123,7 @@ def _fields(element: Element, names: Names) -> Record:
 
 
 def _all_text(element: Element) -> str:
-    """Text with markup inside, as it reads. An empty element, such as a line break, parts the words around it."""
+    """Text with markup inside, as it reads. An empty element, such as a line break, separates the words around it."""
     inner = ((_all_text(child) or " ") + (child.tail or "") for child in element)
     return (element.text or "") + "".join(inner)
 

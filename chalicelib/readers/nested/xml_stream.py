@@ -32,7 +32,7 @@ def grow(
     builder = TreeBuilder()
     top = builder.start("", {})
     parser: Any = XMLPullParser(["start-ns"], _parser=XMLParser(target=builder, encoding=native))
-    guard, prefixes = _Guard(native), {} if prefixes is None else prefixes
+    guard, prefixes = _DtdGuard(native), {} if prefixes is None else prefixes
     try:
         for at, block in enumerate(_blocks(source, None if native else encoding)):
             if trimmed := block if at else block.lstrip():
@@ -76,7 +76,7 @@ def _malformed(error: ParseError | expat.ExpatError, encoding: str) -> BadFile:
     return BadFile(f"it is not well-formed XML: {error}.", hint)
 
 
-class _Guard:
+class _DtdGuard:
     """Reads ahead of the real parser, to refuse a DTD that would change the content."""
 
     def __init__(self, encoding: str | None) -> None:

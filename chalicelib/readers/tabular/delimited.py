@@ -13,10 +13,10 @@ from typing import BinaryIO
 from chalicelib.core import limits
 from chalicelib.readers.assemble.chunks import too_large
 from chalicelib.readers.inference.cells import Cells
-from chalicelib.readers.naming import Settings, clean_name
-from chalicelib.readers.tabular.header import SEARCHED_ROWS, Line
+from chalicelib.readers.naming import FieldSettings, clean_name
+from chalicelib.readers.tabular.header import SEARCHED_ROWS, NameRow
 from chalicelib.readers.tabular.quotes import QuotedRows, split_plainly
-from chalicelib.readers.tabular.row_kinds import Finding
+from chalicelib.readers.tabular.row_kinds import RowFinding
 from chalicelib.readers.tabular.sheet import Row, Sheet, UnendedRow
 from chalicelib.readers.text import open_text
 
@@ -31,14 +31,14 @@ class Delimited(Sheet):
     delimiter: str = ","
 
 
-def open_delimited(source: BinaryIO, encoding: str, head: str, settings: Settings) -> Delimited:
+def open_delimited(source: BinaryIO, encoding: str, head: str, settings: FieldSettings) -> Delimited:
     """`head` is the start of the text."""
     stated = _SEP_LINE.match(head)
     delimiter = stated[1] if stated else max(_DELIMITERS, key=partial(_fitness, head, settings))
     return Delimited(None, partial(_rows, source, encoding, delimiter, bool(stated)), delimiter=delimiter)
 
 
-def _fitness(head: str, settings: Settings, delimiter: str) -> tuple[bool, int]:
+def _fitness(head: str, settings: FieldSettings, delimiter: str) -> tuple[bool, int]:
     """The right delimiter sets the ID's name apart, in the widest header. Failing that, it makes the widest row."""
     widest = 1
     if delimiter in head or delimiter == ",":
@@ -68,11 +68,11 @@ def _rows(source: BinaryIO, encoding: str, delimiter: str, stated: bool) -> Iter
                 yield line.rstrip("\r\n").split(delimiter) if line[-1] in "\r\n" else split_plainly(line, delimiter)
 
 
-def shape_findings(
-    rows: list[Row], grid: dict[int, Cells], header: Line, id_place: int, delimiter: str
-) -> dict[int, Finding]:
+def alignment_findings(
+    rows: list[Row], grid: dict[int, Cells], header: NameRow, id_place: int, delimiter: str
+) -> dict[int, RowFinding]:
     """Rows whose values may not be under their own names."""
-    found: dict[int, Finding] = {}
+    found: dict[int, RowFinding] = {}
     widths = Counter(map(len, filter(any, rows)) if set(map(len, rows)) != {header.width} else ())
     if widths.keys() - {header.width}:
         for at, row in enumerate(rows):
@@ -91,7 +91,7 @@ def _may_hold_rows(cell: str, width: int, delimiter: str) -> bool:
     return ("\n" in cell or "\r" in cell) and cell.count(delimiter) - cell.count(f"{delimiter} ") >= max(1, width - 2)
 
 
-def _joined_finding(row: Row, width: int, id_place: int, delimiter: str) -> Finding | None:
+def _joined_finding(row: Row, width: int, id_place: int, delimiter: str) -> RowFinding | None:
     """For a row with a value over several lines."""
     lines = [re.split(f"{re.escape(delimiter)}(?! )", line) for line in _LINE_END.split(delimiter.join(row)) if line]
     widths = list(map(len, lines))
@@ -104,7 +104,7 @@ def _joined_finding(row: Row, width: int, id_place: int, delimiter: str) -> Find
     return None
 
 
-def _width_finding(row: Row, header: Line, widths: Counter[int], delimiter: str) -> Finding | None:
+def _width_finding(row: Row, header: NameRow, widths: Counter[int], delimiter: str) -> RowFinding | None:
     counts = f"has {len(row)} cells where the header has {header.width}"
     if "".join(row[header.width :]).strip():
         return "reject", f"The row is not loaded: it {counts}. A value that holds {delimiter!r} must be in quotes."

@@ -13,13 +13,13 @@ from chalicelib.core.names import fold
 from chalicelib.readers.assemble.chunks import Chunk
 from chalicelib.readers.assemble.row_notes import Tally
 from chalicelib.readers.members import NotData
-from chalicelib.readers.naming import Settings, Spellings
+from chalicelib.readers.naming import FieldSettings, Spellings
 from chalicelib.readers.tabular.delimited import Delimited
 from chalicelib.readers.tabular.group_names import with_group_names
-from chalicelib.readers.tabular.header import Line, Top
+from chalicelib.readers.tabular.header import HeaderSearch, NameRow
 from chalicelib.readers.tabular.layout import Layout
 from chalicelib.readers.tabular.sheet import HiddenRow, Row, Sheet
-from chalicelib.readers.tabular.table import CHUNK_CELLS, Table
+from chalicelib.readers.tabular.table import CHUNK_CELLS, TableReader
 
 _HIDDEN = "it is hidden"
 _STEP = 50
@@ -35,7 +35,7 @@ class Tables:
         # A text file must load in flat memory. A workbook need not, and its dates are slow to write to disk.
         self.room = (48 if sheets and isinstance(sheets[0], Delimited) else 256) * limits.MB
         self._sheets, self._feed = sheets, feed
-        self._settings, self._spellings = Settings(feed), Spellings(known)
+        self._settings, self._spellings = FieldSettings(feed), Spellings(known)
         self._layouts: dict[tuple[int, int], Layout] = {}
         self._rows: dict[Layout, int] = {}
         self._ignored = _not_chosen(sheets, feed)
@@ -61,38 +61,38 @@ class Tables:
 
     def _sheet_chunks(self, at: int, sheet: Sheet, tally: Tally) -> Iterator[Chunk]:
         rows = sheet.rows()
-        top = Top(rows, self._settings, self._feed.header_row)
-        header = top.header()
-        if header is None or self._describes_columns(sheet, top, header):
-            self._ignore(at, top, header, tally)
+        search = HeaderSearch(rows, self._settings, self._feed.header_row)
+        header = search.header()
+        if header is None or self._describes_columns(sheet, search, header):
+            self._ignore(at, search, header, tally)
             return
-        layout, start = self._layout(at, with_group_names(header, top.rows, self._settings)), header.number + 1
-        heads = [*top.above(header), Line.of(header.number, top.rows[header.number - 1], self._settings)]
-        table, read, hidden = Table(layout, heads, tally), Counter[Layout](), list[int]()
+        layout, start = self._layout(at, with_group_names(header, search.rows, self._settings)), header.number + 1
+        heads = [*search.above(header), NameRow.of(header.number, search.rows[header.number - 1], self._settings)]
+        table, read, hidden = TableReader(layout, heads, tally), Counter[Layout](), list[int]()
         ends_filled = False
-        for run in _runs(chain(top.rows[header.number :], rows), isinstance(sheet, Delimited)):
-            tally.meet(len(run), len(run) * len(layout.header.names))
-            ends_filled = any(run[-1])
-            if HiddenRow in set(map(type, run)):
-                hidden += [number for number, row in enumerate(run, start) if type(row) is HiddenRow and any(row)]
-            while run:
+        for group in _row_groups(chain(search.rows[header.number :], rows), isinstance(sheet, Delimited)):
+            tally.meet(len(group), len(group) * len(layout.header.names))
+            ends_filled = any(group[-1])
+            if HiddenRow in set(map(type, group)):
+                hidden += [number for number, row in enumerate(group, start) if type(row) is HiddenRow and any(row)]
+            while group:
                 before = table.read
-                found = yield from table.chunks(start, run)
+                found = yield from table.chunks(start, group)
                 read[layout] += table.read - before
-                done = len(run) if found is None else found + 1
+                done = len(group) if found is None else found + 1
                 if found is not None:
-                    layout = self._layout(at, Line.of(start + found, run[found], self._settings))
-                    table = Table(layout, top.above(header), tally)
+                    layout = self._layout(at, NameRow.of(start + found, group[found], self._settings))
+                    table = TableReader(layout, search.above(header), tally)
                     message = "Another header starts here, and the rows below it are read by its names."
                     tally.issues.append(Issue(message, sheet.name, start + found))
-                start, run = start + done, run[done:]
+                start, group = start + done, group[done:]
         _report_hidden(hidden, sheet, tally)
         if ends_filled:
             _check_end(start - 1, sheet, tally)
         for layout, count in read.items():
             self._rows[layout] = count
 
-    def _layout(self, at: int, header: Line) -> Layout:
+    def _layout(self, at: int, header: NameRow) -> Layout:
         if (at, header.number) not in self._layouts:
             if len(self._layouts) == limits.FILE_TABLES:
                 raise BadFile(f"it has more than {limits.FILE_TABLES:,} tables.", "Split it into smaller files.")
@@ -100,29 +100,29 @@ class Tables:
             self._layouts[at, header.number], self._rows[layout] = layout, 0
         return self._layouts[at, header.number]
 
-    def _describes_columns(self, sheet: Sheet, top: Top, header: Line) -> bool:
+    def _describes_columns(self, sheet: Sheet, search: HeaderSearch, header: NameRow) -> bool:
         """Whether the sheet is a data dictionary, where `ID` heads a list of another sheet's column names."""
         place = (header.id_places(self._settings) or [0])[0]
-        if self._feed.sheets or len(self._sheets) == 1 or not any(place in one.names for one in top.above(header)):
+        if self._feed.sheets or len(self._sheets) == 1 or not any(place in one.names for one in search.above(header)):
             return False
-        listed = [line.folded[place] for line in top.below(header) if place in line.names]
+        listed = [name_row.folded[place] for name_row in search.below(header) if place in name_row.names]
         if sum(any(map(str.isdigit, name)) for name in listed) * 2 >= len(listed):
             return False
         others = (other for at, other in enumerate(self._sheets) if other is not sheet and not other.hidden)
-        headers = (Top(other.rows(), self._settings, None).header() for other in others)
+        headers = (HeaderSearch(other.rows(), self._settings, None).header() for other in others)
         return any(len(set(one.folded.values()) & set(listed)) * 2 > len(listed) for one in headers if one)
 
-    def _ignore(self, at: int, top: Top, header: Line | None, tally: Tally) -> None:
+    def _ignore(self, at: int, search: HeaderSearch, header: NameRow | None, tally: Tally) -> None:
         name = self._sheets[at].name
-        reason, hint = ("it describes the columns of another sheet", None) if header else top.lack()
+        reason, hint = ("it describes the columns of another sheet", None) if header else search.why_no_header()
         self._ignored[at] = reason
         if hint:
-            kind = NotData if isinstance(self._sheets[at], Delimited) and top.is_prose() else BadFile
+            kind = NotData if isinstance(self._sheets[at], Delimited) and search.is_prose() else BadFile
             refusal = kind(f'in sheet "{name}", {reason}.' if name else f"{reason}.", hint)
             if name and self._feed.sheets:
                 raise refusal
             self._refusals.append(refusal)
-            if top.names_part_of_id():
+            if search.names_an_id_column():
                 tally.issues.append(Issue(f"The sheet is not loaded: {reason}. {hint}", name))
 
 
@@ -154,18 +154,18 @@ def _not_chosen(sheets: list[Sheet], feed: Feed) -> dict[int, str]:
     return {at: "the feed's sheets leave it out" for at, one in enumerate(sheets) if fold(one.name or "") not in chosen}
 
 
-def _runs(rows: Iterator[Row], weigh: bool) -> Iterator[list[Row]]:
-    """Rows, a batch at a time. Those of a text file are weighed as they come, since they can be of any size."""
-    run: list[Row] = []
+def _row_groups(rows: Iterator[Row], weigh: bool) -> Iterator[list[Row]]:
+    """Rows, a chunk's worth at a time. Those of a text file are weighed as they come, since they can be of any size."""
+    group: list[Row] = []
     size = cells = filled = 0
-    while more := list(islice(rows, _STEP if run else 1)):
-        run += more
+    while more := list(islice(rows, _STEP if group else 1)):
+        group += more
         cells += sum(map(len, more))
         filled += (len(more[-1]) - more[-1].count("")) * len(more)  # roughly
         size += sum(map(len, map("".join, more))) if weigh else 0
-        is_long = len(run) + _STEP > limits.BATCH_RECORDS
+        is_long = len(group) + _STEP > limits.BATCH_RECORDS
         if is_long or cells * 2 > CHUNK_CELLS or filled > _FILLED_CELLS or size * 2 > limits.BATCH_BYTES:
-            yield run
-            run, size, cells, filled = [], 0, 0, 0
-    if run:
-        yield run
+            yield group
+            group, size, cells, filled = [], 0, 0, 0
+    if group:
+        yield group

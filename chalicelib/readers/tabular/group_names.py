@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import replace
 
 from chalicelib.core.names import fold
-from chalicelib.readers.naming import Settings
-from chalicelib.readers.tabular.header import GROUP_ROWS, Line
+from chalicelib.readers.naming import FieldSettings
+from chalicelib.readers.tabular.header import GROUP_ROWS, NameRow
 from chalicelib.readers.tabular.sheet import Row
 
 
-def with_group_names(header: Line, top_rows: list[Row], settings: Settings) -> Line:
+def with_group_names(header: NameRow, top_rows: list[Row], settings: FieldSettings) -> NameRow:
     """Numbering them would swap their values on the day that the partner moves a group."""
     places: dict[str, list[int]] = {}
     for at, name in header.folded.items():
@@ -28,7 +28,7 @@ def with_group_names(header: Line, top_rows: list[Row], settings: Settings) -> L
     return replace(header, names=names)
 
 
-def _is_settled(name: str, settings: Settings) -> bool:
+def _is_settled(name: str, settings: FieldSettings) -> bool:
     """The ID keeps its name, and so does a repeat that the feed renames by its number."""
     return name in settings.ids or settings.renamed(f"{name} (2)") != f"{name} (2)"
 
@@ -37,28 +37,32 @@ def _count_groups(places: list[int], levels: list[dict[int, str]]) -> int:
     return len({tuple(fold(level.get(at, "")) for level in levels) for at in places})
 
 
-def _levels(header: Line, top_rows: list[Row], settings: Settings) -> list[dict[int, str]]:
+def _levels(header: NameRow, top_rows: list[Row], settings: FieldSettings) -> list[dict[int, str]]:
     """For each row of groups, from the lowest up: the group of each column."""
     levels = []
     for number in range(header.number - 1, max(header.number - 1 - GROUP_ROWS, 0), -1):
-        line = Line.of(number, top_rows[number - 1], settings)
-        groups = _spread(line, header)
+        name_row = NameRow.of(number, top_rows[number - 1], settings)
+        groups = _spread(name_row, header)
         # In details such as `Partner | Acme`, only the last cell seems to span columns.
         spanning = [name for name, width in Counter(groups.values()).items() if width > 1]
-        if not spanning or any(name.endswith(":") for name in line.names.values()):
+        if not spanning or any(name.endswith(":") for name in name_row.names.values()):
             break
-        if min(line.names) == min(header.names) and len(line.names) > 1 and spanning == [line.names[max(line.names)]]:
+        if (
+            min(name_row.names) == min(header.names)
+            and len(name_row.names) > 1
+            and spanning == [name_row.names[max(name_row.names)]]
+        ):
             break
         levels.append(groups)
     return levels
 
 
-def _spread(line: Line, header: Line) -> dict[int, str]:
+def _spread(name_row: NameRow, header: NameRow) -> dict[int, str]:
     """A group that is merged stands over each of its columns. In CSV it stands over the first, and reaches the next."""
-    if any(line.names.get(at + 1) == name for at, name in line.names.items()):
-        return line.names
+    if any(name_row.names.get(at + 1) == name for at, name in name_row.names.items()):
+        return name_row.names
     groups, current = {}, ""
     for at in range(header.width):
-        if current := line.names.get(at, current):
+        if current := name_row.names.get(at, current):
             groups[at] = current
     return groups

@@ -12,8 +12,8 @@ from chalicelib.core.names import fold
 from chalicelib.core.values import as_text
 from chalicelib.readers.assemble.row_notes import Tally
 from chalicelib.readers.inference.cells import Cells
-from chalicelib.readers.inference.text_values import form_of
-from chalicelib.readers.naming import Settings, clean_name
+from chalicelib.readers.inference.text_values import rough_notation
+from chalicelib.readers.naming import FieldSettings, clean_name
 from chalicelib.readers.tabular.sheet import Row, Unreadable
 
 SEARCHED_ROWS = 50
@@ -22,8 +22,8 @@ GROUP_ROWS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
-    """A row taken as names."""
+class NameRow:
+    """A row read as column names, in case it is a header."""
 
     number: int
     width: int
@@ -31,7 +31,7 @@ class Line:
     """Each filled cell by its place, after `rename`."""
 
     @classmethod
-    def of(cls, number: int, row: Row, settings: Settings) -> "Line":
+    def of(cls, number: int, row: Row, settings: FieldSettings) -> "NameRow":
         if len(row) > limits.TABLE_COLUMNS:
             raise BadFile(f"row {number} has more than {limits.TABLE_COLUMNS:,} columns.")
         filled = ((at, _name(cell)) for at, cell in enumerate(row) if cell != "")
@@ -41,7 +41,7 @@ class Line:
     def folded(self) -> dict[int, str]:
         return {at: name.casefold() for at, name in self.names.items()}
 
-    def id_places(self, settings: Settings) -> list[int] | None:
+    def id_places(self, settings: FieldSettings) -> list[int] | None:
         places = {name: at for at, name in reversed(self.folded.items())}
         return [places[name] for name in settings.ids] if places.keys() >= set(settings.ids) else None
 
@@ -52,7 +52,7 @@ class Line:
 
 
 def is_wording(value: Any) -> bool:
-    return type(value) is str and form_of(value) in ("word", "filler")
+    return type(value) is str and rough_notation(value) in ("word", "filler")
 
 
 def _name(cell: Any) -> str:
@@ -63,109 +63,118 @@ def _name(cell: Any) -> str:
     return as_text(Cells([cell], ()).values[0] if isinstance(cell, datetime | time | timedelta) else cell)
 
 
-class Top:
-    """The first rows of a sheet, taken from `rows` only as far as they are needed."""
+class HeaderSearch:
+    """Looks for the header in a sheet's first rows, and takes no more of `rows` than it needs."""
 
-    def __init__(self, rows: Iterator[Row], settings: Settings, header_row: int | None) -> None:
+    def __init__(self, rows: Iterator[Row], settings: FieldSettings, header_row: int | None) -> None:
         self.rows: list[Row] = []
         self._source, self._settings, self._header_row = rows, settings, header_row
-        self._lines: list[Line] = []
+        self._name_rows: list[NameRow] = []
         self._tally = Tally()
 
-    def line(self, at: int) -> Line | None:
+    def name_row(self, at: int) -> NameRow | None:
         """One of the rows that are not empty."""
-        while at >= len(self._lines) and (row := next(self._source, None)) is not None:
+        while at >= len(self._name_rows) and (row := next(self._source, None)) is not None:
             self._tally.meet(1)
-            line = Line.of(len(self.rows) + 1, row, self._settings) if row.count("") < len(row) else None
-            self.rows.append(row if line else _EMPTY)
-            if line and line.names and line.number >= (self._header_row or 0):
-                self._lines.append(line)
-        return self._lines[at] if at < len(self._lines) else None
+            name_row = NameRow.of(len(self.rows) + 1, row, self._settings) if row.count("") < len(row) else None
+            self.rows.append(row if name_row else _EMPTY)
+            if name_row and name_row.names and name_row.number >= (self._header_row or 0):
+                self._name_rows.append(name_row)
+        return self._name_rows[at] if at < len(self._name_rows) else None
 
-    def lines(self, start: int = 0, stop: int = SEARCHED_ROWS) -> Iterator[Line]:
-        while start < stop and (line := self.line(start)):
-            yield line
+    def name_rows(self, start: int = 0, stop: int = SEARCHED_ROWS) -> Iterator[NameRow]:
+        while start < stop and (name_row := self.name_row(start)):
+            yield name_row
             start += 1
 
-    def above(self, header: Line) -> list[Line]:
-        return [line for line in self._lines if line.number < header.number]
+    def above(self, header: NameRow) -> list[NameRow]:
+        return [name_row for name_row in self._name_rows if name_row.number < header.number]
 
-    def below(self, header: Line) -> list[Line]:
+    def below(self, header: NameRow) -> list[NameRow]:
         start = len(self.above(header)) + 1
-        return list(self.lines(start, start + 10))
+        return list(self.name_rows(start, start + 10))
 
-    def header(self) -> Line | None:
+    def header(self) -> NameRow | None:
         """The first row that names the ID columns, and is not a value or a label that happens to read `ID`."""
         if self._header_row:
-            line = self.line(0)
-            return line if line and line.number == self._header_row and line.id_places(self._settings) else None
-        for at, line in enumerate(self.lines()):
-            if line.id_places(self._settings) and not (self._is_data(line) or self._is_label(at, line)):
-                lower = self.line(at + 1)
-                if not (lower and self._is_group_row(line, lower)):
-                    return self._joined(line, lower) if lower else line
+            name_row = self.name_row(0)
+            return (
+                name_row
+                if name_row and name_row.number == self._header_row and name_row.id_places(self._settings)
+                else None
+            )
+        for at, name_row in enumerate(self.name_rows()):
+            if name_row.id_places(self._settings) and not (self._is_data(name_row) or self._is_label(at, name_row)):
+                lower = self.name_row(at + 1)
+                if not (lower and self._is_group_row(name_row, lower)):
+                    return self._joined(name_row, lower) if lower else name_row
         return None
 
-    def _joined(self, line: Line, lower: Line) -> Line:
+    def _joined(self, name_row: NameRow, lower: NameRow) -> NameRow:
         """The header, with the row below if that goes on with it, as in the CSV of `ID` merged over two rows."""
-        goes_on = lower.number == line.number + 1 and lower.names.keys().isdisjoint(
-            line.id_places(self._settings) or ()
+        goes_on = lower.number == name_row.number + 1 and lower.names.keys().isdisjoint(
+            name_row.id_places(self._settings) or ()
         )
         repeats = len(set(lower.folded.values())) < len(lower.names)
-        if goes_on and repeats and lower.names.keys() - line.names.keys() and not lower.has_values:
-            return Line(lower.number, max(line.width, lower.width), dict(sorted((line.names | lower.names).items())))
-        return line
+        if goes_on and repeats and lower.names.keys() - name_row.names.keys() and not lower.has_values:
+            return NameRow(
+                lower.number, max(name_row.width, lower.width), dict(sorted((name_row.names | lower.names).items()))
+            )
+        return name_row
 
-    def _is_data(self, line: Line) -> bool:
+    def _is_data(self, name_row: NameRow) -> bool:
         """Whether it stands in a table that began above it, as Indonesia's code does in a list of countries."""
         in_table = len(self._settings.ids) == 1 and any(
-            _heads(upper, line) and (line.has_values or line.number - upper.number > GROUP_ROWS)
-            for upper in self._unbroken_above(line)
+            _could_head(upper, name_row) and (name_row.has_values or name_row.number - upper.number > GROUP_ROWS)
+            for upper in self._unbroken_above(name_row)
         )
-        return in_table and not self._heads_numbers(line)
+        return in_table and not self._heads_numbers(name_row)
 
-    def _heads_numbers(self, line: Line) -> bool:
+    def _heads_numbers(self, name_row: NameRow) -> bool:
         """Whether every value below the ID's name holds a digit, as neither that name nor a country's code does."""
-        [place] = line.id_places(self._settings) or [0]
-        below = [lower.names[place] for lower in self.below(line) if place in lower.names]
+        [place] = name_row.id_places(self._settings) or [0]
+        below = [lower.names[place] for lower in self.below(name_row) if place in lower.names]
         return bool(below) and all(any(map(str.isdigit, value)) for value in below)
 
-    def _unbroken_above(self, line: Line) -> list[Line]:
-        above = self.above(line)
-        unbroken = [upper for back, upper in enumerate(reversed(above), 1) if upper.number == line.number - back]
+    def _unbroken_above(self, name_row: NameRow) -> list[NameRow]:
+        above = self.above(name_row)
+        unbroken = [upper for back, upper in enumerate(reversed(above), 1) if upper.number == name_row.number - back]
         return [upper for upper in unbroken if len(upper.names) > 1][-1:]
 
-    def _is_label(self, at: int, line: Line) -> bool:
+    def _is_label(self, at: int, name_row: NameRow) -> bool:
         """Whether it is a detail of the export, such as `ID | 2024-117`, above the real header."""
-        others = [name for name in line.folded.values() if name not in self._settings.ids]
-        if len(line.names) > 2 or not all(any(map(str.isdigit, name)) for name in others):
+        others = [name for name in name_row.folded.values() if name not in self._settings.ids]
+        if len(name_row.names) > 2 or not all(any(map(str.isdigit, name)) for name in others):
             return False
-        later = (lower for lower in self.lines(at + 1, at + 10) if lower.id_places(self._settings))
-        return any(len(one.names) > len(line.names) and not one.has_values for one in later)
+        later = (lower for lower in self.name_rows(at + 1, at + 10) if lower.id_places(self._settings))
+        return any(len(one.names) > len(name_row.names) and not one.has_values for one in later)
 
-    def _is_group_row(self, line: Line, lower: Line) -> bool:
+    def _is_group_row(self, name_row: NameRow, lower: NameRow) -> bool:
         """Whether the ID's name is merged over two rows, of which this is the upper."""
-        if lower.id_places(self._settings) != line.id_places(self._settings):
+        if lower.id_places(self._settings) != name_row.id_places(self._settings):
             return False
-        shared = lower.folded.items() & line.folded.items()
-        merged = len(set(line.folded.values())) < len(line.names) or lower.names.keys() - line.names.keys()
-        return lower.number == line.number + 1 and bool(merged or len(shared) > len(self._settings.ids))
+        shared = lower.folded.items() & name_row.folded.items()
+        merged = len(set(name_row.folded.values())) < len(name_row.names) or lower.names.keys() - name_row.names.keys()
+        return lower.number == name_row.number + 1 and bool(merged or len(shared) > len(self._settings.ids))
 
     def is_prose(self) -> bool:
-        """Whether it is no table, most of whose lines would have the same number of cells."""
-        widths = Counter(line.width for line in self.lines())
+        """Whether it is no table, most of whose rows would have the same number of cells."""
+        widths = Counter(name_row.width for name_row in self.name_rows())
         return all(count < 2 or count * 2 <= widths.total() for width, count in widths.items() if width > 1)
 
-    def names_part_of_id(self) -> bool:
-        return any(not set(self._settings.ids).isdisjoint(line.folded.values()) for line in self.lines(0, GROUP_ROWS))
+    def names_an_id_column(self) -> bool:
+        return any(
+            not set(self._settings.ids).isdisjoint(name_row.folded.values())
+            for name_row in self.name_rows(0, GROUP_ROWS)
+        )
 
-    def lack(self) -> tuple[str, str | None]:
+    def why_no_header(self) -> tuple[str, str | None]:
         """Why no header was found, and the names of the likeliest row with what to set. No hint if it is empty."""
-        lines = list(self.lines(0, 1 if self._header_row else SEARCHED_ROWS))
-        if not lines and not (self._header_row and any(self.rows)):
+        name_rows = list(self.name_rows(0, 1 if self._header_row else SEARCHED_ROWS))
+        if not name_rows and not (self._header_row and any(self.rows)):
             return "it is empty", None
         ids = dict(zip(self._settings.ids, self._settings.id_names, strict=True))
-        best = max(lines, key=lambda line: _likeness(line, ids), default=Line(0, 0, {}))
+        best = max(name_rows, key=lambda name_row: _header_likeness(name_row, ids), default=NameRow(0, 0, {}))
         missing = [name for folded, name in ids.items() if folded not in best.folded.values()]
         if not missing:
             reason = f'"{self._settings.id_names[0]}" is in row {best.number}, which does not look like the header'
@@ -177,15 +186,16 @@ class Top:
         return f'there is no "{missing[0]}" column in {where}', listed + id_hint(missing[0], names)
 
 
-def _heads(upper: Line, line: Line) -> bool:
+def _could_head(upper: NameRow, name_row: NameRow) -> bool:
+    """Whether `upper` could be the header of a table that `name_row` is a row of."""
     names = upper.folded.values()
     labelled = any(name.endswith(":") or name.startswith("#") for name in names)
     distinct = len(set(names)) == len(names)
-    return upper.names.keys() >= line.names.keys() and distinct and not labelled and not upper.has_values
+    return upper.names.keys() >= name_row.names.keys() and distinct and not labelled and not upper.has_values
 
 
-def _likeness(line: Line, ids: dict[str, str]) -> tuple[int, int]:
-    names = set(line.folded.values())
+def _header_likeness(name_row: NameRow, ids: dict[str, str]) -> tuple[int, int]:
+    names = set(name_row.folded.values())
     return len(names & ids.keys()), sum(map(is_wording, names))
 
 

@@ -5,18 +5,20 @@ from chalicelib.core.flat import EXPORT_SHEET, column_paths, unguarded
 from chalicelib.core.model import Issue
 from chalicelib.core.names import fold, key_of
 from chalicelib.readers.assemble.row_notes import Tally
-from chalicelib.readers.inference.columns import Column, Source
-from chalicelib.readers.naming import Settings, Spellings, numbered
+from chalicelib.readers.inference.columns import Column, SavedAs
+from chalicelib.readers.naming import FieldSettings, Spellings, numbered
 from chalicelib.readers.nested.from_columns import NestedColumn, NestedField, fields_along, holds_json
 from chalicelib.readers.tabular.delimited import Delimited
-from chalicelib.readers.tabular.header import Line
+from chalicelib.readers.tabular.header import NameRow
 from chalicelib.readers.tabular.sheet import Sheet
 
 
 class Layout:
     """A repeated name gets a number, and a column with values but no name is called by its letter."""
 
-    def __init__(self, sheet: Sheet, header: Line, settings: Settings, spellings: Spellings, fields: Fields) -> None:
+    def __init__(
+        self, sheet: Sheet, header: NameRow, settings: FieldSettings, spellings: Spellings, fields: Fields
+    ) -> None:
         self.sheet, self.header, self.settings = sheet, header, settings
         self.id_places = header.id_places(settings) or []
         self.columns: dict[int, Column] = {}
@@ -87,7 +89,7 @@ class Layout:
         return [name for folded, name in inner.items() if folded not in self._sent]
 
 
-def _source(sheet: Sheet) -> Source:
+def _source(sheet: Sheet) -> SavedAs:
     return "csv" if isinstance(sheet, Delimited) else "exported workbook" if sheet.name == EXPORT_SHEET else "workbook"
 
 

@@ -8,31 +8,31 @@ from chalicelib.core import limits
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Issue
 from chalicelib.readers.assemble.chunks import Chunk, too_large
-from chalicelib.readers.assemble.record_ids import Faults, id_texts, join_ids
+from chalicelib.readers.assemble.record_ids import IdFaults, id_texts, join_ids
 from chalicelib.readers.assemble.row_notes import Tally
 from chalicelib.readers.inference.cells import Cells
-from chalicelib.readers.tabular.delimited import Delimited, shape_findings
-from chalicelib.readers.tabular.header import Line
+from chalicelib.readers.tabular.delimited import Delimited, alignment_findings
+from chalicelib.readers.tabular.header import NameRow
 from chalicelib.readers.tabular.layout import Layout
-from chalicelib.readers.tabular.row_kinds import Finding, Screen
+from chalicelib.readers.tabular.row_kinds import RowClassifier, RowFinding
 from chalicelib.readers.tabular.sheet import Row
 
 CHUNK_CELLS = 2_500_000  # blank ones too
 _SAMPLE = 16
 
 
-class Table:
+class TableReader:
     """One pass over the rows of one layout."""
 
-    def __init__(self, layout: Layout, above: list[Line], tally: Tally) -> None:
+    def __init__(self, layout: Layout, above: list[NameRow], tally: Tally) -> None:
         self._layout, self._tally = layout, tally
         self._sheet = layout.sheet.name
-        self._screen = Screen(layout.header, above, layout.settings)
+        self._classifier = RowClassifier(layout.header, above, layout.settings)
         self._noted = False
         self.read = 0
 
     def chunks(self, start: int, rows: list[Row]) -> Generator[Chunk, None, int | None]:
-        """Gives at its end the place of the row that is the header of another table, if there is one."""
+        """Yields the rows as chunks. If one is the header of another table, stops there and returns its place."""
         too_wide = len(rows) > 1 and len(rows) * max(map(len, rows)) > CHUNK_CELLS
         numbers = list(range(start, start + len(rows)))
         grid = {} if too_wide else self._grid(rows, numbers)
@@ -46,17 +46,17 @@ class Table:
         if self._size(grid) > limits.RECORD_BYTES:
             raise too_large(f"row {start}")
         if all(not cells.filled for cells in grid.values()):
-            self._screen.pass_gap(start + len(rows) - 1)
+            self._classifier.note_empty_rows(start + len(rows) - 1)
             return None
-        faults: Faults = {}
+        faults: IdFaults = {}
         ids = self._ids(grid, faults)
-        findings = self._screen.findings(start, rows, grid, ids)
+        findings = self._classifier.findings(start, rows, grid, ids)
         header = next((at for at, (action, _) in findings.items() if action == "header"), None)
         if isinstance(self._layout.sheet, Delimited):
-            shapes = shape_findings(
+            misaligned = alignment_findings(
                 rows[:header], grid, self._layout.header, self._layout.id_places[0], self._layout.sheet.delimiter
             )
-            findings |= {at: one for at, one in shapes.items() if _outranks(one, findings.get(at), rows[at])}
+            findings |= {at: one for at, one in misaligned.items() if _outranks(one, findings.get(at), rows[at])}
         if dropped := self._report(start, ids, findings, faults, header):
             keep = [at not in dropped for at in range(len(rows) if header is None else header)]
             rows, numbers = list(compress(rows, keep)), list(compress(numbers, keep))
@@ -83,21 +83,21 @@ class Table:
         names = self._layout.header.names
         return sum(one.size + (len(names.get(at, "")) + 6) * one.filled for at, one in grid.items())
 
-    def _ids(self, grid: dict[int, Cells], faults: Faults) -> list[str]:
+    def _ids(self, grid: dict[int, Cells], faults: IdFaults) -> list[str]:
         """Also turns the ID columns of the grid into text."""
-        names, parts = [], []
+        names, components = [], []
         for at in self._layout.id_places:
             column = self._layout.column(at, self._tally)
             names.append(column.field.name)
-            parts.append(id_texts(column.field.name, column.prepare(grid[at]), faults, column.declared != "text"))
-            if parts[-1] is not grid[at].values:
-                grid[at] = Cells(parts[-1], grid[at].rows)
-        return join_ids(names, parts, faults)
+            components.append(id_texts(column.field.name, column.prepare(grid[at]), faults, column.declared != "text"))
+            if components[-1] is not grid[at].values:
+                grid[at] = Cells(components[-1], grid[at].rows)
+        return join_ids(names, components, faults)
 
     def _report(
-        self, start: int, ids: list[str], findings: dict[int, Finding], faults: Faults, header: int | None
+        self, start: int, ids: list[str], findings: dict[int, RowFinding], faults: IdFaults, header: int | None
     ) -> set[int]:
-        """Raise the issues of these rows, and give the places of those that are no records."""
+        """Note the issues of these rows, and return the places of those that are no records."""
         dropped = set()
         for at in sorted(at for at in findings.keys() | faults.keys() if header is None or at <= header):
             action, message = findings.get(at, ("note", ""))
@@ -138,15 +138,16 @@ def _compact(values: Sequence[Any], numbers: Sequence[int]) -> Cells:
     sample = values[:: len(values) // _SAMPLE or 1]
     if sample.count("") < 0.75 * _SAMPLE:
         return Cells(values, numbers)
-    # The quick way holds where no cell is 0 or false.
+    # filter(None) is faster, but would also drop 0 and false.
     if len(truthy := list(filter(None, values))) + values.count("") == len(values):
         return Cells(truthy, list(compress(numbers, values)))
     filled = [value != "" for value in values]
     return Cells(list(compress(values, filled)), list(compress(numbers, filled)))
 
 
-def _outranks(shape: Finding, other: Finding | None, row: Row) -> bool:
-    if other is None or shape[0] == "refuse" or (other[0].startswith("note") and shape[0] != "note once"):
+def _outranks(misaligned: RowFinding, other: RowFinding | None, row: Row) -> bool:
+    """Whether the finding about a row's cell count is reported in place of the one about its content."""
+    if other is None or misaligned[0] == "refuse" or (other[0].startswith("note") and misaligned[0] != "note once"):
         return True
     # A total or a footnote may well end a file. A lone word is as likely to be the start of an ID.
-    return shape[0] == "cut off" and other[0] == "reject" and len(row) == 1 and " " not in row[0]
+    return misaligned[0] == "cut off" and other[0] == "reject" and len(row) == 1 and " " not in row[0]

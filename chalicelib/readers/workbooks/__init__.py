@@ -31,7 +31,7 @@ def _sheets(source: BinaryIO, encoding: str | None) -> list[Sheet] | None:
     if head.startswith(signatures.ZIP):
         return _zipped_sheets(source, head)
     if signatures.is_xls(head):
-        from chalicelib.readers.workbooks.xls.workbook import sheets as xls_sheets
+        from chalicelib.readers.workbooks.xls.sheets import sheets as xls_sheets
 
         return xls_sheets(source.read(), encoding)
     if signatures.is_xml2003(head):
@@ -55,16 +55,16 @@ def _zipped_sheets(source: BinaryIO, head: bytes) -> list[Sheet] | None:
     package = open_package(source, head)
     if package is None:
         return None
-    main = package.main_part()
+    main = package.main_member()
     if main == "content.xml":
-        from chalicelib.readers.workbooks.ods.workbook import sheets as ods_sheets
+        from chalicelib.readers.workbooks.ods.sheets import sheets as ods_sheets
 
         return ods_sheets(package)
     if main.endswith(".bin"):
         from chalicelib.readers.workbooks import xlsb
 
         return xlsb.sheets(package, main)
-    from chalicelib.readers.workbooks.xlsx.workbook import sheets as xlsx_sheets
+    from chalicelib.readers.workbooks.xlsx.sheets import sheets as xlsx_sheets
 
     return xlsx_sheets(package, main)
 

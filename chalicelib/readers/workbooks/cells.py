@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from chalicelib.readers.tabular.sheet import Unreadable
-from chalicelib.readers.workbooks.formats import GENERAL, NumberFormat
+from chalicelib.readers.workbooks.number_formats import GENERAL, NumberFormat
 
 NO_RESULT = Unreadable("a formula with no saved result")
 ERRORS = {0: "#NULL!", 7: "#DIV/0!", 15: "#VALUE!", 23: "#REF!", 29: "#NAME?", 36: "#NUM!", 42: "#N/A"}
@@ -40,7 +40,7 @@ def unescape(text: str) -> str:
     """Excel writes a character that XML cannot carry as `_x000D_`."""
     if "_x" not in text:
         return text
-    return _ESCAPE.sub(lambda run: bytes.fromhex(re.sub("[_x]", "", run[0])).decode("utf-16-be", "replace"), text)
+    return _ESCAPE.sub(lambda found: bytes.fromhex(re.sub("[_x]", "", found[0])).decode("utf-16-be", "replace"), text)
 
 
 def style_at(styles: Sequence[NumberFormat], index: int) -> NumberFormat:

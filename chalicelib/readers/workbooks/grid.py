@@ -15,7 +15,7 @@ _TALL = 1_000
 _WIDE = 256
 
 
-class Range(NamedTuple):
+class CellRange(NamedTuple):
     """Indexes from 0, with both ends included."""
 
     top: int
@@ -24,20 +24,20 @@ class Range(NamedTuple):
     right: int
 
 
-class Display:
+class SheetView:
     """A sheet's merged ranges and hidden rows. A reader may add one at any time before it yields its first row."""
 
-    def __init__(self, ranges: Iterable[Range] = ()) -> None:
+    def __init__(self, ranges: Iterable[CellRange] = ()) -> None:
         self.hidden_rows: set[int] = set()
-        self.starting: dict[int, list[Range]] = {}
-        self.open: list[tuple[Range, Any]] = []
+        self.starting: dict[int, list[CellRange]] = {}
+        self.open: list[tuple[CellRange, Any]] = []
         self.last_row = -1
         self._count = 0
         self._width = _WIDE
         for merged in ranges:
             self.merge(merged)
 
-    def merge(self, merged: Range) -> None:
+    def merge(self, merged: CellRange) -> None:
         self._count += 1
         limits.check(self._count, limits.MERGED_RANGES, "merged ranges in a sheet")
         if merged.top <= merged.bottom and merged.left <= merged.right < limits.COLUMNS:
@@ -78,18 +78,18 @@ def check_cells(count: int) -> None:
     limits.check(count, limits.CELLS, "cells in a sheet")
 
 
-def grid(stored: StoredRows, display: Display) -> Iterator[Row]:
+def grid(stored: StoredRows, view: SheetView) -> Iterator[Row]:
     cells = work = 0
-    for index, row in enumerate(_every_row(stored, display)):
-        if display.open or index in display.starting:
-            work += display.spread(index, row)
+    for index, row in enumerate(_every_row(stored, view)):
+        if view.open or index in view.starting:
+            work += view.spread(index, row)
         cells += len(row)
         if cells > limits.CELLS or work > limits.CELLS:
             check_cells(max(cells, work))
-        yield HiddenRow(row) if index in display.hidden_rows else row
+        yield HiddenRow(row) if index in view.hidden_rows else row
 
 
-def _every_row(stored: StoredRows, display: Display) -> Iterator[Row]:
+def _every_row(stored: StoredRows, view: SheetView) -> Iterator[Row]:
     following = 0
     for index, row in stored:
         if index != following or index >= limits.ROWS:
@@ -99,4 +99,4 @@ def _every_row(stored: StoredRows, display: Display) -> Iterator[Row]:
             yield from ([] for _ in range(following, index))
         following = index + 1
         yield row
-    yield from ([] for _ in range(following, display.last_row + 1))
+    yield from ([] for _ in range(following, view.last_row + 1))

@@ -13,7 +13,7 @@ XLSB_SHEET_BYTES = 512 * MB  # its rows stay in memory, because its merged range
 SHARED_STRINGS = 10_000_000
 SHARED_STRING_BYTES = 512 * MB
 ROW_BYTES = 16 * MB
-PART_BYTES = 32 * MB  # styles, the list of sheets, and the like
+WHOLE_MEMBER_BYTES = 32 * MB  # styles, the list of sheets, and the like
 TABLE_DEPTH = 20
 
 

@@ -1,4 +1,4 @@
-"""XML documents too large to hold as a tree, read as UTF-8 blocks and parsed a part at a time."""
+"""XML documents too large to hold as a tree, read as UTF-8 blocks and parsed a piece at a time."""
 
 import codecs
 import re
@@ -23,13 +23,13 @@ _ROOT = re.compile(
 )
 
 
-class Document:
+class XmlDocument:
     """The content of a root element. A small document is read only once, however often it is gone through."""
 
     def __init__(
         self, read: Callable[[], Iterator[bytes]], size: int, encoding: str | None = None, is_unicode: bool = False
     ) -> None:
-        """`is_unicode` is for the parts of a package, whose bytes need no check for an unnamed code page."""
+        """`is_unicode` is for the members of a package, whose bytes need no check for an unnamed code page."""
         self._is_unicode = is_unicode
         self._read = read
         self._encoding = encoding

@@ -1,4 +1,4 @@
-"""The ZIP archive that holds the parts of an .xlsx, .xlsb or .ods workbook."""
+"""The ZIP archive that holds the members of an .xlsx, .xlsb or .ods workbook."""
 
 import posixpath
 import zipfile
@@ -9,10 +9,10 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from chalicelib.readers.workbooks import limits
-from chalicelib.readers.workbooks.markup import BLOCK_BYTES, Document
+from chalicelib.readers.workbooks.markup import BLOCK_BYTES, XmlDocument
 from chalicelib.readers.workbooks.refusals import damaged, encrypted, not_a_workbook
 
-_USUAL_MAIN_PARTS = ("xl/workbook.xml", "xl/workbook.bin")
+_USUAL_MAIN_MEMBERS = ("xl/workbook.xml", "xl/workbook.bin")
 _FIRST_MEMBERS = (b"[Content_Types].xml", b"_rels/", b"docProps/", b"xl/", b"mimetype")
 _OTHER_DOCUMENTS = {"word": "a Word document", "ppt": "a PowerPoint presentation", "visio": "a Visio drawing"}
 _OPEN_DOCUMENT = b"application/vnd.oasis.opendocument."
@@ -20,39 +20,41 @@ _MANIFEST = "meta-inf/manifest.xml"
 
 
 class Package:
-    """Parts are named in lower case, since their names match in any."""
+    """Members are named in lower case, since letter case does not count in a workbook's links to them."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
-        self._parts = {info.filename.replace("\\", "/").lstrip("/").lower(): info for info in archive.infolist()}
+        self._members = {info.filename.replace("\\", "/").lstrip("/").lower(): info for info in archive.infolist()}
 
-    def __contains__(self, part: str) -> bool:
-        return part in self._parts
+    def __contains__(self, member: str) -> bool:
+        return member in self._members
 
     def is_document(self) -> bool:
         has_relations = "[content_types].xml" in self and "_rels/.rels" in self
-        return has_relations or any(part in self for part in _USUAL_MAIN_PARTS) or self._is_open_document()
+        return has_relations or any(member in self for member in _USUAL_MAIN_MEMBERS) or self._is_open_document()
 
-    def main_part(self) -> str:
-        """The part that lists the sheets. Any other kind of document is refused."""
-        limits.check_size(sum(map(self.size, self._parts)), limits.UNPACKED_BYTES, "unpacked")
+    def main_member(self) -> str:
+        """The member that lists the sheets. Any other kind of document is refused."""
+        limits.check_size(sum(map(self.size, self._members)), limits.UNPACKED_BYTES, "unpacked")
         if self._is_open_document():
             if _MANIFEST in self and b"encryption-data" in self.read(_MANIFEST):
                 raise encrypted()
             if "mimetype" in self and not self.read("mimetype").startswith(_OPEN_DOCUMENT + b"spreadsheet"):
                 raise not_a_workbook("an OpenDocument text, presentation or drawing")
             return "content.xml"
-        main = next((part for part in _USUAL_MAIN_PARTS if part in self), None) or self.related("", "officeDocument")
+        main = next((member for member in _USUAL_MAIN_MEMBERS if member in self), None) or self.related(
+            "", "officeDocument"
+        )
         if not main or main.partition("/")[0] in _OTHER_DOCUMENTS:
             raise not_a_workbook(_OTHER_DOCUMENTS.get((main or "").partition("/")[0], "another kind of document"))
         return main
 
-    def size(self, part: str) -> int:
-        """zipfile gives no more than this, so it can be trusted."""
-        return self._parts[part].file_size
+    def size(self, member: str) -> int:
+        """The size that the archive states. zipfile never unpacks more, so limits can rest on it."""
+        return self._members[member].file_size
 
-    def blocks(self, part: str) -> Iterator[bytes]:
-        info = self._parts[part]
+    def blocks(self, member: str) -> Iterator[bytes]:
+        info = self._members[member]
         if info.flag_bits & 1:
             raise encrypted()
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -60,41 +62,41 @@ class Package:
         with self._archive.open(info) as stream:
             yield from iter(partial(stream.read, BLOCK_BYTES), b"")
 
-    def read(self, part: str) -> bytes:
-        self._check_small(part)
-        return b"".join(self.blocks(part))
+    def read(self, member: str) -> bytes:
+        self._check_small(member)
+        return b"".join(self.blocks(member))
 
-    def document(self, part: str) -> Document:
-        return Document(partial(self.blocks, part), self.size(part), is_unicode=True)
+    def document(self, member: str) -> XmlDocument:
+        return XmlDocument(partial(self.blocks, member), self.size(member), is_unicode=True)
 
-    def tree(self, part: str) -> Element:
-        self._check_small(part)
-        return self.document(part).whole()
+    def tree(self, member: str) -> Element:
+        self._check_small(member)
+        return self.document(member).whole()
 
-    def relations(self, part: str) -> dict[str, tuple[str, str]]:
-        """The kind and the part of each thing that a part refers to, by its id."""
-        folder, name = posixpath.split(part)
+    def relations(self, member: str) -> dict[str, tuple[str, str]]:
+        """The kind and the member of each thing that a member refers to, by its id."""
+        folder, name = posixpath.split(member)
         return {
             link.get("Id", ""): (link.get("Type", "").rpartition("/")[2], self._resolve(folder, link.get("Target", "")))
             for link in self.tree(posixpath.join(folder, "_rels", f"{name}.rels"))
         }
 
-    def related(self, part: str, kind: str) -> str | None:
-        return next((target for found, target in self.relations(part).values() if found == kind), None)
+    def related(self, member: str, kind: str) -> str | None:
+        return next((target for found, target in self.relations(member).values() if found == kind), None)
 
     def shared_strings(self, main: str) -> str | None:
-        part = self.related(main, "sharedStrings") or "xl/sharedstrings.xml"
-        if part not in self:
+        member = self.related(main, "sharedStrings") or "xl/sharedstrings.xml"
+        if member not in self:
             return None
-        limits.check_size(self.size(part), limits.SHARED_STRING_BYTES, "of shared strings")
-        return part
+        limits.check_size(self.size(member), limits.SHARED_STRING_BYTES, "of shared strings")
+        return member
 
     def _resolve(self, folder: str, target: str) -> str:
-        part = posixpath.normpath(posixpath.join(folder, target.replace("\\", "/"))).lstrip("/").lower()
-        return next((name for name in (part, unquote(part), target.lower()) if name in self), part)
+        member = posixpath.normpath(posixpath.join(folder, target.replace("\\", "/"))).lstrip("/").lower()
+        return next((name for name in (member, unquote(member), target.lower()) if name in self), member)
 
-    def _check_small(self, part: str) -> None:
-        limits.check_size(self.size(part), limits.PART_BYTES, "of styles or settings")
+    def _check_small(self, member: str) -> None:
+        limits.check_size(self.size(member), limits.WHOLE_MEMBER_BYTES, "of styles or settings")
 
     def _is_open_document(self) -> bool:
         if "mimetype" in self:

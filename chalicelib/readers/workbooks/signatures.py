@@ -21,12 +21,12 @@ def is_xls(head: bytes) -> bool:
 
 
 def is_xml2003(head: bytes) -> bool:
-    tag = re.match(_FIRST_TAG, _glimpse(head))
+    tag = re.match(_FIRST_TAG, _rough_text(head))
     return bool(tag and tag[1].endswith("Workbook") and "urn:schemas-microsoft-com:office:spreadsheet" in tag[2])
 
 
 def is_html(head: bytes) -> bool:
-    text = _glimpse(head)
+    text = _rough_text(head)
     tag = re.match(_FIRST_TAG, text)
     if not tag:
         return False
@@ -54,7 +54,7 @@ def markup_codec(head: bytes, setting: str | None, blocks: Iterable[bytes]) -> s
 
 
 def choose_codec(declared: str | None, setting: str | None) -> str | None:
-    """A file's own word wins, unless it is the Western code page, which many programs name whatever they write."""
+    """What a file declares wins, unless it is the Western code page, which many programs name whatever they write."""
     try:
         name = codecs.lookup(declared).name if declared else None
     except LookupError:
@@ -74,5 +74,5 @@ def _marked_codec(head: bytes) -> str | None:
     return "utf-16-le" if head.startswith(b"<\0") else None
 
 
-def _glimpse(head: bytes) -> str:
+def _rough_text(head: bytes) -> str:
     return head.decode(_marked_codec(head) or "latin-1", "replace").lstrip(BOM)

@@ -8,8 +8,8 @@ from typing import Any
 from chalicelib.readers.tabular.sheet import Row, Sheet
 from chalicelib.readers.workbooks import limits
 from chalicelib.readers.workbooks.cells import PackedNumbers, error_cell, number_cell, style_at
-from chalicelib.readers.workbooks.formats import NumberFormat, numbered_formats
-from chalicelib.readers.workbooks.grid import Display, Range, check_cells, grid, place
+from chalicelib.readers.workbooks.grid import CellRange, SheetView, check_cells, grid, place
+from chalicelib.readers.workbooks.number_formats import NumberFormat, numbered_formats
 from chalicelib.readers.workbooks.package import Package
 from chalicelib.readers.workbooks.refusals import damaged
 
@@ -33,18 +33,18 @@ def sheets(package: Package, main: str) -> list[Sheet]:
     found = []
     for data in (data for kind, data in settings if kind == _SHEET and _integer(data, 8)[0] != 0xFFFFFFFF):
         link = _text(data, 8)
-        kind, part = relations[link]
+        kind, member = relations[link]
         if kind == "worksheet":
-            rows = partial(_rows, package, part, styles, strings)
+            rows = partial(_rows, package, member, styles, strings)
             found.append(Sheet(_text(data, 12 + 2 * len(link)), rows, hidden=bool(data[0])))
     return found
 
 
 def _styles(package: Package, main: str, from_1904: bool) -> list[NumberFormat]:
-    part = package.related(main, "styles")
+    member = package.related(main, "styles")
     codes: dict[int, str] = {}
     ids: list[int] = []
-    for kind, data in _records(iter([package.read(part)] if part else [])):
+    for kind, data in _records(iter([package.read(member)] if member else [])):
         if kind == _FORMAT:
             codes[struct.unpack_from("<H", data)[0]] = _text(data, 2)
         elif kind == _BEGIN_CELL_STYLES:
@@ -55,27 +55,27 @@ def _styles(package: Package, main: str, from_1904: bool) -> list[NumberFormat]:
 
 
 def _strings(package: Package, main: str) -> list[str]:
-    part = package.shared_strings(main)
+    member = package.shared_strings(main)
     strings = []
-    for kind, data in _records(package.blocks(part)) if part else ():
+    for kind, data in _records(package.blocks(member)) if member else ():
         if kind == _STRING:
             strings.append(_text(data, 1))
             limits.check(len(strings), limits.SHARED_STRINGS, "shared strings")
     return strings
 
 
-def _rows(package: Package, part: str, styles: list[NumberFormat], strings: Callable[[], list[str]]) -> Iterator[Row]:
-    limits.check_size(package.size(part), limits.XLSB_SHEET_BYTES, "in one .xlsb sheet")
-    records = _records(package.blocks(part))
-    display = Display()
-    rows = list(_stored_rows(records, partial(_value, styles, PackedNumbers(styles), strings()), display))
+def _rows(package: Package, member: str, styles: list[NumberFormat], strings: Callable[[], list[str]]) -> Iterator[Row]:
+    limits.check_size(package.size(member), limits.XLSB_SHEET_BYTES, "in one .xlsb sheet")
+    records = _records(package.blocks(member))
+    view = SheetView()
+    rows = list(_stored_rows(records, partial(_value, styles, PackedNumbers(styles), strings()), view))
     for data in (data for kind, data in records if kind == _MERGE):
-        display.merge(Range(*struct.unpack("<4I", data)))
-    return grid(rows, display)
+        view.merge(CellRange(*struct.unpack("<4I", data)))
+    return grid(rows, view)
 
 
 def _stored_rows(
-    records: Iterator[tuple[int, bytes]], value: Callable[[int, bytes], Any], display: Display
+    records: Iterator[tuple[int, bytes]], value: Callable[[int, bytes], Any], view: SheetView
 ) -> Iterator[tuple[int, Row]]:
     """Each row is given when it starts, and filled afterwards."""
     row: Row = []
@@ -89,7 +89,7 @@ def _stored_rows(
             row, column = [], -1
             limits.check(_integer(data)[0] + 1, limits.ROWS, "rows")
             if len(data) > 11 and data[11] & _HIDDEN_FLAG:
-                display.hidden_rows.add(_integer(data)[0])
+                view.hidden_rows.add(_integer(data)[0])
             yield _integer(data)[0], row
         elif kind < 12 or kind == _RICH_TEXT:
             (column,) = _integer(data)
@@ -126,7 +126,7 @@ def _records(blocks: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
     data, at = b"", 0
     for block in blocks:
         data, at = data[at:] + block, 0
-        limits.check_size(len(data), limits.PART_BYTES, "in one record")
+        limits.check_size(len(data), limits.WHOLE_MEMBER_BYTES, "in one record")
         while at + 2 <= len(data):
             kind, size, start = data[at], data[at + 1], at + 2
             if (kind | size) & 0x80:

@@ -11,9 +11,9 @@ from xml.etree.ElementTree import Element
 from chalicelib.readers.tabular.sheet import Row, Sheet, Unreadable
 from chalicelib.readers.workbooks import dates, limits
 from chalicelib.readers.workbooks.cells import NO_RESULT, written_number
-from chalicelib.readers.workbooks.formats import GENERAL, NumberFormat, number_format
-from chalicelib.readers.workbooks.grid import Display, Range, StoredRows, grid, place
-from chalicelib.readers.workbooks.markup import ATTRIBUTES, BLOCK_BYTES, PREFIX, Document, attributes, local
+from chalicelib.readers.workbooks.grid import CellRange, SheetView, StoredRows, grid, place
+from chalicelib.readers.workbooks.markup import ATTRIBUTES, BLOCK_BYTES, PREFIX, XmlDocument, attributes, local
+from chalicelib.readers.workbooks.number_formats import GENERAL, NumberFormat, number_format
 from chalicelib.readers.workbooks.refusals import damaged
 
 _Styles = dict[str | None, NumberFormat]
@@ -21,7 +21,7 @@ _LANDMARK = rb"<%s(?:(Worksheet|Styles|Date1904)%s/?>|(Visible)>\s*Sheet(?:Very)
 
 
 def sheets(source: BinaryIO, encoding: str | None) -> list[Sheet]:
-    document = Document(partial(_blocks, source), source.seek(0, io.SEEK_END), encoding)
+    document = XmlDocument(partial(_blocks, source), source.seek(0, io.SEEK_END), encoding)
     found: list[Sheet] = []
     styles: _Styles = {}
     from_1904 = False
@@ -49,7 +49,7 @@ def _blocks(source: BinaryIO) -> Iterator[bytes]:
         yield block
 
 
-def _styles(document: Document, offset: int, from_1904: bool) -> _Styles:
+def _styles(document: XmlDocument, offset: int, from_1904: bool) -> _Styles:
     styles: _Styles = {}
     for element in document.elements(offset, ("Style",), until="Styles"):
         style, own = attributes(element), element.find("{*}NumberFormat")
@@ -58,12 +58,12 @@ def _styles(document: Document, offset: int, from_1904: bool) -> _Styles:
     return styles
 
 
-def _rows(document: Document, offset: int, styles: _Styles, from_1904: bool) -> Iterator[Row]:
-    display = Display()
-    return grid(_stored_rows(document, offset, styles, from_1904, display), display)
+def _rows(document: XmlDocument, offset: int, styles: _Styles, from_1904: bool) -> Iterator[Row]:
+    view = SheetView()
+    return grid(_stored_rows(document, offset, styles, from_1904, view), view)
 
 
-def _stored_rows(document: Document, offset: int, styles: _Styles, from_1904: bool, display: Display) -> StoredRows:
+def _stored_rows(document: XmlDocument, offset: int, styles: _Styles, from_1904: bool, view: SheetView) -> StoredRows:
     column_styles: dict[int, str | None] = {}
     following = {"Row": 0, "Column": 0}
     for element in document.elements(offset, following, until="Worksheet"):
@@ -75,16 +75,16 @@ def _stored_rows(document: Document, offset: int, styles: _Styles, from_1904: bo
             column_styles.update(dict.fromkeys(columns, settings.get("StyleID")))
             continue
         if settings.get("Hidden") == "1":
-            display.hidden_rows.add(index)
+            view.hidden_rows.add(index)
         row: Row = []
-        for column, cell, own in _cells(element, index, display):
+        for column, cell, own in _cells(element, index, view):
             style = styles.get(own.get("StyleID") or settings.get("StyleID") or column_styles.get(column), GENERAL)
             if (value := _value(cell, "Formula" in own, style, from_1904)) != "":
                 place(row, column, [value])
         yield index, row
 
 
-def _cells(row: Element, index: int, display: Display) -> Iterator[tuple[int, Element, dict[str, str]]]:
+def _cells(row: Element, index: int, view: SheetView) -> Iterator[tuple[int, Element, dict[str, str]]]:
     last = -1
     for cell in row:
         own = attributes(cell)
@@ -93,7 +93,7 @@ def _cells(row: Element, index: int, display: Display) -> Iterator[tuple[int, El
             raise damaged()
         last, down = column + int(own.get("MergeAcross", 0)), int(own.get("MergeDown", 0))
         if last > column or down:
-            display.merge(Range(index, index + down, column, last))
+            view.merge(CellRange(index, index + down, column, last))
         yield column, cell, own
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from chalicelib.readers.workbooks.xls import workbook as xls
-from chalicelib.readers.workbooks.xlsx import workbook as xlsx
+from chalicelib.readers.workbooks.xls import sheets as xls
+from chalicelib.readers.workbooks.xlsx import sheets as xlsx
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def use_path(monkeypatch):
         monkeypatch.undo()
         monkeypatch.setattr(xls, "_LARGE_SHEET_BYTES", 0 if path == "fast" else 2**40)
         if path == "exact":
-            monkeypatch.setattr(xlsx, "RUN_BYTES", 0)
+            monkeypatch.setattr(xlsx, "_FAST_PIECE_BYTES", 0)
 
     return use
 

@@ -14,8 +14,8 @@ import pytest
 from chalicelib.core.errors import BadFile
 from chalicelib.readers.workbooks import limits
 from chalicelib.readers.workbooks.xls import fast_sheets, ole
-from chalicelib.readers.workbooks.xls.records import Kind, record, records
-from chalicelib.readers.workbooks.xlsx import workbook
+from chalicelib.readers.workbooks.xls.records import RecordType, record, records
+from chalicelib.readers.workbooks.xlsx import sheets as xlsx_sheets
 from tests.readers.workbooks import books
 from tests.readers.workbooks.books import Shown, read, sheets_of, trimmed
 
@@ -217,9 +217,11 @@ def test_a_large_sheet_goes_through_calamine_in_runs(use_path, monkeypatch):
     for row in expected:
         row[3] = pytest.approx(row[3], rel=1e-14)
     use_path("fast")
-    monkeypatch.setattr(fast_sheets, "_RUN_BYTES", 200_000)
-    monkeypatch.setattr("chalicelib.readers.workbooks.xls.workbook.stored_rows", None)
-    monkeypatch.setattr(workbook, "read_rows", lambda parent, *_: {} if not len(parent) else pytest.fail("not plain"))
+    monkeypatch.setattr(fast_sheets, "_PIECE_BYTES", 200_000)
+    monkeypatch.setattr("chalicelib.readers.workbooks.xls.sheets.stored_rows", None)
+    monkeypatch.setattr(
+        xlsx_sheets, "read_rows", lambda parent, *_: {} if not len(parent) else pytest.fail("not plain")
+    )
     for write in books.xls, books.xlsx, books.inline_xlsx:
         assert read(write(rows)) == expected
 
@@ -229,9 +231,9 @@ def test_a_large_xls_sheet_is_whole_whatever_befalls_its_runs(use_path, monkeypa
     rows = [[f"Film {n}", n, n + 0.5] for n in range(3000)]
     stream = ole.workbook_stream(books.xls(rows))
     use_path("fast")
-    monkeypatch.setattr(fast_sheets, "_RUN_BYTES", 30_000)
+    monkeypatch.setattr(fast_sheets, "_PIECE_BYTES", 30_000)
     if trouble == "shuffled":
-        start = stream.index(struct.pack("<4H", Kind.LABELSST, 10, 0, 0))
+        start = stream.index(struct.pack("<4H", RecordType.LABELSST, 10, 0, 0))
         cells = list(takewhile(lambda found: found[0] != 0x23E, records(stream, start)))  # up to the window's settings
         end = cells[-1][2]
         random.Random(1).shuffle(cells)

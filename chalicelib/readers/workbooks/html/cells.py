@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborNode
 
 from chalicelib.readers.tabular.sheet import Unreadable
 from chalicelib.readers.workbooks.cells import ERRORS, NO_RESULT, written_number
-from chalicelib.readers.workbooks.formats import number_format
+from chalicelib.readers.workbooks.number_formats import number_format
 
 _FORMAT = re.compile(
     r"""(?i)(?:mso-number-format|numberformat)\s*:\s*(?:"((?:\\.|[^"\\])*+)"|'([^']*+)'|((?:\\.|[^;}])*+))"""
@@ -22,12 +22,12 @@ _PARAGRAPH = "\0"  # the parser lets none through
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class PageFormats:
     class_formats: dict[str, str]
     from_1904: bool
 
     @classmethod
-    def of(cls, text: str) -> "Page":
+    def of(cls, text: str) -> "PageFormats":
         formats = {}
         for sheet in re.findall(r"(?is)<style\b[^<>]*+>(.*?)(?:</style|\Z)", text):
             for selectors, _, rules in (rule.rpartition("{") for rule in sheet.split("}")):
@@ -36,7 +36,7 @@ class Page:
         return cls(formats, "<x:Date1904" in text)
 
 
-def read_cell(cell: LexborNode, own: dict[str, str | None], page: Page) -> Any:
+def read_cell(cell: LexborNode, own: dict[str, str | None], page: PageFormats) -> Any:
     text = _shown(cell)
     code = _own_code(own, page) if own else ""
     if code == "@" or "x:str" in own:
@@ -58,7 +58,7 @@ def read_cell(cell: LexborNode, own: dict[str, str | None], page: Page) -> Any:
     return NO_RESULT if not text and "x:fmla" in own else text
 
 
-def _own_code(own: dict[str, str | None], page: Page) -> str:
+def _own_code(own: dict[str, str | None], page: PageFormats) -> str:
     if noted := own.get("sdnum"):
         return noted.split(";", 2)[-1] if noted.count(";") > 1 else ""
     inline = _format_code(own.get("style") or "")
@@ -83,12 +83,12 @@ def _shown(cell: LexborNode) -> str:
 
 
 def _flow(parent: LexborNode) -> str:
-    parts = []
+    texts = []
     for node in parent.iter(include_text=True):
         if node.is_text_node:
-            parts.append(_SPACE.sub(" ", node.text_content or ""))
+            texts.append(_SPACE.sub(" ", node.text_content or ""))
         elif node.tag == "br":
-            parts.append("\n")
+            texts.append("\n")
         else:
-            parts.append(f"{_PARAGRAPH}{_flow(node)}{_PARAGRAPH}" if node.tag in _BLOCKS else _flow(node))
-    return "".join(parts)
+            texts.append(f"{_PARAGRAPH}{_flow(node)}{_PARAGRAPH}" if node.tag in _BLOCKS else _flow(node))
+    return "".join(texts)

@@ -8,8 +8,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from chalicelib.readers.tabular.sheet import Row, Sheet
 from chalicelib.readers.workbooks import limits
-from chalicelib.readers.workbooks.grid import Display, Range, StoredRows, check_cells, check_columns, grid, place
-from chalicelib.readers.workbooks.html.cells import Page, read_cell
+from chalicelib.readers.workbooks.grid import CellRange, SheetView, StoredRows, check_cells, check_columns, grid, place
+from chalicelib.readers.workbooks.html.cells import PageFormats, read_cell
 from chalicelib.readers.workbooks.refusals import damaged, not_a_workbook, unknown_encoding
 from chalicelib.readers.workbooks.signatures import markup_codec
 
@@ -31,7 +31,7 @@ def sheets(text: str) -> list[Sheet]:
     tables = [table for _, table in sorted(_tables(text))]
     if not tables:
         raise not_a_workbook("a web page with no table")
-    page = Page.of(text)
+    page = PageFormats.of(text)
     names = re.findall(r"<x:ExcelWorksheet>\s*<x:Name>([^<]*)", text)
     if len(names) != len(tables):
         names = [f"Table {n + 1}" if len(tables) > 1 else None for n in range(len(tables))]
@@ -54,8 +54,8 @@ def _tables(text: str) -> list[tuple[int, str]]:
             limits.check(len(found), limits.SHEETS, "sheets")
         elif mark[2]:
             for _ in inside[-1:] if name == "table" else inside[:]:
-                start, parts = inside.pop()
-                found.append((start, "".join(parts)))
+                start, texts = inside.pop()
+                found.append((start, "".join(texts)))
                 if inside and len(found[-1][1]) <= _NESTED_CHARACTERS:
                     inside[-1][1].append(re.sub(r"<[^<>]*>", " ", found[-1][1]))
     if inside:
@@ -63,18 +63,18 @@ def _tables(text: str) -> list[tuple[int, str]]:
     return found
 
 
-def _rows(table: str, page: Page) -> Iterator[Row]:
+def _rows(table: str, page: PageFormats) -> Iterator[Row]:
     if len(table) > limits.CELLS * len("<td>"):
         check_cells(sum(map(table.count, ("<td", "<TD"))))
-    display = Display()
-    return grid(_stored_rows(table, page, display), display)
+    view = SheetView()
+    return grid(_stored_rows(table, page, view), view)
 
 
-def _stored_rows(table: str, page: Page, display: Display) -> StoredRows:
+def _stored_rows(table: str, page: PageFormats, view: SheetView) -> StoredRows:
     taken: dict[int, int] = {}  # for a column, the last row that a cell from above reaches
     for index, element in enumerate(_row_elements(table)):
         if (own := element.attributes) and ("hidden" in own or _NOT_SHOWN.search(own.get("style") or "")):
-            display.hidden_rows.add(index)
+            view.hidden_rows.add(index)
         row: Row = []
         column = 0
         for cell in element.iter():
@@ -90,7 +90,7 @@ def _stored_rows(table: str, page: Page, display: Display) -> StoredRows:
                 place(row, column, [value])
             # Excel marks text that only overflows into its empty neighbours.
             if down > 1 or (across > 1 and "mso-ignore:colspan" not in (own.get("style") or "")):
-                display.merge(Range(index, index + down - 1, column, column + across - 1))
+                view.merge(CellRange(index, index + down - 1, column, column + across - 1))
             if down > 1:
                 taken.update(dict.fromkeys(range(column, column + across), index + down - 1))
             column += across

@@ -15,10 +15,12 @@ def sheets(content: bytes, encoding: str | None) -> list[Sheet]:
     if any(isinstance(defect, CloseBoundaryNotFoundDefect) for defect in archive.defects):
         raise damaged()
     pages = []
-    for part in archive.walk():
+    for attachment in archive.walk():
         # Excel draws the tabs of the sheets as one more table.
-        if part.get_content_type() == "text/html" and not part.get("Content-Location", "").endswith("tabstrip.htm"):
-            page = part.get_payload(decode=True)
+        if attachment.get_content_type() == "text/html" and not attachment.get("Content-Location", "").endswith(
+            "tabstrip.htm"
+        ):
+            page = attachment.get_payload(decode=True)
             assert isinstance(page, bytes)
-            pages.append(tables.decoded(page, choose_codec(part.get_content_charset(), encoding)))
+            pages.append(tables.decoded(page, choose_codec(attachment.get_content_charset(), encoding)))
     return tables.sheets("".join(pages))

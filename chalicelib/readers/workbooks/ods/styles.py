@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
 from chalicelib.readers.workbooks import limits
-from chalicelib.readers.workbooks.formats import SHOWN_KINDS, NumberFormat, number_format
-from chalicelib.readers.workbooks.markup import Document, attributes, local
+from chalicelib.readers.workbooks.markup import XmlDocument, attributes, local
+from chalicelib.readers.workbooks.number_formats import SHOWN_KINDS, NumberFormat, number_format
 from chalicelib.readers.workbooks.package import Package
 
 _DATA_STYLES = ("number-style", "currency-style", "text-style")
@@ -14,13 +14,13 @@ _MOST_ANCESTORS = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Styles:
+class OdsStyles:
     formats: dict[str | None, NumberFormat]
     hidden_tables: set[str]
 
 
-def read_styles(package: Package, content: Document, body_offset: int) -> Styles:
-    limits.check_size(body_offset, limits.PART_BYTES, "of styles or settings")
+def read_styles(package: Package, content: XmlDocument, body_offset: int) -> OdsStyles:
+    limits.check_size(body_offset, limits.WHOLE_MEMBER_BYTES, "of styles or settings")
     head = b""
     for block in content.blocks():
         head += block
@@ -34,7 +34,7 @@ def read_styles(package: Package, content: Document, body_offset: int) -> Styles
     styles = {attributes(e).get("name", ""): e for group in groups for e in group.iterfind(".//{*}style")}
     formats = {name: number_format(_code(style, numbers)) for name, style in numbers.items()}
     used = {name: formats.get(_data_style(name, styles)) for name in styles}
-    return Styles(
+    return OdsStyles(
         formats={name: found for name, found in used.items() if found and found.kind in SHOWN_KINDS},
         hidden_tables={
             name
@@ -64,7 +64,7 @@ def _code(style: Element, numbers: dict[str, Element]) -> str:
 
 
 def _section(style: Element) -> str:
-    return "".join(_digits(part) if local(part.tag) == "number" else _quoted(part) for part in style)
+    return "".join(_digits(child) if local(child.tag) == "number" else _quoted(child) for child in style)
 
 
 def _digits(number: Element) -> str:

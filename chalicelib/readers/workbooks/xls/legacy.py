@@ -9,8 +9,8 @@ import xlrd
 
 from chalicelib.readers.tabular.sheet import Row, Sheet
 from chalicelib.readers.workbooks.cells import error_cell, number_cell, style_at
-from chalicelib.readers.workbooks.formats import NumberFormat, numbered_formats
-from chalicelib.readers.workbooks.grid import Display, Range, grid
+from chalicelib.readers.workbooks.grid import CellRange, SheetView, grid
+from chalicelib.readers.workbooks.number_formats import NumberFormat, numbered_formats
 from chalicelib.readers.workbooks.refusals import unknown_encoding
 from chalicelib.readers.workbooks.signatures import choose_codec
 
@@ -37,9 +37,9 @@ def sheets(stream: bytes, code_page: int | None, encoding: str | None) -> list[S
 
 
 def _rows(sheet: Any, styles: list[NumberFormat]) -> Iterator[Row]:
-    display = Display(Range(top, bottom - 1, left, right - 1) for top, bottom, left, right in sheet.merged_cells)
-    display.hidden_rows.update(index for index, row in sheet.rowinfo_map.items() if row.hidden)
-    return grid(enumerate([_value(cell, styles) for cell in row] for row in sheet.get_rows()), display)
+    view = SheetView(CellRange(top, bottom - 1, left, right - 1) for top, bottom, left, right in sheet.merged_cells)
+    view.hidden_rows.update(index for index, row in sheet.rowinfo_map.items() if row.hidden)
+    return grid(enumerate([_value(cell, styles) for cell in row] for row in sheet.get_rows()), view)
 
 
 def _value(cell: Any, styles: list[NumberFormat]) -> Any:

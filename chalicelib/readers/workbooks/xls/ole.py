@@ -49,7 +49,7 @@ def _allocation_table(content: bytes, body: memoryview, size: int, index: int) -
 
 
 def _chain(body: memoryview, size: int, table: "array[int]", sector: int) -> bytes:
-    runs = []
+    spans = []
     room = len(body) // size + 1
     while sector < _LAST_SECTOR:
         first = sector
@@ -58,9 +58,9 @@ def _chain(body: memoryview, size: int, table: "array[int]", sector: int) -> byt
         room -= sector + 1 - first
         if room < 0 or sector * size >= len(body):  # a loop, or a file cut short
             raise damaged()
-        runs.append(body[first * size : (sector + 1) * size])
+        spans.append(body[first * size : (sector + 1) * size])
         sector = following
-    return b"".join(runs)
+    return b"".join(spans)
 
 
 def _top_entries(directory: bytes) -> Iterator[tuple[str, tuple[int, int]]]:
@@ -84,10 +84,10 @@ def _workbook_entry(entries: dict[str, tuple[int, int]]) -> tuple[int, int]:
     raise not_a_workbook(next(kinds, "another kind of Office file"))
 
 
-def wrap(parts: Sequence[bytes | memoryview]) -> bytes:
+def wrap(pieces: Sequence[bytes | memoryview]) -> bytes:
     """The simplest compound file around a workbook stream: its allocation table, its directory, and the stream."""
     size, end, free = 4096, 0xFFFFFFFE, 0xFFFFFFFF
-    length = sum(map(len, parts))
+    length = sum(map(len, pieces))
     sectors = length // size + 1
     tables = sectors // 1000 + 1
     table = array("I", [_TABLE_SECTOR] * tables + [end])
@@ -102,4 +102,4 @@ def wrap(parts: Sequence[bytes | memoryview]) -> bytes:
         table.tobytes().ljust(tables * size, b"\xff"),
         directory.ljust(size, b"\0"),
     )
-    return b"".join([*front, *parts, bytes(sectors * size - length)])
+    return b"".join([*front, *pieces, bytes(sectors * size - length)])

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 
 
-class Kind:
+class RecordType:
     """Plain numbers, which compare faster than the members of an enum."""
 
     FORMULA = 0x06

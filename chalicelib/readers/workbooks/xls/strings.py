@@ -21,18 +21,18 @@ def short_text(data: bytes, at: int, count_bytes: int = 2, more: list[bytes] | N
 
 def shared_strings(records: list[bytes]) -> list[str]:
     strings: list[str] = []
-    for text in _walk(records, partial(_read_simple, strings)):
+    for text in _other_strings(records, partial(_read_simple, strings)):
         strings.append(text)
     return strings
 
 
 def longest_string(records: list[bytes]) -> int:
     """The characters of the longest, but never fewer than SHORT."""
-    return max(SHORT, max(map(len, _walk(records, _skip_short)), default=0))
+    return max(SHORT, max(map(len, _other_strings(records, _skip_short)), default=0))
 
 
-def _walk(records: list[bytes], take: Callable[[bytes, int], int]) -> Iterator[str]:
-    """The strings that `take` leaves. It goes through a record as far as it can, and returns where it stopped."""
+def _other_strings(records: list[bytes], take: Callable[[bytes, int], int]) -> Iterator[str]:
+    """The strings that are too hard for `take`, which handles the simple ones of a record and says where it stopped."""
     index, at = 0, 8
     while index < len(records):
         data = records[index]
@@ -89,11 +89,11 @@ def _characters(records: list[bytes], index: int, at: int, count: int, flags: in
     """The text, and the record and offset where it ends."""
     wide = b""
     while True:
-        part = records[index][at : at + (count << (flags & _WIDE))]
-        wide += part if flags & _WIDE else part.decode("latin-1").encode("utf-16-le")
-        count -= len(part) >> (flags & _WIDE)
+        piece = records[index][at : at + (count << (flags & _WIDE))]
+        wide += piece if flags & _WIDE else piece.decode("latin-1").encode("utf-16-le")
+        count -= len(piece) >> (flags & _WIDE)
         if not count:
-            return wide.decode("utf-16-le", "replace"), index, at + len(part)
+            return wide.decode("utf-16-le", "replace"), index, at + len(piece)
         if index + 1 == len(records):
             raise damaged()
         index, at, flags = index + 1, 1, records[index + 1][0]

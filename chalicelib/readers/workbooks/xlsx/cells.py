@@ -11,10 +11,10 @@ from chalicelib.readers.workbooks.dates import from_iso
 from chalicelib.readers.workbooks.grid import check_cells, check_columns
 from chalicelib.readers.workbooks.markup import local
 from chalicelib.readers.workbooks.refusals import damaged
-from chalicelib.readers.workbooks.xlsx.book import Book, rich_text
+from chalicelib.readers.workbooks.xlsx.workbook import XlsxWorkbook, rich_text
 
 
-def read_rows(parent: Element, book: Book, following: int) -> dict[int, Row]:
+def read_rows(parent: Element, book: XlsxWorkbook, following: int) -> dict[int, Row]:
     """Rows by index. A row or cell that does not say where it is follows the one before."""
     rows: dict[int, Row] = {}
     cells = []
@@ -30,7 +30,7 @@ def read_rows(parent: Element, book: Book, following: int) -> dict[int, Row]:
     return rows
 
 
-def add_cells(rows: dict[int, Row], cells: Element, book: Book) -> None:
+def add_cells(rows: dict[int, Row], cells: Element, book: XlsxWorkbook) -> None:
     """Each of these cells says where it is."""
     _fill(rows, [(*position(cell.attrib["r"]), read_cell(cell, book)) for cell in cells])
 
@@ -48,7 +48,7 @@ def _fill(rows: dict[int, Row], cells: list[tuple[int, int, Any]]) -> None:
         rows[index][column] = value
 
 
-def read_cell(cell: Element, book: Book) -> Any:
+def read_cell(cell: Element, book: XlsxWorkbook) -> Any:
     kind = cell.get("t", "n")
     text, is_formula = None, False
     for child in cell:
@@ -68,7 +68,7 @@ def read_cell(cell: Element, book: Book) -> Any:
     return _typed(kind, text, book)
 
 
-def _typed(kind: str, text: str, book: Book) -> Any:
+def _typed(kind: str, text: str, book: XlsxWorkbook) -> Any:
     match kind:
         case "s":
             if int(text) < 0:

@@ -11,12 +11,12 @@ from python_calamine import CalamineSheet, CalamineWorkbook
 
 from chalicelib.readers.tabular.sheet import Row
 from chalicelib.readers.workbooks.calamine_sheets import FORMAT_IDS, rows_of, sheet_at
-from chalicelib.readers.workbooks.xlsx.book import Book
+from chalicelib.readers.workbooks.xlsx.workbook import XlsxWorkbook
 
 _SCHEMA = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 
 
-def parse_rows(markup: bytes, book: Book) -> CalamineSheet:
+def parse_rows(markup: bytes, book: XlsxWorkbook) -> CalamineSheet:
     """Meant for another thread. The workbook is a file, since calamine reads only a file without the GIL.
 
     It has no shared strings, which calamine would parse again for every piece. Their indexes are read as text.
@@ -40,7 +40,7 @@ def parse_rows(markup: bytes, book: Book) -> CalamineSheet:
             return sheet_at(workbook, 0)
 
 
-def rows_with_strings(parsed: CalamineSheet, book: Book) -> dict[int, Row]:
+def rows_with_strings(parsed: CalamineSheet, book: XlsxWorkbook) -> dict[int, Row]:
     """For a piece in which every text is the index of a shared string."""
     strings = book.strings
     return {

@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from chalicelib.readers.tabular.sheet import Row
-from chalicelib.readers.workbooks.formats import SHOWN_KINDS
-from chalicelib.readers.workbooks.xlsx.book import Book
+from chalicelib.readers.workbooks.number_formats import SHOWN_KINDS
 from chalicelib.readers.workbooks.xlsx.cells import column_index
+from chalicelib.readers.workbooks.xlsx.workbook import XlsxWorkbook
 
 _RECTANGLE_CELLS = 3_000_000
 _COLUMNS_BY_LETTERS = {3: 18_278, 2: 702, 1: 26}
@@ -31,13 +31,15 @@ class _Patterns(NamedTuple):
     other_cell: re.Pattern[bytes]
 
 
-class Run(NamedTuple):
+class SplitPiece(NamedTuple):
+    """The markup of some rows, divided into what calamine may read and what cells.py must."""
+
     plain_rows: bytes
     other_cells: bytes
     has_shared: bool
 
 
-def split_run(rows: bytes, prefix: bytes, book: Book) -> Run | None:
+def split_piece(rows: bytes, prefix: bytes, book: XlsxWorkbook) -> SplitPiece | None:
     """None when the markup is unusual, or the rows lie too far apart."""
     if prefix:
         rows = rows.replace(b"<" + prefix, b"<").replace(b"</" + prefix, b"</")
@@ -51,17 +53,17 @@ def split_run(rows: bytes, prefix: bytes, book: Book) -> Run | None:
     has_shared = b' t="s"' in rows
     patterns = _patterns(book.kinds, letters, has_shared, book.zero_is_no_result)
     if patterns.plain_row.match(rows, first.start()) and _are_plain(rows, patterns, span):
-        return Run(rows, b"", has_shared)
-    parts = patterns.other_cell.split(rows)
-    plain = b"".join(parts[::2])
-    return Run(plain, b"".join(parts[1::2]), has_shared) if _are_plain(plain, patterns, span) else None
+        return SplitPiece(rows, b"", has_shared)
+    pieces = patterns.other_cell.split(rows)
+    plain = b"".join(pieces[::2])
+    return SplitPiece(plain, b"".join(pieces[1::2]), has_shared) if _are_plain(plain, patterns, span) else None
 
 
-def apply_formats(rows: dict[int, Row], run: Run, book: Book) -> None:
-    """Gives the numbers that calamine read from a run the zeros or the currency of their formats."""
+def apply_formats(rows: dict[int, Row], split: SplitPiece, book: XlsxWorkbook) -> None:
+    """Gives the numbers that calamine read from a piece the zeros or the currency of their formats."""
     if set(SHOWN_KINDS).isdisjoint(book.kinds):
         return
-    for letters, number, style in _formatted_cell(book.kinds).findall(run.plain_rows):
+    for letters, number, style in _formatted_cell(book.kinds).findall(split.plain_rows):
         row, column = rows.get(int(number) - 1, []), column_index(letters.decode())
         if column < len(row) and type(row[column]) in (int, float):
             row[column] = book.styles[int(style)].read(row[column])
@@ -73,9 +75,9 @@ def _formatted_cell(kinds: tuple[str, ...]) -> re.Pattern[bytes]:
 
 
 def _are_plain(rows: bytes, patterns: _Patterns, span: range) -> bool:
-    parts = patterns.plain_row.split(rows)
-    numbers = list(map(int, parts[1::2]))
-    return not b"".join(parts[::2]).strip() and min(numbers) in span and max(numbers) in span
+    pieces = patterns.plain_row.split(rows)
+    numbers = list(map(int, pieces[1::2]))
+    return not b"".join(pieces[::2]).strip() and min(numbers) in span and max(numbers) in span
 
 
 def _column_letters(size: int, rows: int) -> int:
@@ -126,7 +128,7 @@ def _plain_cells(kinds: tuple[str, ...], has_shared: bool, zero_is_no_result: bo
 
 
 def _shortcuts(kinds: tuple[str, ...], number_styles: str, has_shared: bool) -> list[str]:
-    """These allow nothing new, but they match the commonest cells in half the steps."""
+    """Patterns for the commonest cells. The general patterns match them too, in twice the steps."""
     shared, number, day = r' t="s"><v>\d++</v></c>', r"><v>[\d.]{1,15}+</v></c>", r"><v>[1-9]\d{4}</v></c>"
     unstyled = [number] if kinds[0] == "number" else []
     styled = [f'{_indexes(kinds, "date")}"(?:| t="n"){day}', f'{number_styles}"(?:| t="n"){number}']

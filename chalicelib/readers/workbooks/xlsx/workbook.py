@@ -1,117 +1,79 @@
-"""Excel 2007 and later: .xlsx and .xlsm, transitional or strict.
-
-A sheet is read in pieces of whole rows, so memory stays flat. calamine parses the plain cells of each piece on another
-thread, and xlsx_cells reads the few that calamine would get wrong.
-"""
+"""What the sheets of an .xlsx workbook share: its settings, number formats and strings."""
 
 import re
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from functools import partial
+from functools import cached_property
+from xml.etree.ElementTree import Element
 
-from python_calamine import CalamineSheet
-
-from chalicelib.core.limits import MB
-from chalicelib.readers.tabular.sheet import Row, Sheet
 from chalicelib.readers.workbooks import limits
-from chalicelib.readers.workbooks.calamine_sheets import rows_of
-from chalicelib.readers.workbooks.grid import Display, Range, StoredRows, check_cells, grid
-from chalicelib.readers.workbooks.markup import ATTRIBUTES, PREFIX, Document, attributes, cut_before
+from chalicelib.readers.workbooks.cells import unescape
+from chalicelib.readers.workbooks.markup import XmlDocument, cut_before, local
+from chalicelib.readers.workbooks.number_formats import GENERAL, NumberFormat, numbered_formats
 from chalicelib.readers.workbooks.package import Package
 from chalicelib.readers.workbooks.refusals import damaged
-from chalicelib.readers.workbooks.xlsx.book import Book
-from chalicelib.readers.workbooks.xlsx.cells import add_cells, position, read_rows
-from chalicelib.readers.workbooks.xlsx.fast_rows import parse_rows, rows_with_strings
-from chalicelib.readers.workbooks.xlsx.plain_cells import Run, apply_formats, split_run
 
-_Started = tuple[bytes, Run | None, Future[CalamineSheet] | None]
-
-RUN_BYTES = 3 * MB
-_PIECES_AHEAD = 4
-_HIDDEN_ROW = re.compile(rb"""<%srow\s[^<>]*?hidden\s*=\s*["'](?:1|true)[^<>]*+""" % PREFIX)
-_ROW_NUMBER = re.compile(rb"""\sr\s*=\s*["'](\d{1,7})""")
-_MERGE = re.compile(rb"""<[\w.:-]*?mergeCell\s[^<>]*?ref\s*=\s*["']([$\w]+):([$\w]+)""")
+_SEPARATOR = "\x7f"
 
 
-def sheets(package: Package, main: str) -> list[Sheet]:
-    book = Book(package, main)
-    relations = package.relations(main)
-    found = []
-    for entry in map(attributes, book.settings.iterfind("{*}sheets/{*}sheet")):
-        kind, part = relations.get(entry.get("id", ""), (None, ""))
-        if kind is None and entry.get("id"):
+class XlsxWorkbook:
+    def __init__(self, package: Package, main: str) -> None:
+        self._package = package
+        self._main = main
+        self._strings_member = package.shared_strings(main)
+        self.settings = package.tree(main)
+        if local(self.settings.tag) != "workbook":
             raise damaged()
-        if kind == "worksheet":
-            hidden = entry.get("state", "visible") != "visible"
-            found.append(Sheet(entry["name"], partial(_rows, package, part, book), hidden))
-    return found
+        self.from_1904 = self._is_set("workbookPr", "date1904")
+        # Programs that cannot calculate save 0 for every formula, and ask Excel to work it out on opening.
+        self.zero_is_no_result = self._is_set("calcPr", "fullCalcOnLoad")
+        self.styles = self._styles()
+        self.kinds = tuple(style.kind for style in self.styles)
+
+    @cached_property
+    def strings(self) -> list[str]:
+        member = self._strings_member
+        strings: list[str] = []
+        if member and self._package.size(member):
+            for some in _strings_by_piece(self._package.document(member)):
+                strings += some
+                limits.check(len(strings), limits.SHARED_STRINGS, "shared strings")
+        return strings
+
+    def _is_set(self, element: str, attribute: str) -> bool:
+        return any(found.get(attribute) in ("1", "true") for found in self.settings.iterfind("{*}" + element))
+
+    def _styles(self) -> list[NumberFormat]:
+        member = self._package.related(self._main, "styles")
+        if not member and "xl/styles.xml" not in self._package:
+            return [GENERAL]
+        tree = self._package.tree(member or "xl/styles.xml")
+        codes = {int(e.attrib["numFmtId"]): e.get("formatCode", "") for e in tree.iterfind("{*}numFmts/{*}numFmt")}
+        ids = [int(style.get("numFmtId", 0)) for style in tree.iterfind("{*}cellXfs/{*}xf")]
+        return numbered_formats(ids, codes, self.from_1904)
 
 
-def _rows(package: Package, part: str, book: Book) -> Iterator[Row]:
-    document, display = _survey(package, part)
-    with ThreadPoolExecutor(1) as pool:
-        yield from grid(_stored_rows(document, book, pool), display)
+def rich_text(item: Element) -> str:
+    """The text of a string's runs, without its phonetic guide."""
+    texts = []
+    for child in item:
+        name = local(child.tag)
+        if name == "t":
+            texts.append(child.text or "")
+        elif name == "r":
+            texts.append(rich_text(child))
+    return "".join(texts)
 
 
-def _survey(package: Package, part: str) -> tuple[Document, Display]:
-    """Goes through the whole sheet first, which proves its checksum and finds its hidden rows and merged ranges."""
-    document = package.document(part)
-    may_be_too_many = package.size(part) > limits.CELLS * len("<c/>")
-    display, cells = Display(), 0
-    for piece in cut_before(document.blocks(), b"<"):
-        if may_be_too_many:
-            cells += piece.count(b"<%sc " % document.prefix) + piece.count(b"<%sc>" % document.prefix)
-            check_cells(cells)
-        if b"g" in piece and b"mergeCell" in piece:  # one byte is the fastest to look for, and most rows lack it
-            for tag in _MERGE.finditer(piece):
-                (top, left), (bottom, right) = position(tag[1].decode()), position(tag[2].decode())
-                display.merge(Range(top, bottom, left, right))
-        if b"hidden" in piece:
-            numbers = (_ROW_NUMBER.search(tag) for tag in _HIDDEN_ROW.findall(piece))
-            display.hidden_rows.update(int(number[1]) - 1 for number in numbers if number)
-    return document, display
-
-
-def _stored_rows(document: Document, book: Book, pool: Executor) -> StoredRows:
-    following = 0
-    for piece, run, parsed in _started(document, book, pool):
-        if run and parsed and not parsed.exception():  # which a Rust panic is, too
-            rows = rows_with_strings(parsed.result(), book) if run.has_shared else rows_of(parsed.result())
-            apply_formats(rows, run, book)
-            add_cells(rows, document.parse(run.other_cells), book)
+def _strings_by_piece(document: XmlDocument) -> Iterator[list[str]]:
+    prefix = document.prefix
+    between_strings = b"</%st></%ssi><%ssi><%st>" % ((prefix,) * 4)
+    for piece in cut_before(document.blocks(), b"<%ssi>" % prefix):
+        piece = piece if piece.endswith(b"si>") else piece.partition(document.closing)[0]
+        if _SEPARATOR.encode() in piece or (b"&" in piece and re.search(rb"&#(?:0*127|x0*7[fF]);", piece)):
+            strings = list(map(rich_text, document.parse(piece).iterfind("{*}si")))
         else:
-            rows = read_rows(document.parse(piece), book, following)
-        if rows:
-            following = max(rows) + 1
-            yield from sorted(rows.items())
-
-
-def _started(document: Document, book: Book, pool: Executor) -> Iterator[_Started]:
-    """Each piece, once the next few are being parsed too."""
-    started: deque[_Started] = deque()
-    for piece in _pieces(document):
-        run = split_run(piece, document.prefix, book) if len(piece) <= RUN_BYTES else None
-        started.append((piece, run, run and pool.submit(parse_rows, run.plain_rows, book)))
-        if len(started) > _PIECES_AHEAD:
-            yield started.popleft()
-    yield from started
-
-
-def _pieces(document: Document) -> Iterator[bytes]:
-    """The content of sheetData, in runs of whole rows."""
-    offset, opening = next(document.find(rb"<(%s)sheetData%s/?>" % (PREFIX, ATTRIBUTES)), (0, None))
-    if opening is None:
-        raise damaged()
-    if opening[0].endswith(b"/>"):
-        return
-    yield from cut_before(_cell_blocks(document.blocks(offset + len(opening[0])), opening[1]), b"<%srow" % opening[1])
-
-
-def _cell_blocks(blocks: Iterator[bytes], prefix: bytes) -> Iterator[bytes]:
-    for piece in cut_before(blocks, b"<"):
-        end = piece.find(b"</%ssheetData" % prefix)
-        yield piece if end < 0 else piece[:end]
-        if end >= 0:
-            return
-    raise damaged()
+            # Neighbouring plain strings become one text, which is several times faster to parse and split.
+            joined = piece.replace(b'<t xml:space="preserve">', b"<t>").replace(between_strings, _SEPARATOR.encode())
+            items = document.parse(joined).iterfind("{*}si")
+            strings = [text for item in items for text in rich_text(item).split(_SEPARATOR)]
+        yield list(map(unescape, strings)) if b"_" in piece and b"_x" in piece else strings

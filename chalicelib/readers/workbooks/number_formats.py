@@ -11,14 +11,14 @@ from chalicelib.readers.inference.amounts import PERCENT, split_amount
 from chalicelib.readers.inference.money import CurrencyFormat
 from chalicelib.readers.workbooks import dates
 
-Kind = Literal["number", "date", "time", "duration", "padded", "currency"]
-SHOWN_KINDS: tuple[Kind, ...] = ("padded", "currency")
+FormatKind = Literal["number", "date", "time", "duration", "padded", "currency"]
+SHOWN_KINDS: tuple[FormatKind, ...] = ("padded", "currency")
 """Numbers that calamine reads, but without the zeros or the currency that their format shows."""
 
 
 @dataclass(frozen=True, slots=True)
 class NumberFormat:
-    kind: Kind
+    kind: FormatKind
     read: Callable[[float], Any]
 
 
@@ -62,7 +62,7 @@ def number_format(code: str, from_1904: bool = False) -> NumberFormat:
         return NumberFormat(kind, dates.as_duration)
     if kind:
         return NumberFormat(kind, partial(dates.as_date if kind == "date" else dates.as_time, from_1904=from_1904))
-    masks = [_Mask.of(section) for section in sections[:3] if "@" not in section]
+    masks = [_DigitMask.of(section) for section in sections[:3] if "@" not in section]
     if any(mask.pads for mask in masks):
         return NumberFormat("padded", partial(_padded, masks))
     currency = _currency_format(sections)
@@ -79,7 +79,7 @@ def _sections(code: str) -> list[list[str]]:
     return sections
 
 
-def _calendar_kind(tokens: set[str]) -> Kind | None:
+def _calendar_kind(tokens: set[str]) -> FormatKind | None:
     if any(re.fullmatch(r"\[(h+|m+|s+)\]", token) for token in tokens):
         return "duration"
     if tokens & {"0", "#", "?", "general"}:
@@ -117,7 +117,7 @@ def _around_digits(tokens: list[str]) -> tuple[str, str] | None:
 
 
 @dataclass(frozen=True, slots=True)
-class _Mask:
+class _DigitMask:
     """One section of a format for whole numbers, such as `00000-0000`."""
 
     condition: tuple[str, float] | None
@@ -127,7 +127,7 @@ class _Mask:
     """What stands before each digit's place, and after the last."""
 
     @classmethod
-    def of(cls, tokens: list[str]) -> "_Mask":
+    def of(cls, tokens: list[str]) -> "_DigitMask":
         found = next(filter(None, map(_CONDITION.fullmatch, tokens)), None)
         places = "".join(token for token in tokens if token in ("0", "#"))
         zeros = len(places.lstrip("#"))
@@ -159,13 +159,13 @@ def _literal(token: str) -> str:
     return token[1:] if token[0] == "\\" else token.strip('"')
 
 
-def _padded(masks: list[_Mask], number: float) -> str | float:
+def _padded(masks: list[_DigitMask], number: float) -> str | float:
     mask = _mask_for(masks, number) if len(masks) > 1 else masks[0]
     # Excel would show a fraction rounded, and a negative number is no code: both keep their value.
     return mask.show(int(number)) if mask.pads and 0 <= number < 1e21 and not number % 1 else number
 
 
-def _mask_for(masks: list[_Mask], number: float) -> _Mask:
+def _mask_for(masks: list[_DigitMask], number: float) -> _DigitMask:
     if not masks[0].condition:
         return masks[2] if number == 0 and len(masks) > 2 else masks[0]
     for mask in masks:

@@ -12,10 +12,10 @@ from chalicelib.readers.tabular.sheet import Row, Sheet, Unreadable
 from chalicelib.readers.workbooks import limits
 from chalicelib.readers.workbooks.cells import ERRORS, NO_RESULT, written_number
 from chalicelib.readers.workbooks.dates import from_iso, time_or_duration
-from chalicelib.readers.workbooks.formats import GENERAL, NumberFormat
-from chalicelib.readers.workbooks.grid import Display, Range, StoredRows, check_cells, check_columns, grid, place
-from chalicelib.readers.workbooks.markup import ATTRIBUTES, PREFIX, Document, attributes, local
-from chalicelib.readers.workbooks.ods.styles import Styles, read_styles
+from chalicelib.readers.workbooks.grid import CellRange, SheetView, StoredRows, check_cells, check_columns, grid, place
+from chalicelib.readers.workbooks.markup import ATTRIBUTES, PREFIX, XmlDocument, attributes, local
+from chalicelib.readers.workbooks.number_formats import GENERAL, NumberFormat
+from chalicelib.readers.workbooks.ods.styles import OdsStyles, read_styles
 from chalicelib.readers.workbooks.package import Package
 from chalicelib.readers.workbooks.refusals import damaged
 
@@ -55,12 +55,12 @@ def sheets(package: Package) -> list[Sheet]:
     raise damaged()
 
 
-def _rows(document: Document, offset: int, styles: Styles) -> Iterator[Row]:
-    display = Display()
-    return grid(_stored_rows(document, offset, styles, display), display)
+def _rows(document: XmlDocument, offset: int, styles: OdsStyles) -> Iterator[Row]:
+    view = SheetView()
+    return grid(_stored_rows(document, offset, styles, view), view)
 
 
-def _stored_rows(document: Document, offset: int, styles: Styles, display: Display) -> StoredRows:
+def _stored_rows(document: XmlDocument, offset: int, styles: OdsStyles, view: SheetView) -> StoredRows:
     column_formats: list[NumberFormat] = []
     index = 0
     for element in document.elements(offset, ("table-column", "table-row"), until="table"):
@@ -70,16 +70,16 @@ def _stored_rows(document: Document, offset: int, styles: Styles, display: Displ
             column_formats += repeat(styles.formats.get(default, GENERAL), count)
             continue
         count = int(element.get(f"{_TABLE}number-rows-repeated", 1))
-        if row := _row(element, index, styles, column_formats, display):
+        if row := _row(element, index, styles, column_formats, view):
             check_cells(count * len(row))
             limits.check(index + count, limits.ROWS, "rows")
             if element.get(f"{_TABLE}visibility", "visible") != "visible":
-                display.hidden_rows.update(range(index, index + count))
+                view.hidden_rows.update(range(index, index + count))
             yield from ((index + n, row.copy()) for n in range(count))
         index += count
 
 
-def _row(element: Element, index: int, styles: Styles, column_formats: list[NumberFormat], display: Display) -> Row:
+def _row(element: Element, index: int, styles: OdsStyles, column_formats: list[NumberFormat], view: SheetView) -> Row:
     row: Row = []
     column = 0
     row_style = element.get(f"{_TABLE}default-cell-style-name")
@@ -93,8 +93,8 @@ def _row(element: Element, index: int, styles: Styles, column_formats: list[Numb
             check_columns(column + count)
             place(row, column, [value] * count)
         if cell.get(_ACROSS) or cell.get(_DOWN):
-            display.merge(
-                Range(index, index + int(cell.get(_DOWN, 1)) - 1, column, column + int(cell.get(_ACROSS, 1)) - 1)
+            view.merge(
+                CellRange(index, index + int(cell.get(_DOWN, 1)) - 1, column, column + int(cell.get(_ACROSS, 1)) - 1)
             )
         column += count
     return row
@@ -130,12 +130,12 @@ def _moment(cell: Element) -> Any:
 
 
 def _time(text: str) -> Any:
-    parts = _DURATION.fullmatch(text)
-    if not parts:
+    found = _DURATION.fullmatch(text)
+    if not found:
         return from_iso(text)
-    days, hours, minutes, seconds = (float(part or 0) for part in parts.groups()[1:])
+    days, hours, minutes, seconds = (float(amount or 0) for amount in found.groups()[1:])
     span = timedelta(days, hours=hours, minutes=minutes, milliseconds=round(seconds * 1000))
-    return time_or_duration(-span if parts[1] else span)
+    return time_or_duration(-span if found[1] else span)
 
 
 def _shown(cell: Element) -> str:

@@ -16,7 +16,7 @@ from chalicelib.core.model import Record
 from chalicelib.core.names import fold, key_of, name_of
 from chalicelib.core.values import Kind, count_texts, exact_date, kind_of
 from chalicelib.readers.inference.cells import byte_size, trim, trim_all
-from chalicelib.readers.naming import Settings, Spellings, clean_name, numbered, too_many_fields
+from chalicelib.readers.naming import FieldSettings, Spellings, clean_name, numbered, too_many_fields
 
 _SCHEMA_HINTS = {
     f"{{http://www.w3.org/2001/XMLSchema-instance}}{name}"
@@ -26,32 +26,32 @@ _FEW_KEYS = 40
 
 
 @dataclass
-class Outline:
-    """What all the shapes of one file share."""
+class PathIndex:
+    """What all the nodes of one file share."""
 
-    settings: Settings
+    settings: FieldSettings
     xml: bool
-    paths: dict[str, "Shape"] = field(default_factory=dict)
-    """Each shape by its folded path."""
+    paths: dict[str, "PathNode"] = field(default_factory=dict)
+    """Each node by its folded path."""
     count: int = 0
     counting: bool = True
     """False once the first pass has ended."""
 
 
-class Shape:
+class PathNode:
     """One path of the records."""
 
-    def __init__(self, one: Field, known: Field | None, keys: tuple[str, ...], outline: Outline) -> None:
+    def __init__(self, one: Field, known: Field | None, keys: tuple[str, ...], index: PathIndex) -> None:
         self.field, self.known, self.keys = one, known, keys
-        self.children: dict[str, Shape] = {}
-        self._outline = outline
+        self.children: dict[str, PathNode] = {}
+        self._index = index
         self._spellings = Spellings(known.children if known else {})
         self._stored: dict[str, str | None] = {}
-        self._known_type = known.type if known and not outline.xml else None
+        self._known_type = known.type if known and not index.xml else None
         self.path = ""
 
-    def take_keys(self, objects: list[Record]) -> dict[str, "Shape"]:
-        """Respell the objects' keys in place, and give the shape of each."""
+    def take_keys(self, objects: list[Record]) -> dict[str, "PathNode"]:
+        """Respell the objects' keys in place, and give the node of each."""
         sent = dict.fromkeys(chain.from_iterable(objects))
         if [self._key(name) for name in sent] != list(sent):
             for one in objects:
@@ -59,11 +59,11 @@ class Shape:
             sent = dict.fromkeys(chain.from_iterable(objects))
         return {key: self._child(key) for key in sent}
 
-    def take_objects(self, objects: list[Record], shapes: dict[str, "Shape"], depth: int = 1) -> None:
+    def take_objects(self, objects: list[Record], nodes: dict[str, "PathNode"], depth: int = 1) -> None:
         """Tidy the objects' values in place, after `take_keys`."""
-        for key, values in _by_key(objects, shapes):
-            as_stored = shapes[key].without_added_arrays(values)
-            tidied = shapes[key].take_values(as_stored, False, depth) or (None if as_stored is values else as_stored)
+        for key, values in _by_key(objects, nodes):
+            as_stored = nodes[key].without_added_arrays(values)
+            tidied = nodes[key].take_values(as_stored, False, depth) or (None if as_stored is values else as_stored)
             if tidied is not None:
                 for holder, value in zip([one for one in objects if key in one], tidied, strict=True):
                     if self._is_blank(value):
@@ -73,7 +73,7 @@ class Shape:
 
     def without_added_arrays(self, values: list[Any]) -> list[Any]:
         """Answers put a lone value of a repeating XML element in an array. Sent back like that, it is the same."""
-        if self._outline.xml or not (self.known and self.known.repeats):
+        if self._index.xml or not (self.known and self.known.repeats):
             return values
         return [one[0] if type(one) is list and len(one) == 1 else one for one in values]
 
@@ -90,11 +90,11 @@ class Shape:
             tidied, text = trim_all(values)
         except TypeError:
             return self._take_mixed(values, counts, depth)
-        if not self._outline.xml:
+        if not self._index.xml:
             byte_size(text)
         blanks = 0 if all(tidied) else tidied.count("")
-        self._count(counts, "text", len(tidied) - (0 if in_array and not self._outline.xml else blanks))
-        if self._outline.counting:
+        self._count(counts, "text", len(tidied) - (0 if in_array and not self._index.xml else blanks))
+        if self._index.counting:
             self.field.verbatim = 1
             add_counts(self.field.texts, count_texts(text, len(tidied) - blanks))
         return tidied if blanks or tidied != values else None
@@ -109,17 +109,17 @@ class Shape:
                 continue
             if one is dict:
                 self.take_objects(some, self.take_keys(some), depth + 1)
-                self.field.empties |= not (self._outline.xml or all(some))
+                self.field.empties |= not (self._index.xml or all(some))
             elif one is list:
                 self._take_arrays(some, depth + 1)
-            blanks = some.count(one()) if self._outline.xml and not all(some) else 0
+            blanks = some.count(one()) if self._index.xml and not all(some) else 0
             changed |= blanks > 0
             self._count(counts, kind_of(some[0]), len(some) - blanks)
         return [trim(value) if type(value) is str else value for value in values] if changed else None
 
     def _take_arrays(self, arrays: list[list[Any]], depth: int) -> None:
         """A blank stays in an array of JSON, where the places of the other elements may have a meaning."""
-        xml = self._outline.xml
+        xml = self._index.xml
         self.field.repeats |= xml
         tidied = self.take_values(list(chain.from_iterable(arrays)), True, depth)
         if tidied is not None:
@@ -128,19 +128,19 @@ class Shape:
                 array[:] = [one for one in islice(elements, len(array)) if one or not xml]
 
     def _count(self, counts: dict[Kind, int], kind: Kind, more: int) -> None:
-        if self._outline.counting:
+        if self._index.counting:
             add_counts(counts, {kind: more})
 
     def _is_blank(self, value: Any) -> bool:
-        return not value if self._outline.xml else value is None or value == ""
+        return not value if self._index.xml else value is None or value == ""
 
     def _key(self, sent: str) -> str | None:
         """The stored key of a name as it was sent, or None if it is no data."""
         if sent not in self._stored and sent.isalnum() and sent in self._spellings.known and self.keys:
             self._stored[sent] = sent
         elif sent not in self._stored:
-            name = clean_name(sent.rpartition("}")[2] if self._outline.xml else sent) or "(blank)"
-            name = name if self.keys else self._outline.settings.renamed(name)
+            name = clean_name(sent.rpartition("}")[2] if self._index.xml else sent) or "(blank)"
+            name = name if self.keys else self._index.settings.renamed(name)
             self._stored[sent] = None if sent in _SCHEMA_HINTS else key_of(self._spellings.spell(name))
             if len(self._stored) > 2 * limits.CATALOG_FIELDS:
                 raise too_many_fields()
@@ -165,16 +165,16 @@ class Shape:
             spelled[key] = one[sent]
         return spelled
 
-    def _child(self, key: str) -> "Shape":
+    def _child(self, key: str) -> "PathNode":
         if key not in self.children:
-            outline = self._outline
-            outline.count += 1
-            if outline.count > limits.CATALOG_FIELDS:
+            index = self._index
+            index.count += 1
+            if index.count > limits.CATALOG_FIELDS:
                 raise too_many_fields()
             one = self.field.children[key] = Field(name_of(key))
-            child = self.children[key] = Shape(one, self._spellings.known.get(key), (*self.keys, key), outline)
+            child = self.children[key] = PathNode(one, self._spellings.known.get(key), (*self.keys, key), index)
             child.path = f"{self.path}.{one.name}" if self.keys else one.name
-            outline.paths.setdefault(child.path.casefold(), child)
+            index.paths.setdefault(child.path.casefold(), child)
         return self.children[key]
 
 
