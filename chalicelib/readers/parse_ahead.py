@@ -21,6 +21,7 @@ from chalicelib.core import limits
 from chalicelib.core.catalog import Fields
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
+from chalicelib.core.interpreter import bulk_work
 from chalicelib.readers.archives import Allowance, Zip, damage_refused
 from chalicelib.readers.assemble.row_notes import Tally
 from chalicelib.readers.formats import open_content
@@ -97,10 +98,10 @@ def _packed(source: BinaryIO, feed: Feed) -> list[bytes]:
     found = content.parse(tally := Tally())
     # XML gives only text, lists and objects, and JSON carries those several times faster than pickle or marshal.
     packs = [orjson.dumps(some) for some in iter(lambda: list(islice(found, _PACKED_TOGETHER)), [])]
-    return [] if list(tally.issues) else packs  # which cannot carry issues
+    return [] if list(tally.issues) else packs  # a member with issues is read again by the loader, to report them
 
 
 if __name__ == "__main__":
-    gc.disable()
     _path, _feed, _first = pickle.load(sys.stdin.buffer)
-    _serve(_path, _feed, _first, sys.stdout.buffer)
+    with bulk_work():
+        _serve(_path, _feed, _first, sys.stdout.buffer)
