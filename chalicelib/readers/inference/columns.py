@@ -246,9 +246,9 @@ class Column:
 
     def _with_other_currencies_as_text(self, cells: Cells, values: list[Any]) -> list[Any]:
         units = frozenset() if self._numbers_as_text else self._decision.units
-        others = {row: shown for row, shown in cells.currency_formats.items() if shown.currency not in units}
-        if not others:
+        if all(shown.currency in units for shown in set(cells.currency_formats.values())):
             return values
+        others = {row: shown for row, shown in cells.currency_formats.items() if shown.currency not in units}
         return [others[row].show(one) if row in others else one for row, one in zip(cells.rows, values, strict=True)]
 
     def convert_text(self, text: str) -> Any:

@@ -1,10 +1,13 @@
 """A workbook's numbers whose format shows a currency."""
 
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import NamedTuple
 
 
-class CurrencyFormat(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class CurrencyFormat:
+    """Compared by identity, which is faster, since one is counted for every cell."""
+
     currency: str
     decimals: int
     groups_thousands: bool

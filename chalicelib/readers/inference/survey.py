@@ -114,7 +114,7 @@ class Survey:
             kind: AmountKind = shown.currency, "number"
             self.amounts[kind] += count
             if kind not in self.amount_examples:
-                row = next(row for row, one in cells.currency_formats.items() if one == shown)
+                row = next(row for row, one in cells.currency_formats.items() if one is shown)
                 self.amount_examples[kind] = row, shown.show(cells.values[cells.rows.index(row)])
 
     def _find_examples(self, cells: Cells, wanted: set[Notation]) -> None:
