@@ -272,6 +272,19 @@ def test_a_currency_style_in_opendocument():
     assert (money, money.format.currency, money.format.show(money)) == (1200, "€", "1,200.00 €")
 
 
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["１２３４．５", "－２０", "7"], [1234.5, -20, 7]),
+        (["２０２４／０１／３１", "2024-02-01"], [datetime(2024, 1, 31), datetime(2024, 2, 1)]),
+        (["００７", "１２"], ["００７", "１２"]),
+        (["１９８４", "東京物語", "七人の侍", "乱２"], ["１９８４", "東京物語", "七人の侍", "乱２"]),
+    ],
+)
+def test_full_width_digits_are_digits_but_text_stays_as_sent(cells, values):
+    assert column(cells)[0] == values
+
+
 def test_percentages_among_plain_numbers_are_pointed_out():
     got, found = column(["5%", "7"])
     assert got == [0.05, 7]

@@ -23,6 +23,10 @@ EXCEL_DIGITS = 10**15
 _AROUND = INVISIBLE + "".join(filter(str.isspace, map(chr, range(0x3001))))
 _ERROR = re.compile(r"\0(#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|#{4,}))(?=\0)")
 _GUARDED = re.compile(r"\0('+[-=+@][^\0]*)")
+_WIDE = "０１２３４５６７８９．，－＋／：％"
+_NARROW = str.maketrans(_WIDE, "0123456789.,-+/:%")
+_WIDE_VALUE = re.compile(rf"[-.,/: \d{_WIDE}￥円]++")
+_WIDE_DIGIT = re.compile("[０-９]")
 _NINES = bytes.maketrans(b"012345678", b"9" * 9)
 _LONG_BYTES = 500
 _ONLY_TEXT = frozenset({str})
@@ -30,6 +34,11 @@ _ONLY_TEXT = frozenset({str})
 
 def trim(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip(_AROUND))
+
+
+def with_narrow_digits(text: str) -> str:
+    """A number or date that was typed in full-width digits, as East Asian keyboards do, in ordinary ones."""
+    return text.translate(_NARROW) if not text.isascii() and _WIDE_VALUE.fullmatch(text) else text
 
 
 def trim_all(texts: Sequence[str]) -> tuple[list[str], str]:
@@ -131,6 +140,11 @@ class Cells:
         if b"9" * 16 not in orjson.dumps(floats).translate(_NINES, b"."):
             return self
         return self._with_values([float(f"{one:.15g}") if type(one) is float else one for one in self.values])
+
+    def with_narrow_digits(self) -> "Cells":
+        if self.text.isascii() or not _WIDE_DIGIT.search(self.text):
+            return self
+        return self._with_values([with_narrow_digits(one) if type(one) is str else one for one in self.values])
 
     def without_guards(self) -> "Cells":
         """Without the `'` that a CSV export puts before text such as `=1`."""

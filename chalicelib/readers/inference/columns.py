@@ -15,7 +15,7 @@ from chalicelib.core.names import key_of
 from chalicelib.core.values import Kind, as_text
 from chalicelib.readers.assemble.row_notes import Tally
 from chalicelib.readers.inference.amounts import PERCENT
-from chalicelib.readers.inference.cells import EXCEL_DIGITS, GAP, Cells
+from chalicelib.readers.inference.cells import EXCEL_DIGITS, GAP, Cells, with_narrow_digits
 from chalicelib.readers.inference.choose_dates import (
     date_order,
     shown_date_orders,
@@ -77,7 +77,7 @@ class Column:
         self._nested, self._source = nested, source
         self._survey = Survey()
         self._decision = Decision("text")
-        self._values = _ConvertedTexts(self._decision)
+        self._values = _ConvertedTexts(self._decision, is_id)
         self._told_of_long_number = self._numbers_as_text = self._all_plain_numbers = False
         self.marked = False
         """Whether a converted value may be a Marker or a Doubtful."""
@@ -117,6 +117,7 @@ class Column:
         return cells
 
     def survey(self, cells: Cells, tally: Tally) -> None:
+        cells = cells if self._plain else cells.with_narrow_digits()
         # Most IDs are soon seen to hold no date.
         self._survey.add(cells, self._plain and not (self._finds_key_dates and _MAY_BE_DATE.search(cells.text)))
         if self.declared == "text" and not self.field.codes and _DIGITS.search(cells.text):
@@ -142,7 +143,7 @@ class Column:
         tally: Tally,
     ) -> None:
         def values() -> Iterator[Any]:
-            return chain.from_iterable(cells.values for cells in again())
+            return chain.from_iterable(cells.with_narrow_digits().values for cells in again())
 
         if self._finds_key_dates:
             self._decision = self._decide_key_dates(habits)
@@ -157,7 +158,7 @@ class Column:
             self._read_no_other_format()
         decision.readers = {notation: reader for notation, reader in decision.readers.items() if notation in notations}
         readers = decision.readers.values()
-        self._values = _ConvertedTexts(decision)
+        self._values = _ConvertedTexts(decision, self.is_id)
         self._numbers_as_text = "number" in decision.readers
         keeps = keep_stored in readers
         self._all_plain_numbers = (
@@ -304,15 +305,16 @@ class Column:
 class _ConvertedTexts(dict[str, Any]):
     """What each text of a column becomes, worked out once."""
 
-    def __init__(self, decision: Decision) -> None:
-        self._readers, self._units = decision.readers, decision.units
+    def __init__(self, decision: Decision, is_id: bool) -> None:
+        self._readers, self._units, self._is_id = decision.readers, decision.units, is_id
 
-    def __missing__(self, text: str) -> Any:
+    def __missing__(self, sent: str) -> Any:
+        text = sent if self._is_id else with_narrow_digits(sent)
         notation = notation_of(text)
         if notation == "amount" and (amount := amount_kind(text)) and amount[0] in self._units:
             notation = amount[1]
         reader = self._readers.get(notation)
-        value = self[text] = reader(text) if reader else text
+        value = self[sent] = reader(text) if reader else sent
         return value
 
 
