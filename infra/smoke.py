@@ -18,9 +18,9 @@ from chalicelib.flows.query.exports import REQUESTS
 from chalicelib.handlers.probe import PROBES
 from chalicelib.store.bucket.objects import Bucket
 from chalicelib.store.mongo import catalogs
-from chalicelib.store.mongo.database import Database, own
+from chalicelib.store.mongo.database import Database
 from chalicelib.store.mongo.keys import add_key, revoke_key
-from chalicelib.store.mongo.leases import hold
+from chalicelib.store.mongo.leases import hold_collection
 
 # "%de" is an escape in a URL, so a query that is decoded twice on its way gives another answer.
 QUERY = "SELECT Title FROM {} WHERE Title LIKE '%a%' AND Title NOT LIKE '%de%'"
@@ -69,15 +69,14 @@ def _trial(database: Database) -> Iterator[tuple[str, str]]:
     key = add_key(database, name, collections=(name,), lasts=timedelta(minutes=10))
     try:
         database[name].insert_many({"_id": title, "Title": title} for title in _TITLES)
-        state = catalogs.CatalogState({"Title": Field("Title", {"text": len(_TITLES)})})
-        with hold(database, catalogs.TABLE, name) as lease:
+        state = catalogs.CollectionState({"Title": Field("Title", {"text": len(_TITLES)})})
+        with hold_collection(database, name) as lease:
             assert lease, "No one else knows the name."
-            catalogs.write_state(lease, 0, catalogs.CatalogState(), state)
+            catalogs.write_state(lease, 0, catalogs.CollectionState(), state)
         yield name, key
     finally:
         revoke_key(database, name)
-        own(database, catalogs.TABLE).delete_one({"_id": name})
-        database.drop_collection(name)
+        catalogs.drop_collection(database, name)
 
 
 def _get(url: str, key: str | None = None) -> tuple[int, str]:

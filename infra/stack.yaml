@@ -331,6 +331,7 @@ Resources:
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/failed/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/held/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/uploads/*
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/staged/*
           - Sid: Archive
             Effect: Allow
             Action: [s3:PutObject, s3:PutObjectTagging, s3:AbortMultipartUpload]
@@ -340,6 +341,7 @@ Resources:
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/held/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/outages/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/.newest/*
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/staged/*
           - Sid: RemoveWhatIsArchivedElsewhere
             Effect: Allow
             Action: s3:DeleteObjectVersion
@@ -347,6 +349,7 @@ Resources:
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/held/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/.newest/*
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/staged/*
           - Sid: Alert
             Effect: Allow
             Action: sns:Publish

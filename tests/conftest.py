@@ -13,6 +13,8 @@ from pymongo import MongoClient
 from chalicelib.local import mongod
 from tests.support.dock import Dock
 
+pytest.register_assert_rewrite("tests.support.model", "tests.support.story")
+
 for name in [name for name in os.environ if name.startswith(("AWS_", "FEEDDOCK_")) and name != "FEEDDOCK_SAMPLES"]:
     del os.environ[name]
 os.environ.update(

@@ -10,22 +10,19 @@ import signal
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 from chalicelib import wiring
 from chalicelib.core.errors import Unavailable
-from chalicelib.core.values import shown
 from chalicelib.flows.load import queue, tries
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.operate.sweep import sweep
-from chalicelib.flows.query.fields import list_fields
-from chalicelib.flows.review.lookup import list_receipts
 from chalicelib.local import mongod
 from chalicelib.store.mongo import deliveries, leases
-from tests.support.deliver import act, put
-from tests.support.model import FEEDS, expected_fields, expected_records, random_file, replayed
-from tests.support.state import history, stored_records
+from tests.support.state import receipts
+from tests.support.story import Story
 
 LOADERS = 8
 IDS = 6000
@@ -37,16 +34,16 @@ def loader(settings, holder):
     # A short lease saves waiting, and on a busy machine also has live loaders taken over.
     leases.LEASE_SECONDS = 0.5
     tries.MAX_TRIES = 1000  # these deaths are not the files' fault
-    take_turn = queue._take_turn
+    do_tasks = queue.do_tasks
 
-    def announced(turn):
+    def announced(job):
         holder.value = os.getpid()
         try:
-            return take_turn(turn)
+            return do_tasks(job)
         finally:
             holder.value = 0
 
-    queue._take_turn = announced
+    queue.do_tasks = announced
     services = wiring.services(settings)
     while True:
         with suppress(Unavailable):
@@ -72,18 +69,15 @@ def soak(settings, kills, chance):
         return process
 
     loaders = {process.pid: process for process in (start() for _ in range(LOADERS))}
-    files, undone, killed, crashes = {}, set(), 0, 0
+    story, killed, crashes = Story(services, Path(settings.config), chance, IDS, rows=5000), 0, 0
     try:
-        while killed < kills or deliveries.queued(services.database) or services.bucket.list("landing/"):
-            if killed < kills and len(deliveries.queued(services.database)) < 3:
-                loaded = deliveries.select(services.database, {"status": "loaded", "task": None})
-                if loaded and chance.random() < 0.25:
-                    act(services, "undo", (chosen := chance.choice(loaded)).id)
-                    undone.add(chosen.file)
-                else:
-                    sent = files[name := f"{len(files)}.csv"] = random_file(chance, IDS, rows=5000)
-                    put(services, name, sent.csv, sent.feed)
-            time.sleep(chance.uniform(0, 1))
+        while True:
+            if not services.bucket.list("landing/") and not deliveries.queued(services.database):
+                story.check()
+                if killed >= kills:
+                    break
+                story.begin()
+            time.sleep(chance.uniform(0, 0.7))
             assert all(process.is_alive() for process in loaders.values()), "a loader crashed"
             if holder.value and crashes < killed // DATABASE_EVERY:
                 crash_database(settings.home)  # the loader lives, and goes on
@@ -94,46 +88,33 @@ def soak(settings, kills, chance):
                 successor = start()
                 loaders[successor.pid] = successor
                 killed += 1
-                print(f"\r{killed} kills, {len(files)} files, {len(undone)} undos", end="", file=sys.stderr)
+                print(f"\r{killed} kills, {len(story.done)} steps", end="", file=sys.stderr)
     finally:
         for process in loaders.values():
             process.kill()
     tend(services)
-    compare(services, files, undone, chance)
+    compare(services, story, chance)
     print(f"{killed} kills (SIGKILL) of the loader at work among {LOADERS}, and {crashes} of MongoDB: no difference.")
 
 
-def compare(services, files, undone, chance):
-    receipts = list_receipts(services, limit=0)[::-1]
-    assert sorted(one["file"] for one in receipts) == sorted(files), "each file is one delivery"
-    for one in receipts:
-        assert one["status"] == ("undone" if one["file"] in undone else "loaded"), one
-        assert (
-            len(files[one["file"]].rows)
-            == one["read"]
-            == sum(one[n] for n in ("inserted", "updated", "unchanged", "skipped"))
-        )
-    standing = [files[one["file"]] for one in receipts if one["status"] == "loaded"]
-    expected = expected_records(standing)
-    assert {key: shown(record) for key, record in stored_records(services).items()} == expected
-    assert {field["name"]: field["records"] for field in list_fields(services, "metadata")} == expected_fields(standing)
-    sample = [f"r{number}" for number in chance.sample(range(IDS), 200)]
-    for record_id in sample:
-        assert replayed(history(services, record_id) or []) == expected.get(record_id, {})
+def compare(services, story, chance):
+    """The records and the catalog have been compared after each step."""
+    files = [one["file"] for one in receipts(services) if one["kind"] == "file"]
+    assert sorted(files) == sorted(story.files), "each file is one delivery"
+    story.check_histories(sample := [f"r{number}" for number in chance.sample(range(IDS), 50)])
     archived = {
         one.key.rpartition("/")[2]: b"".join(services.bucket.read(one.key))
-        for one in services.bucket.list("processed/")
+        for folder in ("processed/", "held/", "failed/")
+        for one in services.bucket.list(folder)
     }
-    assert archived == {name: sent.csv for name, sent in files.items()}
-    print(
-        f"\nCompared with the model: {len(expected):,} records, the catalog's counts, {len(receipts)} receipts"
-        f" ({len(undone)} undone), {len(sample)} histories and {len(archived)} archived files."
-    )
+    assert archived == {name: file.csv for name, file in story.files.items()}
+    steps = ", ".join(f"{count} {step[1:]}" for step, count in Counter(story.done).most_common())
+    print(f"\nCompared with the model after each step ({steps}), then {len(sample)} histories and the archive.")
 
 
 def main(kills=200, seed=1):
     with tempfile.TemporaryDirectory() as folder:
-        (feeds := Path(folder, "feeds.toml")).write_text(FEEDS)
+        (feeds := Path(folder, "feeds.toml")).touch()
         try:
             soak(wiring.Settings(str(feeds), None, None, Path(folder)), kills, random.Random(seed))
         finally:

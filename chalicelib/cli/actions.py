@@ -2,33 +2,35 @@
 
 import click
 
-from chalicelib.cli.receipts import print_problems, print_receipt, print_undo
-from chalicelib.cli.terminal import json_option, print_json, say, services
+from chalicelib.cli.receipts import label, print_digest, print_problems, print_receipt, print_undo
+from chalicelib.cli.terminal import based_on_option, dry_run_option, json_option, print_json, say, services
+from chalicelib.core.receipts import Receipt
 from chalicelib.flows.load.queue import see_through
 from chalicelib.flows.review import actions
+from chalicelib.flows.review.actions import Action
 from chalicelib.flows.review.receipts import receipt
-from chalicelib.store.mongo.database import Document
 from chalicelib.store.mongo.deliveries import get
 
 
-def _command(action: str, summary: str) -> click.Command:
+def _command(action: Action, summary: str) -> click.Command:
     @click.command(action, help=summary)
     @click.argument("delivery_id", metavar="ID")
-    @click.option("--dry-run", "--preview", is_flag=True, help="Show what would happen, and change nothing.")
+    @dry_run_option
+    @based_on_option
     @json_option
-    def run(delivery_id: str, dry_run: bool, as_json: bool) -> None:
+    def run(delivery_id: str, dry_run: bool, based_on: str | None, as_json: bool) -> None:
         dock = services()
         delivery = get(dock.database, delivery_id)
         actions.check(dock, action, delivery)
         if dry_run:
             result = actions.preview(dock, action, delivery)
         else:
-            result = receipt(see_through(dock, [actions.start(dock, action, delivery)])[0])
+            result = receipt(see_through(dock, [actions.start(dock, action, delivery, based_on)])[0])
         if as_json:
             print_json(result)
         else:
             _describe(action, result, dry_run)
-        failed = action != "reject" and result["error"]
+        failed = action != "reject" and result.error
         if failed or action in ("approve", "retry"):
             print_problems(result, dry_run)
         if failed:
@@ -37,17 +39,17 @@ def _command(action: str, summary: str) -> click.Command:
     return run
 
 
-def _describe(action: str, result: Document, dry_run: bool) -> None:
-    label = f"{result['file']} ({result['feed']}, delivery {result['id']})"
+def _describe(action: Action, result: Receipt, dry_run: bool) -> None:
     if action == "reject":
-        say(f"{label} {'would be' if dry_run else 'is'} rejected: archived under failed/, with no record changed.")
-    elif action == "undo" and result["undone"]:
-        say(f"{label} {'would be' if dry_run else 'is'} undone.")
-        print_undo(result["undone"])
+        say(f"{label(result)} {'would be' if dry_run else 'is'} rejected: archived under failed/, changing no record.")
+    elif action == "undo" and result.undone:
+        say(f"{label(result)} {'would be' if dry_run else 'is'} undone.")
+        print_undo(result.undone, dry_run)
+        print_digest(result)
     else:
         print_receipt(result, dry_run)
-    if "newer_values" in result:
-        say(f"  It would overwrite {result['newer_values']:,} values that later deliveries sent.")
+    if isinstance(result.newer_values, int):
+        say(f"  It would overwrite {result.newer_values:,} values that later deliveries sent.")
 
 
 undo = _command("undo", "Leave the records as if a delivery had never arrived.")

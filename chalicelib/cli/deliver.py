@@ -9,18 +9,19 @@ import click
 
 from chalicelib import wiring
 from chalicelib.cli.receipts import report
-from chalicelib.cli.terminal import json_option, say, services
+from chalicelib.cli.terminal import author, based_on_option, dry_run_option, json_option, say, services
 from chalicelib.core.config import make_feed
 from chalicelib.core.errors import BadConfig, NotFound
-from chalicelib.flows.intake.landing import MANUAL, adopt, land, settings_for
-from chalicelib.flows.load.dry_run import preview_file
+from chalicelib.core.names import CORRECTIONS, MANUAL
+from chalicelib.core.requests import Correct, Intent
+from chalicelib.flows.intake.landing import adopt, land, settings_for
 from chalicelib.flows.load.queue import load_waiting, see_through
+from chalicelib.flows.review.dry_runs import preview_delivery
 from chalicelib.flows.review.receipts import receipt
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.objects import chunks_of
+from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo import deliveries
-from chalicelib.store.mongo.database import Document
-from chalicelib.store.mongo.deliveries import Delivery
 
 
 @click.command()
@@ -30,28 +31,43 @@ from chalicelib.store.mongo.deliveries import Delivery
 @click.option("--id", "ids", multiple=True, metavar="COLUMN", help="The ID column; repeat it for a composite key.")
 @click.option("--record", metavar="ELEMENT", help="The XML element that is one record.")
 @click.option("--encoding", help="The encoding of text that is not UTF-8, such as windows-1252.")
-@click.option("--dry-run", is_flag=True, help="Show what would happen, and write nothing.")
+@click.option("--correct", is_flag=True, help="Pin each cell that differs from its record, as a correction.")
+@click.option("--note", help="A note for the receipt and the history.")
+@dry_run_option
+@based_on_option
 @json_option
 def load(
-    files: tuple[Path, ...], feed_name: str, ids: tuple[str, ...], dry_run: bool, as_json: bool, **given: str
+    files: tuple[Path, ...],
+    feed_name: str,
+    ids: tuple[str, ...],
+    correct: bool,
+    note: str | None,
+    dry_run: bool,
+    based_on: str | None,
+    as_json: bool,
+    **given: str,
 ) -> None:
     """Deliver local files."""
-    options: Document = {name: value for name, value in {**given, "id": list(ids)}.items() if value}
+    options = {name: value for name, value in {**given, "id": list(ids)}.items() if value}
     dock = services()
     config = dock.config()
     try:
-        feed = settings_for(config, feed_name, options)
+        collection = settings_for(config, feed_name, options).collection
         make_feed(MANUAL, options)  # to check them as those of a feeds file are
     except (BadConfig, NotFound) as error:
         raise click.UsageError(str(error).removeprefix(f"[feeds.{MANUAL}] ")) from None
+    intent = Intent(options=options, note=note, based_on=based_on)
+    if correct:
+        feed_name, intent.request, intent.author = CORRECTIONS, Correct(), author()
+        intent.options = {**options, "collection": collection}
     if dry_run:
-        receipts = [preview_file(dock, feed, path, path.name) for path in files]
+        receipts = [preview_delivery(dock, feed_name, collection, path.name, intent, path) for path in files]
     else:
         adopt(dock)
         landed = []
         for path in files:
             with path.open("rb") as file:
-                landed.append(land(dock, feed, path.name, chunks_of(file), options=options))
+                landed.append(land(dock, feed_name, collection, path.name, chunks_of(file), intent=intent))
         receipts = [receipt(delivery) for delivery in see_through(dock, landed)]
     if not report(receipts, as_json, full=dry_run):
         raise click.exceptions.Exit(1)
@@ -62,10 +78,12 @@ def load(
 @json_option
 def pull(names: tuple[str, ...], as_json: bool) -> None:
     """Fetch new files now, then load all that waits."""
+    from chalicelib.flows.correct.requests import send_rerankings
     from chalicelib.flows.pull.schedule import pull as fetch
 
     dock = services()
     adopt(dock)
+    send_rerankings(dock)
     waiting = deliveries.queued(dock.database)
     arrived, fetched = Event(), Event()
     with ThreadPoolExecutor(1) as pool:

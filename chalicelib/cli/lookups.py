@@ -1,19 +1,19 @@
 """`feeddock deliveries`, `feeds`, `fields` and `history`."""
 
 import sys
+from collections.abc import Sequence
 
 import click
+import msgspec
+from msgspec.structs import replace
 
 from chalicelib.cli.receipts import COUNTS, print_problems, print_receipt
-from chalicelib.cli.terminal import json_option, print_json, print_table, say, services
+from chalicelib.cli.terminal import collection_option, json_option, print_json, print_table, say, services
 from chalicelib.core.config import check_name
-from chalicelib.core.names import DEFAULT_COLLECTION
-from chalicelib.flows.review.lookup import STATUSES, all_issues, issues_csv, list_receipts
+from chalicelib.core.provenance import PartChange
+from chalicelib.flows.review.lookup import STATUSES, all_issues, issues_csv, list_deliveries
 from chalicelib.flows.review.receipts import receipt
-from chalicelib.store.mongo.database import Document
 from chalicelib.store.mongo.deliveries import get
-
-_collection_option = click.option("--collection", default=DEFAULT_COLLECTION, show_default=True)
 
 
 @click.command()
@@ -32,7 +32,7 @@ def deliveries(
     dock = services()
     if delivery_id is None:
         limit = limit or (0 if as_json else 50)
-        found = list_receipts(dock, feed, status, limit=limit, whole=as_json)
+        found = list(map(receipt, list_deliveries(dock, feed, status, limit=limit)))
         nothing = "No delivery matches." if feed or status else "No deliveries yet."
         _show(found, as_json, ("id", "received", "feed", "file", "status", *COUNTS), nothing)
         if found and len(found) == limit:
@@ -52,9 +52,9 @@ def deliveries(
 @json_option
 def feeds(as_json: bool) -> None:
     """Show each feed's state, last check and last delivery."""
-    from chalicelib.flows.operate.feed_health import list_feeds
+    from chalicelib.flows.operate.feed_health import feed_statuses
 
-    found = list_feeds(services())
+    found = msgspec.to_builtins(feed_statuses(services()))
     if not as_json:
         for feed in found:
             last = feed["last_delivery"]
@@ -65,7 +65,7 @@ def feeds(as_json: bool) -> None:
 
 @click.command()
 @click.argument("name", metavar="[COLLECTION]", required=False)
-@_collection_option
+@collection_option
 @json_option
 def fields(name: str | None, collection: str, as_json: bool) -> None:
     """List a collection's fields and their types."""
@@ -76,7 +76,7 @@ def fields(name: str | None, collection: str, as_json: bool) -> None:
 
 @click.command()
 @click.argument("record_id")
-@_collection_option
+@collection_option
 @json_option
 def history(record_id: str, collection: str, as_json: bool) -> None:
     """Show each change to one record, newest first."""
@@ -84,15 +84,21 @@ def history(record_id: str, collection: str, as_json: bool) -> None:
 
     check_name(collection, "collection")
     columns = ("time", "action", "field", "old", "new", "feed", "delivery", "file", "sheet", "row")
-    _show(record_history(services(), collection, record_id), as_json, columns, "The record has no changes on file.")
+    changes = record_history(services(), collection, record_id)
+    if not as_json:
+        parts = ((one, part) for one in changes for part in one.parts or [PartChange(one.field, one.old, one.new)])
+        changes = [replace(one, field=part.path, old=part.old, new=part.new) for one, part in parts]
+    noted = ("author", "note") if any(change.author or change.note for change in changes) else ()
+    _show(changes, as_json, (*columns, *noted), "The record has no changes on file.")
 
 
-def _show(rows: list[Document], as_json: bool, columns: tuple[str, ...], nothing: str) -> None:
+def _show(rows: Sequence[object], as_json: bool, columns: tuple[str, ...], nothing: str) -> None:
     if as_json:
         print_json(rows)
     elif rows:
         print_table(
-            [name.replace("_", " ").capitalize() for name in columns], ([row[c] for c in columns] for row in rows)
+            [name.replace("_", " ").capitalize() for name in columns],
+            ([row[c] for c in columns] for row in msgspec.to_builtins(rows)),
         )
     else:
         say(nothing, err=True)

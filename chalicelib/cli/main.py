@@ -1,6 +1,5 @@
 """The `feeddock` command. Each subcommand is imported only when it is run."""
 
-import gc
 import os
 import stat
 import sys
@@ -12,6 +11,7 @@ import click
 
 from chalicelib.core.disks import is_full
 from chalicelib.core.errors import DiskFull, FeeddockError
+from chalicelib.core.interpreter import rare_garbage_collection
 
 _MODULES = {
     "demo": "demo",
@@ -28,6 +28,13 @@ _MODULES = {
     "approve": "actions",
     "reject": "actions",
     "retry": "actions",
+    "set": "corrections",
+    "unset": "corrections",
+    "delete": "corrections",
+    "sources": "corrections",
+    "conflicts": "corrections",
+    "withdraw": "corrections",
+    "replay": "corrections",
     "check": "settings",
     "config": "settings",
     "stop": "serve",
@@ -39,9 +46,10 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return (
-            getattr(import_module(f"chalicelib.cli.{_MODULES[cmd_name]}"), cmd_name) if cmd_name in _MODULES else None
-        )
+        if cmd_name not in _MODULES:
+            return None
+        members = vars(import_module(f"chalicelib.cli.{_MODULES[cmd_name]}")).values()
+        return next(one for one in members if isinstance(one, click.Command) and one.name == cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         from chalicelib.cli.terminal import harmless
@@ -75,10 +83,9 @@ def feeddock() -> None:
 
 
 def main() -> None:
-    # Start-up and batches make many containers and few cycles, so cycles are sought less often than by default.
-    gc.set_threshold(200_000, 5, 5)
     try:
-        feeddock(prog_name="feeddock")
+        with rare_garbage_collection():
+            feeddock(prog_name="feeddock")
     except SystemExit as ending:
         # All work is saved by now. Taking the interpreter down object by object would only add time.
         for stream in (sys.stdout, sys.stderr):

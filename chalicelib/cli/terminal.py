@@ -1,5 +1,7 @@
 """What commands share: services that draw progress bars, and ways to print."""
 
+import getpass
+import os
 import re
 import sys
 import threading
@@ -8,10 +10,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
+import msgspec
 import orjson
 
 from chalicelib import wiring
 from chalicelib.core.model import Progress
+from chalicelib.core.names import DEFAULT_COLLECTION
 from chalicelib.core.values import as_text
 from chalicelib.flows.services import Services
 
@@ -19,6 +23,13 @@ if TYPE_CHECKING:
     import rich.progress
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+dry_run_option = click.option(
+    "--dry-run", "--preview", is_flag=True, help="Show what would happen, and change nothing."
+)
+collection_option = click.option("--collection", default=DEFAULT_COLLECTION, show_default=True)
+based_on_option = click.option(
+    "--based-on", metavar="DIGEST", help="Go on only if the outcome is still that dry run's."
+)
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -32,6 +43,14 @@ def services() -> Services:
     return replace(plain, progress=bars)
 
 
+def author() -> str:
+    """Who gives a correction on this machine."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a user that has only a number, as in a container
+        return f"user {os.getuid()}"
+
+
 def harmless(text: str) -> str:
     """Text in which no character can steer the terminal."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
@@ -42,7 +61,7 @@ def say(text: str, *, err: bool = False, **style: Any) -> None:
 
 
 def print_json(value: Any) -> None:
-    click.echo(orjson.dumps(value, option=orjson.OPT_INDENT_2))
+    click.echo(orjson.dumps(value, msgspec.to_builtins, option=orjson.OPT_INDENT_2))
 
 
 def cell(value: Any) -> str:

@@ -7,9 +7,6 @@ from typing import Any
 from chalicelib.core.names import fold
 from chalicelib.core.values import Kind
 
-Fields = dict[str, "Field"]
-"""Fields by their stored key, in the order in which they first arrived."""
-
 KeyPath = tuple[str, ...]
 """The stored keys that lead to a field."""
 
@@ -30,7 +27,7 @@ class Field:
     kinds: dict[Kind, int] = field(default_factory=dict)
     elements: dict[Kind, int] = field(default_factory=dict)
     """The kinds inside arrays at this path, at any depth; "array" here means arrays inside arrays."""
-    children: Fields = field(default_factory=dict)
+    children: dict[str, "Field"] = field(default_factory=dict)
     """The fields of objects at this path, whether they stand alone or in arrays."""
     files: int = 1
     """How many files named the field, even as an empty column. It leaves the catalog when all are undone."""
@@ -77,6 +74,10 @@ class Field:
     def currency(self) -> str | None:
         """The sign that its numbers first came with."""
         return next(iter(self.currencies), None)
+
+
+Fields = dict[str, Field]
+"""Fields by their stored key, in the order in which they first arrived."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,6 +159,14 @@ def meanings(name: str) -> tuple[str, ...]:
 def path_to(name: str, fields: Fields) -> KeyPath:
     """The field that a setting names, if any."""
     return next(filter(None, (_keys_of(path, fields) for path in meanings(name))), ())
+
+
+def value_at(record: dict[str, Any], path: KeyPath) -> Any:
+    """The value at a path; for an XML element with attributes, its text."""
+    value: Any = record
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value.get(TEXT_KEY) if isinstance(value, dict) else value
 
 
 def _keys_of(wanted: str, fields: Fields) -> KeyPath:

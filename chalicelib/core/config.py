@@ -10,8 +10,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from chalicelib.core.api_settings import ApiSettings, make_api_settings
+from chalicelib.core.catalog import Fields, KeyPath, path_to
 from chalicelib.core.errors import BadConfig, NotFound, did_you_mean
-from chalicelib.core.names import DEFAULT_COLLECTION
+from chalicelib.core.names import DEFAULT_COLLECTION, MANUAL, fold
 
 SECRET_KEYS = (
     "password",
@@ -25,11 +26,12 @@ SECRET_KEYS = (
 _SCHEMES = ("ftp", "ftps", "ftps+implicit", "sftp", "https")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _DURATION_KEYS = ("every", "settle", "expect_every", "timeout", "history")
-_LIST_KEYS = ("files", "id", "sheets", "host_key")
+_LIST_KEYS = ("files", "id", "sheets", "host_key", "replace_by", "prefer")
 _NAME = re.compile(r"[^\W_][\w-]{0,62}")
 _SECRET_PARAMETER = re.compile(r"(?i)(.*[_-])?(password|passwd|pwd|secret|token|api_?key|signature|sig)")
 
 Text = Annotated[str, Meta(min_length=1)]
+Scalar = Text | int | float | bool
 
 
 class Feed(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -67,15 +69,34 @@ class Feed(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rename: dict[str, Text] = {}
     # How they are applied.
     collection: str = DEFAULT_COLLECTION
-    mode: Literal["merge", "replace"] | None = None
+    mode: Literal["merge", "replace", "snapshot"] | None = None
+    replace_by: tuple[Text, ...] = ()
+    delete_when: dict[str, Scalar | tuple[Scalar, ...]] = {}
+    id_prefix: Annotated[str, Meta(max_length=100)] = ""
+    set: dict[str, Scalar] = {}
+    priority: int | None = None
     newer_by: Text | None = None
     hold_above: Annotated[float, Meta(ge=0, le=1)] | None = None
+    hold_withdrawals_above: Annotated[float, Meta(ge=0, le=1)] = 0.2
     expect_every: float | None = None
+
+    def renamed(self, name: str) -> str:
+        """The field that a setting means, which may name it as it is before `rename`."""
+        return next((new for old, new in self.rename.items() if fold(old) == fold(name)), name)
+
+    def path_to(self, name: str | None, fields: Fields) -> KeyPath:
+        """Where records have the field that a setting names. Empty if nowhere."""
+        return path_to(self.renamed(name), fields) if name else ()
+
+
+class DeclaredField(Struct, frozen=True, kw_only=True):
+    prefer: tuple[Text, ...] = ()
 
 
 class Collection(Struct, frozen=True, kw_only=True):
     indexes: tuple[Annotated[tuple[Text, ...], Meta(min_length=1)], ...] = ()
     history: float | None = None
+    fields: dict[str, DeclaredField] = {}
 
 
 class Config(Struct, frozen=True):
@@ -110,11 +131,14 @@ def parse_config(content: bytes, folder: Path | None = None) -> Config:
     except ValueError as error:
         raise BadConfig(f"The feeds file is not valid TOML in UTF-8: {error}.") from None
     _check_keys(tables, Config.__struct_fields__, "The feeds file")
-    return Config(
+    config = Config(
         {name: make_feed(name, table, folder) for name, table in _sections(tables, "feeds").items()},
         {name: _make_collection(name, table) for name, table in _sections(tables, "collections").items()},
         make_api_settings(tables.get("api", {})),
     )
+    for name in config.collections:
+        _check_preferred(config, name)
+    return config
 
 
 def make_feed(name: str, table: dict[str, Any], folder: Path | None = None) -> Feed:
@@ -126,6 +150,7 @@ def make_feed(name: str, table: dict[str, Any], folder: Path | None = None) -> F
     check_name(feed.collection, "collection")
     _check_source(feed, where)
     _check_reading(feed, where)
+    _check_applying(feed, where)
     return feed
 
 
@@ -152,7 +177,34 @@ def _make_collection(name: str, table: dict[str, Any]) -> Collection:
     check_name(name, "collection")
     _check_keys(table, Collection.__struct_fields__, where)
     indexes = [_listed(index) for index in _listed(table.get("indexes", []))]
-    return _convert({**table, "indexes": indexes}, Collection, where)
+    fields = table.get("fields", {})
+    if not isinstance(fields, dict) or not all(isinstance(one, dict) for one in fields.values()):
+        raise BadConfig(f'{where} fields must give a table for each field, such as Title = {{ prefer = ["acme"] }}.')
+    declared = {key: _make_field(one, f'[collections.{name}.fields] "{key}"') for key, one in fields.items()}
+    return msgspec.structs.replace(
+        _convert({**table, "indexes": indexes, "fields": {}}, Collection, where), fields=declared
+    )
+
+
+def _make_field(table: dict[str, Any], where: str) -> DeclaredField:
+    _check_keys(table, DeclaredField.__struct_fields__, where)
+    return _convert(table, DeclaredField, where)
+
+
+def _check_preferred(config: Config, collection: str) -> None:
+    feeds = [MANUAL, *(feed.name for feed in config.feeds.values() if feed.collection == collection)]
+    for name, declared in config.collections[collection].fields.items():
+        if unknown := next((feed for feed in declared.prefer if feed not in feeds), None):
+            message = f'[collections.{collection}.fields] "{name}" prefers "{unknown}", which is none of its feeds.'
+            raise BadConfig(message, did_you_mean(unknown, feeds) or f"They are {', '.join(feeds)}.")
+
+
+def _check_applying(feed: Feed, where: str) -> None:
+    if re.search(r"^\s|[|\\\x00-\x1f]", feed.id_prefix):
+        raise BadConfig(f'{where} id_prefix cannot start with a space, or hold "|" or a backslash.', 'Try "acme:".')
+    ids = {fold(feed.renamed(name)) for name in feed.id}
+    if part := next((name for name in feed.set if fold(name) in ids), None):
+        raise BadConfig(f'{where} set cannot give "{part}", which is part of the ID.', "Use id_prefix.")
 
 
 def _check_keys(table: dict[str, Any], known: tuple[str, ...] | list[str], where: str) -> None:

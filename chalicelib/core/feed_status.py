@@ -1,8 +1,10 @@
 """A feed as `feeddock feeds` and the API show it."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
+
+from chalicelib.core.receipts import BriefReceipt
 
 
 class DayRows(Struct):
@@ -20,7 +22,7 @@ class FeedStatus(Struct, kw_only=True):
     error: str | None
     held: int
     last_check: str | None
-    last_delivery: dict[str, Any] | None
+    last_delivery: BriefReceipt | None
     expect_every: float | None
     certificate_expires: str | None
     rows_by_day: list[DayRows]

@@ -7,6 +7,7 @@ MB = 1024 * 1024
 FILE_BYTES = 400 * MB  # the file is copied to Lambda's 512 MB disk
 RECORD_BYTES = 4 * MB
 CATALOG_FIELDS = 20_000
+CATALOG_NAME_BYTES = 6 * MB  # a catalog is one document, which holds 16 MB
 BATCH_RECORDS = 2_000
 BATCH_BYTES = 4 * MB
 

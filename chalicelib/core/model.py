@@ -51,12 +51,16 @@ class SheetReport:
     ignored: str | None = None
 
 
+EarlierRows = list[tuple[str | None, int, list[str]]]
+"""Rows that were folded into a later one with their ID: the sheet and number of each, and the keys that it gave."""
+
+
 @dataclass(frozen=True, slots=True)
-class Batch:
+class Rows:
     """Up to BATCH_RECORDS records and about BATCH_BYTES from one sheet. The loader may change the records."""
 
     ids: list[str]
-    rows: list[int]
+    numbers: list[int]
     """The number that a person sees: the row of a sheet or text file, else the record's place, from 1."""
     records: list[Record]
     sheet: str | None = None
@@ -64,25 +68,33 @@ class Batch:
     """Roughly how many bytes the records hold."""
     marked: bool = False
     """Whether a record may hold a Marker or a Doubtful."""
-    earlier: dict[str, list[tuple[str | None, int, list[str]]]] = field(default_factory=dict)
-    """For an ID whose earlier rows were folded in: the sheet and row of each, and the keys that it gave."""
+    earlier: dict[str, EarlierRows] = field(default_factory=dict)
+    restarted: frozenset[str] = frozenset()
+    """The IDs whose rows follow a delete row, and so keep nothing that their feed said before."""
+
+    def only(self, places: list[int]) -> "Rows":
+        ids, size = [self.ids[at] for at in places], self.size * len(places) // max(len(self.ids), 1)
+        numbers, records = [self.numbers[at] for at in places], [self.records[at] for at in places]
+        earlier = {one: self.earlier[one] for one in ids if one in self.earlier}
+        return Rows(ids, numbers, records, self.sheet, size, self.marked, earlier, self.restarted)
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
     """A file, or one member of an archive, that has been read to its end.
 
-    The same bytes, feed and known fields always give the same parts and batches: recovery depends on it.
-    No ID is in a part twice, and `read` is `skipped` + `rejected` + the records in `batches`.
-    `batches` and `issues` are each iterated once, before the next part is asked for, and raise no BadFile.
+    No ID is in a part twice, and `read` is `skipped` + `unchanged` + `rejected` + the records in `rows`.
+    `rows` and `issues` are each iterated once, before the next part is asked for, and raise no BadFile.
     """
 
     member: str | None = None
     fields: Fields = field(default_factory=dict)
-    """Every field named, even with no value, and at least the kinds in `batches`. A Doubtful counts as text."""
-    batches: Iterable[Batch] = ()
+    """Every field named, even with no value, and at least the kinds in `rows`. A Doubtful counts as text."""
+    rows: Iterable[Rows] = ()
     read: int = 0
     skipped: int = 0
+    unchanged: int = 0
+    """Rows that are already known to change nothing, and so are not in `rows`."""
     rejected: int = 0
     rejected_ids: list[str] = field(default_factory=list)
     """The IDs of the rejected rows that have a usable one. Another row may have loaded under the same ID."""

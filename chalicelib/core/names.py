@@ -6,11 +6,17 @@ from functools import lru_cache
 
 DEFAULT_COLLECTION = "metadata"
 
-STAMP = "_fd"
-"""The one reserved key of a stored record: the number of the journal entry that last changed it."""
+MANUAL = "manual"
+"""The feed of a file that is loaded without naming one."""
+CORRECTIONS = "_corrections"
+EARLIER = "_earlier"
+"""The feed of values that no feed is known to have sent."""
+
+BOOKKEEPING = "_fd"
+"""The one reserved key of a stored record. It holds the record's stamp and, where it needs any, its claims."""
 
 # A "%" is escaped only where it could be taken for an escape, so "Discount %" is stored as it is.
-_UNSAFE = re.compile(rf"\.|\x00|^\$|^_(?=(?:id|{STAMP[1:]})\Z)|%(?=2E|00|24|5F|25)")
+_UNSAFE = re.compile(rf"\.|\x00|^\$|^_(?=(?:id|{BOOKKEEPING[1:]})\Z)|%(?=2E|00|24|5F|25)")
 _ESCAPE = re.compile("%(2E|00|24|5F|25)")
 
 

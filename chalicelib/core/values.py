@@ -87,8 +87,8 @@ def count_texts(joined: str, filled: int) -> dict[str, int]:
 
 def identical(a: Any, b: Any) -> bool:
     """Equal at every depth, without taking true for 1 as Python does."""
-    if a != b:
-        return False
+    if a is b or a != b:
+        return a is b
     if isinstance(a, dict):
         return all(identical(value, b[key]) for key, value in a.items())
     if isinstance(a, list):
@@ -128,6 +128,8 @@ def shown(value: Any) -> Any:
         return {name_of(key): shown(inner) for key, inner in value.items()}
     if isinstance(value, list):
         return [shown(inner) for inner in value]
+    if isinstance(value, int) and not isinstance(value, bool):
+        return int(value)  # the driver's 64-bit int is a class of its own
     return value if value is None or isinstance(value, str | int | float) else as_text(value)
 
 

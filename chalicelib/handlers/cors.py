@@ -9,7 +9,7 @@ from chalicelib.flows.services import Services
 
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, PATCH, DELETE",
-    "Access-Control-Allow-Headers": "Accept, Authorization, Content-Type, If-None-Match, X-Api-Key",
+    "Access-Control-Allow-Headers": "Accept, Authorization, Content-Type, Idempotency-Key, If-None-Match, X-Api-Key",
     "Access-Control-Max-Age": "600",
 }
 _ANSWER = {"Access-Control-Expose-Headers": "Content-Disposition, ETag, Link, Location, X-Next-Cursor, X-Request-Id"}

@@ -7,10 +7,11 @@ from typing import Any
 from chalicelib import wiring
 from chalicelib.core.errors import FeeddockError
 from chalicelib.core.model import Deadline
+from chalicelib.core.receipts import Counts
 from chalicelib.flows.services import Services
 from chalicelib.handlers.telemetry import count, logger
+from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.database import database_errors
-from chalicelib.store.mongo.deliveries import Delivery
 
 MARGIN_SECONDS = 60
 
@@ -64,7 +65,7 @@ def _invocation() -> Iterator[Services]:
 
 def _report(finished: list[Delivery]) -> None:
     for delivery in finished:
-        counts = {name: value for name, value in delivery.outcome.items() if isinstance(value, int)}
+        counts = {name: getattr(delivery.outcome, name) for name in Counts.__struct_fields__}
         facts = {"delivery": delivery.id, "feed": delivery.feed, "file": delivery.file, "status": delivery.status}
         logger().info("Delivery finished", extra={**facts, **counts, "error": delivery.error})
     if finished:
@@ -73,6 +74,6 @@ def _report(finished: list[Delivery]) -> None:
             FilesLoaded=len(loaded),
             FilesFailed=sum(delivery.status == "failed" for delivery in finished),
             FilesHeld=sum(delivery.status == "held" for delivery in finished),
-            RowsRead=sum(outcome["read"] for outcome in loaded),
-            RowsRejected=sum(outcome["rejected"] for outcome in loaded),
+            RowsRead=sum(outcome.read for outcome in loaded),
+            RowsRejected=sum(outcome.rejected for outcome in loaded),
         )

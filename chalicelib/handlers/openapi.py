@@ -10,7 +10,7 @@ import msgspec
 from chalicelib.flows.query.paging import MAX_PAGE_SIZE
 from chalicelib.flows.review.lookup import STATUSES
 from chalicelib.handlers.bodies import Error, Json, Link
-from chalicelib.handlers.operations import DEFAULT_DELIVERIES, MOST_DELIVERIES
+from chalicelib.handlers.operations import DEFAULT_LISTED, MOST_LISTED
 from chalicelib.handlers.routing import Route, Sends
 from chalicelib.output.formats import FORMATS
 
@@ -29,9 +29,12 @@ _PARAMETERS: Json = {
     "file": {**_TEXT, "description": "The file's name."},
     "status": {**_TEXT, "enum": STATUSES},
     "before": {**_TEXT, "description": "Only deliveries older than the one with this id."},
-    "limit": {**_COUNT, "minimum": 1, "maximum": MOST_DELIVERIES, "default": DEFAULT_DELIVERIES},
+    "limit": {**_COUNT, "minimum": 1, "maximum": MOST_LISTED, "default": DEFAULT_LISTED},
     "link": {**_FLAG, "description": "Answer with {url}, and not the file or a redirect."},
     "preview": {**_FLAG, "description": "Change nothing, and answer with a preview to poll."},
+    "based_on": {**_TEXT, "description": "The id or digest of a preview. If the outcome has changed, nothing is done."},
+    "set": {"type": "object", "description": "Values by field. Null or empty text pins no value."},
+    "unset": {"type": "array", "items": _TEXT, "description": "Fields; with none, all corrections of the record."},
 }
 """Any other parameter is plain text."""
 

@@ -8,24 +8,27 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
-import orjson
 from chalice.app import Response
 
 from chalicelib.core.errors import Forbidden, NotFound, did_you_mean
 from chalicelib.core.feed_status import FeedStatus
+from chalicelib.core.names import MANUAL
+from chalicelib.core.provenance import FieldChange
+from chalicelib.core.receipts import BriefReceipt, Preview, Receipt
 from chalicelib.handlers.bodies import CatalogField, Json, UploadLink
 from chalicelib.handlers.routing import Call, Sends, route
-from chalicelib.handlers.sizes import any_size, redirect
+from chalicelib.handlers.sizes import any_size, json_of_any_size, redirect
 from chalicelib.output.formats import format_named
 
 if TYPE_CHECKING:
     from chalicelib.core.config import Feed
     from chalicelib.flows.intake.uploads import Upload
-    from chalicelib.store.mongo.deliveries import Delivery
+    from chalicelib.flows.review.actions import Action
+    from chalicelib.store.delivery import Delivery
 
 _Found = TypeVar("_Found")
 
-DEFAULT_DELIVERIES, MOST_DELIVERIES = 50, 200
+DEFAULT_LISTED, MOST_LISTED = 50, 200
 
 
 @route("/fields/{collection}")
@@ -42,16 +45,16 @@ def record(call: Call, collection: str) -> Annotated[Response, Sends(Json, redir
     from chalicelib.flows.review.history import read_record
 
     found = read_record(call.services, collection, call.text("id", required=True))
-    return any_size(call, "record.json", format_named("json"), [orjson.dumps(found)])
+    return json_of_any_size(call, "record.json", found)
 
 
 @route("/history/{collection}", needs="id", takes="link")
-def history(call: Call, collection: str) -> Annotated[Response, Sends(list[Json], redirects=True)]:
+def history(call: Call, collection: str) -> Annotated[Response, Sends(list[FieldChange], redirects=True)]:
     """The changes to one record, newest first."""
     from chalicelib.flows.review.history import record_history
 
     changes = record_history(call.services, collection, call.text("id", required=True), call.deadline)
-    return any_size(call, "history.json", format_named("json"), [orjson.dumps(changes)])
+    return json_of_any_size(call, "history.json", changes)
 
 
 @route("/feeds", admin=True)
@@ -63,24 +66,27 @@ def feeds(call: Call) -> list[FeedStatus]:
 
 
 @route("/deliveries", takes="feed status collection before limit", admin=True)
-def deliveries(call: Call) -> list[Json]:
+def deliveries(call: Call) -> list[BriefReceipt]:
     """Receipts, newest first, without their lists of issues, changes and sheets."""
-    from chalicelib.flows.review.lookup import list_receipts
+    from chalicelib.flows.review.lookup import list_deliveries
+    from chalicelib.flows.review.receipts import brief
 
-    limit = call.whole_number("limit", MOST_DELIVERIES) or DEFAULT_DELIVERIES
+    limit = call.whole_number("limit", MOST_LISTED) or DEFAULT_LISTED
     if collection := call.text("collection"):
         call.allow(collection)
     collections = [collection] if collection else call.key.collections
     before = call.text("before") and _delivery(call, call.text("before")).id
-    return list_receipts(call.services, call.text("feed"), call.text("status"), collections, before, limit)
+    return list(
+        map(brief, list_deliveries(call.services, call.text("feed"), call.text("status"), collections, before, limit))
+    )
 
 
 @route("/deliveries/{id}", admin=True)
-def delivery(call: Call, id: str) -> Json:
+def delivery(call: Call, id: str) -> Annotated[Response, Sends(Receipt, redirects=True)]:
     """One receipt."""
     from chalicelib.flows.review.receipts import receipt
 
-    return receipt(_delivery(call, id))
+    return json_of_any_size(call, "receipt.json", receipt(_delivery(call, id)))
 
 
 @route("/deliveries/{id}/issues", takes="link", admin=True)
@@ -101,55 +107,48 @@ def file(call: Call, id: str) -> Annotated[Response, Sends(media_types=[], redir
     return redirect(call, call.services.bucket.link(bytes_of(call.services, found).key, found.file.rpartition("/")[2]))
 
 
-@route("/deliveries/{id}/undo", ["POST"], takes="preview", status=202, admin=True)
-def undo(call: Call, id: str) -> Json:
+@route("/deliveries/{id}/undo", ["POST"], takes="preview based_on", status=202, admin=True)
+def undo(call: Call, id: str) -> Receipt | Preview:
     """Leave the records as if this delivery had never arrived."""
     return _act(call, "undo", id)
 
 
-@route("/deliveries/{id}/approve", ["POST"], takes="preview", status=202, admin=True)
-def approve(call: Call, id: str) -> Json:
+@route("/deliveries/{id}/approve", ["POST"], takes="preview based_on", status=202, admin=True)
+def approve(call: Call, id: str) -> Receipt | Preview:
     """Apply a held delivery, as a new arrival."""
     return _act(call, "approve", id)
 
 
 @route("/deliveries/{id}/reject", ["POST"], takes="preview", status=202, admin=True)
-def reject(call: Call, id: str) -> Json:
+def reject(call: Call, id: str) -> Receipt | Preview:
     """Archive a held delivery without applying it."""
     return _act(call, "reject", id)
 
 
-@route("/deliveries/{id}/retry", ["POST"], takes="preview", status=202, admin=True)
-def retry(call: Call, id: str) -> Json:
+@route("/deliveries/{id}/retry", ["POST"], takes="preview based_on", status=202, admin=True)
+def retry(call: Call, id: str) -> Receipt | Preview:
     """Deliver an archived file again, under today's settings."""
     return _act(call, "retry", id)
 
 
 @route("/previews/{id}", admin=True)
-def preview(call: Call, id: str) -> Json:
+def preview(call: Call, id: str) -> Annotated[Response, Sends(Preview, redirects=True)]:
     """The state of a preview and, once it is done, its result."""
-    from chalicelib.flows.review.previews import read_preview
-
-    missing = NotFound(f'There is no preview "{id}".', "A preview is kept for an hour.")
-    # A retry's result is about the collection that its feed fills now.
-    return _own(
-        call, lambda: read_preview(call.services, id), lambda one: (one["result"] or one)["collection"], missing
-    )
+    return json_of_any_size(call, "preview.json", _preview(call, id))
 
 
 @route("/uploads", ["POST"], needs="file", takes="feed", status=201, admin=True)
 def start_upload(call: Call) -> UploadLink:
     """A link to PUT a file to. The file waits until it is confirmed."""
     from chalicelib.flows.intake import uploads
-    from chalicelib.flows.intake.landing import MANUAL
 
     feed = _feed(call, call.text("feed") or MANUAL, {})
     upload = uploads.start(call.services, feed, call.text("file", required=True))
     return UploadLink(upload.id, upload.feed, upload.file, call.services.bucket.upload_link(upload.key))
 
 
-@route("/uploads/{id}/confirm", ["POST"], takes="preview", status=202, admin=True)
-def confirm_upload(call: Call, id: str) -> Json:
+@route("/uploads/{id}/confirm", ["POST"], takes="preview based_on", status=202, admin=True)
+def confirm_upload(call: Call, id: str) -> Receipt | Preview:
     """Deliver an uploaded file."""
     from chalicelib.flows.intake import uploads
     from chalicelib.flows.review.previews import request_preview
@@ -160,24 +159,45 @@ def confirm_upload(call: Call, id: str) -> Json:
     if call.flag("preview"):
         uploads.bytes_of(call.services, upload)
         return request_preview(call.services, "upload", upload.id, upload.collection)
-    return receipt(uploads.confirm(call.services, upload))
+    return receipt(uploads.confirm(call.services, upload, _digest(call, "upload", upload.id)))
 
 
-def _act(call: Call, action: str, delivery_id: str) -> Json:
+def _act(call: Call, action: "Action", delivery_id: str) -> Receipt | Preview:
     from chalicelib.flows.intake.landing import wake
     from chalicelib.flows.review import actions
     from chalicelib.flows.review.previews import request_preview
     from chalicelib.flows.review.receipts import receipt
 
     found = _delivery(call, delivery_id)
-    if action in ("approve", "retry"):
+    if action in ("approve", "retry") and not found.request:
         _feed(call, found.feed, found.options)
+    based_on = _digest(call, action, found.id)
+    if not call.flag("preview") and actions.is_repeat(action, found, based_on):
+        return receipt(found)
     call.allow(actions.check(call.services, action, found))
     if call.flag("preview"):
         return request_preview(call.services, action, found.id, found.collection)
-    queued = actions.start(call.services, action, found)
+    queued = actions.start(call.services, action, found, based_on, call.once(call.text("based_on")))
     wake(call.services)
     return receipt(queued)
+
+
+def _preview(call: Call, preview_id: str) -> Preview:
+    from chalicelib.flows.review.previews import read_preview
+
+    missing = NotFound(f'There is no preview "{preview_id}".', "A preview is kept for an hour.")
+    # A retry's result is about the collection that its feed fills now.
+    return _own(
+        call, lambda: read_preview(call.services, preview_id), lambda one: (one.result or one).collection, missing
+    )
+
+
+def _digest(call: Call, action: str, subject: str) -> str | None:
+    """What the preview that `based_on` names came to. It may also give that digest itself."""
+    from chalicelib.flows.review.previews import digest_of
+
+    based_on = call.text("based_on")
+    return digest_of(call.services, based_on, action, subject) if based_on else None
 
 
 def _delivery(call: Call, delivery_id: str) -> "Delivery":

@@ -163,6 +163,10 @@ class Call:
             raise BadRequest(f'"{name}" must be true or false.')
         return value in ("true", "1")
 
+    def once(self, name: str = "") -> str:
+        """The caller's name for an action that it may send twice. Empty if it gives none."""
+        return self.request.headers.get("idempotency-key", "") or name
+
     def collections(self) -> list[str]:
         """Those that the API serves and the key may read."""
         served = {*loaded_collections(self.services.database), *self.services.config().collection_names}

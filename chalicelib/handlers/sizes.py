@@ -5,13 +5,14 @@ from itertools import chain
 from json.encoder import encode_basestring_ascii
 from typing import Any
 
+import msgspec
 from chalice.app import Response
 
 from chalicelib.flows.query.exports import store_answer
 from chalicelib.flows.query.paging import Room
 from chalicelib.handlers.bodies import Link
 from chalicelib.handlers.routing import Call
-from chalicelib.output.formats import Format
+from chalicelib.output.formats import Format, format_named
 from chalicelib.store.bucket.objects import attachment
 
 INLINE_BYTES = 5_900_000
@@ -35,6 +36,10 @@ def any_size(call: Call, name: str, format: Format, chunks: Iterable[bytes], **h
     if format.name in ("csv", "xlsx"):
         headers["Content-Disposition"] = attachment(name)
     return call.compressed(b"".join(kept), headers) if format.lines else Response(b"".join(kept), headers)
+
+
+def json_of_any_size(call: Call, name: str, value: object) -> Response:
+    return any_size(call, name, format_named("json"), [msgspec.json.encode(value)])
 
 
 def redirect(call: Call, url: str, **headers: Any) -> Response:

@@ -77,13 +77,8 @@ class _Outcomes:
             raise BadFile(" ".join(self.errors[:_NAMED]) or f"it holds no data, only {names}.")
 
 
-def read_file(
-    path: Path, name: str, feed: Feed, known: Fields, *, merged: bool = False, start: int = 0
-) -> Iterator[Part]:
-    """Each part's fields are added to `known` before it is given. `start` parts are passed over unread.
-
-    `merged` says that the collection has had merges, after which XML no longer replaces by default.
-    """
+def read_file(path: Path, name: str, feed: Feed, known: Fields, *, start: int = 0) -> Iterator[Part]:
+    """Each part's fields are added to `known` before it is given. `start` parts are passed over unread."""
     with path.open("rb") as source, closing(Ahead(path, feed)) as ahead:
         try:
             if path.stat().st_size > limits.FILE_BYTES:
@@ -93,10 +88,9 @@ def read_file(
             for number, leaf in enumerate(islice(leaves, start, None), 1):
                 if number % _COLLECT_EVERY == 0:
                     gc.collect(0)
-                part = _read(leaf, feed, known, merged, ahead)
+                part = _read(leaf, feed, known, ahead)
                 outcomes.add(part)
                 add_fields(known, part.fields)
-                merged = merged or (part.read > part.rejected and not part.replaces)
                 yield part
                 del part  # so that two parts are never in memory at once
             if not start:
@@ -105,7 +99,7 @@ def read_file(
             raise BadFile(f"{name}: {error.message}", error.hint) from None
 
 
-def _read(leaf: _Leaf, feed: Feed, known: Fields, merged: bool, ahead: Ahead) -> Part:
+def _read(leaf: _Leaf, feed: Feed, known: Fields, ahead: Ahead) -> Part:
     if isinstance(leaf.content, str):
         return _passed_over(leaf.member, leaf.content)
     try:
@@ -114,7 +108,7 @@ def _read(leaf: _Leaf, feed: Feed, known: Fields, merged: bool, ahead: Ahead) ->
         with damage_refused():
             parsed = None if leaf.place is None else ahead.content(leaf.place, known)
             content, prefixed = parsed or leaf.content(feed, known), Fields()
-            replaces = feed.mode == "replace" if feed.mode else not (content.typed_by_hand or merged)
+            replaces = feed.mode != "merge" if feed.mode else bool(feed.replace_by) or not content.typed_by_hand
             while True:
                 try:
                     watched = Watched(content)

@@ -22,6 +22,8 @@ FOR_READERS = {
     "/fields/{collection}",
     "/record/{collection}",
     "/history/{collection}",
+    "/sources/{collection}",
+    "/conflicts/{collection}",
     "/exports",
     "/exports/{id}",
 }
@@ -67,7 +69,9 @@ def test_every_route_but_three_needs_a_key_and_operations_need_an_admin(dock, se
             assert statuses == [200, 200, 200], route
         else:
             assert statuses[:2] == [401, 401], route
-            assert (statuses[2] == 403) == (route not in FOR_READERS), route
+            assert (statuses[2] == 403) == (
+                route not in FOR_READERS or (route.startswith("/record/") and method != "GET")
+            ), route
 
 
 def test_a_keys_collections_limit_every_route(dock, served):
@@ -116,11 +120,11 @@ def test_a_request_with_no_accept_header_is_answered(served):
 
 def test_a_bug_shows_no_stack_trace(dock, admin):
     dock.load("ID\n1\n")
-    dock.services.database["_feeddock.deliveries"].update_many({}, {"$unset": {"stored": ""}})
+    dock.services.database["_feeddock.deliveries"].update_many({}, {"$unset": {"file": ""}})
     failed = admin("GET", "/deliveries/1")
     assert failed.status_code == 500
     assert failed.headers["X-Request-Id"] in failed.json()["error"]["hint"]
-    assert "KeyError" not in failed.text
+    assert "ValidationError" not in failed.text
 
 
 def test_deliveries_are_listed_filtered_and_paged(dock, admin):

@@ -19,13 +19,13 @@ from chalicelib.core.values import kind_of
 from chalicelib.readers.files import read_file
 
 
-def read_parts(content, known=None, merged=False, start=0, **settings):
+def read_parts(content, known=None, start=0, **settings):
     """Each part with its records by ID, after checking what every part promises."""
     known = {} if known is None else known
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "file")
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        parts = read_file(path, "file", make_feed("acme", settings), known, merged=merged, start=start)
+        parts = read_file(path, "file", make_feed("acme", settings), known, start=start)
         return [_checked(part) for part in parts]
 
 
@@ -35,7 +35,7 @@ def read(content, known=None, **settings):
 
 
 def _checked(part):
-    every, batches = list(part.issues), list(part.batches)
+    every, batches = list(part.issues), list(part.rows)
     issues = [issue for issue in every if not issue.counted]
     pairs = [pair for batch in batches for pair in zip(batch.ids, batch.records, strict=True)]
     records = dict(pairs)

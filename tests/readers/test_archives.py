@@ -210,7 +210,7 @@ import pathlib, re, sys
 from chalicelib.core.config import Feed
 from chalicelib.readers.files import read_file
 parts = read_file(pathlib.Path(sys.argv[1]), "file", Feed(name="acme"), {})
-count = sum(len(batch.ids) for part in parts for batch in part.batches)
+count = sum(len(batch.ids) for part in parts for batch in part.rows)
 print(count, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 

@@ -140,5 +140,6 @@ def test_a_doubtful_point_among_numbers_is_not_answered_as_a_number(dock, conten
 @pytest.mark.parametrize("day", ["03/04/2025", "03/04/25"])
 def test_a_doubtful_date_among_words_keeps_the_stored_date_and_says_so(dock, day):
     dock.load("ID,Day\n1,2024-01-31\n")
-    [issue] = dock.load(f"ID,Day\n1,{day}\n2,soon\n3,later\n4,never\n")["issues"]
+    retyped, issue = dock.load(f"ID,Day\n1,{day}\n2,soon\n3,later\n4,never\n")["issues"]
+    assert retyped["message"] == '"Day" changes its type from date to text.'
     assert (issue["row"], dock.query("SELECT Day WHERE ID = 1")) == (2, [{"Day": "2024-01-31"}])

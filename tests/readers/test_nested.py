@@ -132,7 +132,7 @@ def test_only_xml_replaces_by_default_and_only_without_merges():
 
     assert replaces("<F ID='1'/>")
     assert replaces("ID\n1", mode="replace")
-    assert not any([replaces("<F ID='1'/>", merged=True), replaces("<F ID='1'/>", mode="merge"), replaces(ONE)])
+    assert not any([replaces("<F ID='1'/>", mode="merge"), replaces(ONE)])
 
 
 def test_an_envelope_with_no_records_is_normal():

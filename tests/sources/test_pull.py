@@ -338,7 +338,7 @@ def test_only_a_few_large_files_land_at_once_and_a_small_one_never_waits(acme, d
     land = download.land
 
     def land_last(services, feed, *arguments):
-        if feed.name != "small":
+        if feed != "small":
             assert all(others_ended.acquire(timeout=10) for _ in range(2))
         return land(services, feed, *arguments)
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from chalicelib.core.model import Deadline
-from chalicelib.flows.operate.feed_health import list_feeds
+from chalicelib.flows.operate.feed_health import feed_statuses
 from chalicelib.flows.pull import download
 from chalicelib.local.demo.https_server import RegisterSite
 from tests.support.servers import DAY
@@ -74,7 +74,7 @@ def test_a_trickle_fails_the_feed(serve, dock, pulls, protocol, server):
     pulled = pulls()
     assert pulled.deliveries == []
     assert ("If it is only slow" if protocol == "sftp" else "sends too slowly") in pulled.error
-    assert [feed["state"] for feed in list_feeds(dock.services)] == ["failing"]
+    assert [feed.state for feed in feed_statuses(dock.services)] == ["failing"]
 
 
 def test_a_greeting_that_trickles(dock, pulls):

@@ -108,7 +108,7 @@ def under(fault, services):
 
 
 def let_leases_run_out(services):
-    own(services.database, "collections").update_many({}, {"$unset": {"held_until": ""}})
+    own(services.database, "loaders").update_many({}, {"$unset": {"held_until": ""}})
 
 
 def recover(services):

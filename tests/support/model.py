@@ -1,23 +1,15 @@
 """What the promises say a collection holds, worked out the plain way: apply every standing delivery, in order."""
 
-import random
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
 
 from tests.support.dock import csv_bytes
 
-FEEDS = """
-[feeds.merging]
-clear = "#CLEAR"
-[feeds.replacing]
-mode = "replace"
-[feeds.dated]
-newer_by = "Edition"
-"""
-FIELDS = ["Title", "Audio 5.1", "Genre", "$ Price", "Rare"]
+DELETED = "(deleted)"
 
 
 @dataclass
-class Sent:
+class File:
     feed: str
     columns: list
     rows: dict
@@ -28,35 +20,109 @@ class Sent:
         return csv_bytes(["ID", *self.columns], *lines)
 
 
-def random_file(chance: random.Random, ids: int, rows: int) -> Sent:
-    """Few values, so that files often send what is already stored."""
-    feed = chance.choice(["merging", "merging", "replacing", "dated"])
-    columns = chance.sample(FIELDS, chance.randint(1, 3)) + (["Edition"] if feed == "dated" else [])
-    words = ["red", "green", "blue", None] + (["#CLEAR"] if feed == "merging" else [])
-    sent = {}
-    for number in chance.sample(range(ids), chance.randint(0, rows)):
-        row = {name: chance.choice([2, 3, 4, None] if name == "Edition" else words) for name in columns}
-        sent[f"r{number}"] = {name: value for name, value in row.items() if value is not None}
-    return Sent(feed, columns, sent)
+@dataclass
+class Correction:
+    id: str
+    pins: dict = field(default_factory=dict)
+    unpins: list | None = None
+    """An empty list drops all."""
 
 
-def expected_records(standing: list[Sent]) -> dict:
-    records = {}
-    for sent in standing:
-        for record_id, row in sent.rows.items():
-            stored = records.get(record_id, {})
-            if sent.feed == "dated" and row.get("Edition", 0) < stored.get("Edition", 0):
+@dataclass
+class Withdrawal:
+    feed: str
+
+
+class Catalogue:
+    """`standing` has each delivery with the settings that it is read by."""
+
+    def __init__(self, standing, settings, prefer):
+        self.settings, self.prefer = settings, prefer
+        self.claims = defaultdict(dict)  # by ID and feed: {field: (value, when it was sent)}
+        self.made_by_hand, self.files_naming = set(), set()
+        for when, (delivery, read_by) in enumerate(standing):
+            if isinstance(delivery, File):
+                self.load(delivery, read_by, when)
+            elif isinstance(delivery, Withdrawal):
+                self.withdraw(delivery.feed, list(self.claims))
+            else:
+                self.correct(delivery, when)
+        self.records = {one: record for one in self.claims if (record := self.record(one)) is not None}
+
+    def claimed_by(self, feed):
+        return {one for one, claims in self.claims.items() if feed in claims}
+
+    def load(self, file, settings, when):
+        feed, rename = file.feed, settings.get("rename", {})
+        self.files_naming |= {"ID", *(rename.get(name, name) for name in file.columns)}
+        groups = {}
+        for one, cells in file.rows.items():
+            row = {"ID": one, **{rename.get(name, name): value for name, value in cells.items()}}
+            is_delete = "delete_when" in settings and row.get("Action") == "D"
+            if "replace_by" in settings:
+                group = row.get("Genre")
+                groups[group] = set() if is_delete else {*groups.get(group, ()), one}
+            if self.is_older(row, self.claims[one].get(feed), settings) or (is_delete and "replace_by" in settings):
                 continue
-            merged = {"ID": record_id, **({} if sent.feed == "replacing" else stored), **row}
-            records[record_id] = {name: value for name, value in merged.items() if value != "#CLEAR"}
-    return records
+            if is_delete:
+                self.withdraw(feed, [one])
+                continue
+            if feed == "manual" and not self.is_alive(one):
+                self.made_by_hand.add(one)
+            replaces = settings.get("mode", "merge") != "merge" or "replace_by" in settings
+            sent = {name: (None if value == "#CLEAR" else value, when) for name, value in row.items()}
+            self.claims[one][feed] = ({} if replaces else self.claims[one].get(feed, {})) | sent
+        if settings.get("mode") == "snapshot":
+            self.withdraw(feed, self.claimed_by(feed) - file.rows.keys())
+        for one in self.claimed_by(feed) if groups else ():
+            group = self.claims[one][feed].get("Genre", [None])[0]
+            if group in groups and one not in groups[group]:
+                self.withdraw(feed, [one])
 
+    @staticmethod
+    def is_older(row, claim, settings):
+        return "newer_by" in settings and claim and row.get("Edition", 0) < claim.get("Edition", [0])[0]
 
-def expected_fields(standing: list[Sent]) -> dict:
-    """Each field with the number of records that have it."""
-    records = expected_records(standing).values()
-    names = {name for sent in standing for name in ("ID", *sent.columns)}
-    return {name: sum(name in record for record in records) for name in names}
+    def withdraw(self, feed, ids):
+        for one in ids:
+            self.claims[one].pop(feed, None)
+            if feed == "manual":
+                self.made_by_hand.discard(one)
+
+    def correct(self, correction, when):
+        pinned = self.claims[correction.id].pop("_corrections", {})
+        self.files_naming |= correction.pins.keys() - {DELETED}
+        pinned |= {name: (value, when) for name, value in correction.pins.items()}
+        if correction.unpins is not None:
+            pinned = {name: pin for name, pin in pinned.items() if correction.unpins and name not in correction.unpins}
+        if pinned:
+            self.claims[correction.id]["_corrections"] = pinned
+
+    def is_alive(self, one):
+        return one in self.made_by_hand or bool(self.claims[one].keys() - {"manual", "_corrections"})
+
+    def record(self, one):
+        claims = self.claims[one]
+        if not self.is_alive(one) or DELETED in claims.get("_corrections", {}):
+            return None
+        values = {name: claims[self.winner(claims, name)][name][0] for claim in claims.values() for name in claim}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def winner(self, claims, name):
+        offers = [feed for feed in claims if name in claims[feed]]
+        for feed in ("_corrections", *self.prefer.get(name, ())):
+            if feed in offers:
+                return feed
+        priority = {feed: self.settings[feed].get("priority", 0) for feed in offers}
+        best = [feed for feed in offers if priority[feed] == max(priority.values())]
+        edition = {feed: claims[feed].get("Edition", [0])[0] for feed in best}
+        current = [one for one in best if "newer_by" not in self.settings[one] or edition[one] == max(edition.values())]
+        return max(current, key=lambda feed: claims[feed][name][1])
+
+    @property
+    def fields(self):
+        """Each field with the number of records that have it."""
+        return {name: sum(name in record for record in self.records.values()) for name in self.files_naming}
 
 
 def replayed(changes: list[dict]) -> dict:

@@ -1,9 +1,13 @@
 """Everything that a user can see of an installation, in a form that two runs can be compared by."""
 
+from msgspec import to_builtins
+
 from chalicelib.core.errors import NotFound
 from chalicelib.flows.query.fields import list_fields
 from chalicelib.flows.review.history import record_history
-from chalicelib.flows.review.lookup import all_issues, list_receipts
+from chalicelib.flows.review.lookup import all_issues, list_deliveries
+from chalicelib.flows.review.receipts import receipt
+from chalicelib.store.mongo import catalogs
 from chalicelib.store.mongo.deliveries import get
 
 
@@ -14,22 +18,25 @@ def stored_records(services, collection="metadata"):
 
 def history(services, record_id):
     try:
-        return [{**change, "time": None} for change in record_history(services, "metadata", record_id)]
+        return [{**change, "time": None} for change in to_builtins(record_history(services, "metadata", record_id))]
     except NotFound:
         return None
 
 
+def receipts(services, limit=0):
+    """Newest first."""
+    return [to_builtins(receipt(delivery)) for delivery in list_deliveries(services, limit=limit)]
+
+
 def visible(services, ids):
-    receipts = list_receipts(services, limit=0, whole=True)
+    shown = receipts(services)
     timeless = {"received": None, "finished": None}
     return {
         "records": stored_records(services),
         "fields": list_fields(services, "metadata"),
         "history": {record_id: history(services, record_id) for record_id in ids},
-        "receipts": [
-            {**one, **timeless, "undone": one["undone"] and {**one["undone"], "time": None}} for one in receipts
-        ],
-        "issues": [list(all_issues(services, get(services.database, one["id"]))) for one in receipts],
+        "receipts": [{**one, **timeless, "undone": one["undone"] and {**one["undone"], "time": None}} for one in shown],
+        "issues": [list(all_issues(services, get(services.database, one["id"]))) for one in shown],
         "bucket": sorted({one.key for one in services.bucket.list("") if not one.key.startswith(("outages/", "."))}),
     }
 
@@ -37,15 +44,8 @@ def visible(services, ids):
 def empty(services):
     """Start again, which is quicker than making a new database."""
     for name in services.database.list_collection_names():
-        if name not in ("_feeddock.about", "_feeddock.collections"):
+        if name != "_feeddock.about":
             services.database[name].delete_many({})
-    # The version stays, as processes cache the catalog by it.
-    nothing = {"fields": [], "id_key": None, "merges": 0}
-    reset = {
-        "$set": {"now": nothing, "before": nothing, "turn": 0},
-        "$unset": {"held_until": ""},
-        "$inc": {"version": 1},
-    }
-    services.database["_feeddock.collections"].update_many({}, reset)
+    catalogs._cache.clear()
     for stored in services.bucket.list(""):
         services.bucket.delete(stored)

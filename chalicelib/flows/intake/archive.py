@@ -2,14 +2,14 @@
 
 import filecmp
 from contextlib import suppress
-from dataclasses import replace
 
 from chalicelib.core.errors import NotFound
 from chalicelib.flows.intake.bucket_ahead import mark_archived
 from chalicelib.flows.intake.landing import archive_key, bytes_of
 from chalicelib.flows.services import Services
+from chalicelib.store.bucket.staged import discard_batches
+from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo import deliveries
-from chalicelib.store.mongo.deliveries import Delivery
 from chalicelib.store.mongo.leases import Lease
 
 _FOLDERS = {"loaded": "processed", "undone": "processed", "held": "held", "failed": "failed", "rejected": "failed"}
@@ -17,13 +17,17 @@ _FOLDERS = {"loaded": "processed", "undone": "processed", "held": "held", "faile
 
 def archive(services: Services, lease: Lease, done: list[Delivery]) -> list[Delivery]:
     mark_archived(services.bucket, done[-1].turn)
-    archived = [replace(delivery, task=None, archive=_move(services, delivery)) for delivery in done]
-    deliveries.dequeue(services.database, lease, archived)
-    return archived
+    for delivery in done:
+        # A replay's batches are what it said, so they stay for as long as its journal.
+        if delivery.resumable and (delivery.kind != "replay" or delivery.status == "failed"):
+            discard_batches(services.bucket, delivery.collection, delivery.turn)
+        delivery.task, delivery.archive = None, _move(services, delivery)
+    deliveries.dequeue(services.database, lease, done)
+    return done
 
 
 def _move(services: Services, delivery: Delivery) -> str | None:
-    if delivery.status == "void":
+    if delivery.status == "void" or delivery.stored is None:
         return None
     key = archive_key(_FOLDERS[delivery.status], delivery)
     if delivery.archive and delivery.archive.split("/")[0] == key.split("/")[0]:

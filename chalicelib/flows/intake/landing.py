@@ -9,50 +9,52 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
-from datetime import timedelta
 from urllib.parse import quote, unquote
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from chalicelib.core import limits
 from chalicelib.core.config import Config, Feed, is_name
 from chalicelib.core.errors import NotFound
+from chalicelib.core.names import MANUAL
+from chalicelib.core.requests import Intent
 from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.objects import Stored, is_tagged
+from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo import deliveries
-from chalicelib.store.mongo.database import Document, now, own
-from chalicelib.store.mongo.deliveries import Delivery
+from chalicelib.store.mongo.database import Document, now
 
 LANDING = "landing/"
 WAKE = f"{LANDING}.wake/"
-MANUAL = "manual"
-"""The feed of a file that is loaded without naming one."""
 
 _NAME_BYTES = 240
 
 
 def land(
     services: Services,
-    feed: Feed,
+    feed: str,
+    collection: str,
     name: str,
     chunks: Iterable[bytes] | Stored,
     token: str | None = None,
-    *,
-    options: Document | None = None,
-    retry_of: str | None = None,
+    intent: Intent | None = None,
 ) -> Delivery:
     """Put bytes, or a copy of an object, into landing/ and register them. One token gives one delivery, ever."""
     check_not_ahead(services.database, services.bucket)
-    digest = _digest(token or os.urandom(16).hex())
-    intent: Document = {"options": options or {}, "retry_of": retry_of}
-    if options or retry_of:
-        # An S3 event may register the object before this process does.
-        note = {**intent, "expires": now() + timedelta(days=30)}
-        own(services.database, "intents").replace_one({"_id": digest}, note, upsert=True)
-    key = f"{LANDING}{feed.name}/@{digest}-{os.urandom(4).hex()}/{_key_name(name)}"
+    digest, intent = _digest(token or os.urandom(16).hex()), intent or Intent()
+    if intent != Intent():
+        deliveries.note_intent(services.database, digest, intent)
+    key = f"{LANDING}{feed}/@{digest}-{os.urandom(4).hex()}/{_key_name(name)}"
     stored = services.bucket.copy(chunks, key) if isinstance(chunks, Stored) else services.bucket.put(key, chunks)
-    return _register(services, stored, feed.collection, intent)
+    return _register(services, stored, collection, intent)
+
+
+def register_request(services: Services, feed: str, collection: str, name: str, intent: Intent) -> Delivery:
+    """Queue a delivery that brings no file."""
+    check_not_ahead(services.database, services.bucket)
+    identity = _identity(feed, _digest(intent.token or os.urandom(16).hex()))
+    return deliveries.register(services.database, identity, _waiting(feed, collection, name, intent))
 
 
 def find_landed(services: Services, feed: Feed, token: str) -> Delivery | None:
@@ -62,11 +64,9 @@ def find_landed(services: Services, feed: Feed, token: str) -> Delivery | None:
 
 def refuse(services: Services, feed: Feed, name: str, reason: str, token: str) -> Delivery:
     """Record a failed delivery for a file whose bytes could not be had."""
-    facts: Document = {"feed": feed.name, "collection": feed.collection, "file": unquote(_key_name(name))}
-    identity = _identity(feed.name, _digest(token))
-    return deliveries.register(
-        services.database, identity, untold=True, status="failed", error=reason, finished=now(), **facts
-    )
+    failed = _waiting(feed.name, feed.collection, unquote(_key_name(name)), Intent())
+    failed.status, failed.task, failed.error, failed.finished, failed.untold = "failed", None, reason, now(), True
+    return deliveries.register(services.database, _identity(feed.name, _digest(token)), failed)
 
 
 def adopt(services: Services, feed: str | None = None) -> None:
@@ -105,12 +105,18 @@ def settings_for(config: Config, name: str, options: Document) -> Feed:
         feed = config.feed(name)
     else:
         feed = Feed(name=name)
+    return with_options(feed, options)
+
+
+def with_options(feed: Feed, options: Document) -> Feed:
     return replace(feed, **{key: tuple(v) if isinstance(v, list) else v for key, v in options.items()})
 
 
 def bytes_of(services: Services, delivery: Delivery) -> Stored:
     """The object that holds a delivery's file now."""
     if delivery.stored is None:
+        if delivery.request:
+            raise NotFound(f"Delivery {delivery.id} is a {delivery.kind}, and has no file.")
         hint = f"`feeddock pull {delivery.feed}` takes it once the server gives it."
         raise NotFound(f"The file of delivery {delivery.id} was never fetched.", hint)
     if delivery.archive is None:
@@ -130,29 +136,35 @@ def archive_key(folder: str, delivery: Delivery) -> str:
     return f"{folder}/{delivery.feed}/{delivery.id}/{_key_name(delivery.file.rpartition('/')[2], escape=False)}"
 
 
-def _intent(services: Services, stored: Stored) -> Document:
+def _intent(services: Services, stored: Stored) -> Intent:
     """What `land` noted for whoever registers the object. One that it did not land has no note."""
     digest = _digest_in(stored.key)
-    note = own(services.database, "intents").find_one({"_id": digest}) if digest else None
-    return {name: note[name] for name in ("options", "retry_of")} if note else {}
+    return deliveries.noted_intent(services.database, digest) if digest else Intent()
+
+
+def _waiting(feed: str, collection: str, name: str, intent: Intent) -> Delivery:
+    return Delivery(
+        number=0,
+        turn=0,
+        feed=feed,
+        collection=collection,
+        file=name,
+        received=now(),
+        queued=now(),
+        task="load",
+        **asdict(intent),
+    )
 
 
 def _is_whole(services: Services, stored: Stored) -> bool:
     return is_tagged(stored.key) or services.bucket.is_complete(stored)
 
 
-def _register(services: Services, stored: Stored, collection: str, intent: Document) -> Delivery:
+def _register(services: Services, stored: Stored, collection: str, intent: Intent) -> Delivery:
     name = unquote(stored.key.rpartition("/")[2]) if is_tagged(stored.key) else stored.key.split("/", 2)[-1]
-    delivery = deliveries.register(
-        services.database,
-        _identity_of(stored),
-        feed=feed_of(stored.key),
-        collection=intent.get("options", {}).get("collection", collection),
-        file=name,
-        stored=stored,
-        task="load",
-        **intent,
-    )
+    waiting = _waiting(feed_of(stored.key), intent.options.get("collection", collection), name, intent)
+    waiting.stored = stored
+    delivery = deliveries.register(services.database, _identity_of(stored), waiting)
     if delivery.stored is None or delivery.stored.key != stored.key:
         services.bucket.delete(stored)  # its token had already landed
     return delivery

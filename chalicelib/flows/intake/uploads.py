@@ -6,12 +6,14 @@ from datetime import timedelta
 
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import Conflict
+from chalicelib.core.receipts import Receipt
+from chalicelib.core.requests import Intent
 from chalicelib.flows.intake.landing import check_size, find_landed, land, settings_for
-from chalicelib.flows.load.dry_run import preview_file
+from chalicelib.flows.review.dry_runs import preview_delivery
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.objects import Stored
-from chalicelib.store.mongo.database import Document, now, own
-from chalicelib.store.mongo.deliveries import Delivery
+from chalicelib.store.delivery import Delivery
+from chalicelib.store.mongo.database import now, own
 
 PREFIX = "uploads/"
 WAITS = timedelta(days=1)
@@ -48,18 +50,18 @@ def bytes_of(services: Services, upload: Upload) -> Stored:
     return versions[-1]
 
 
-def preview(services: Services, upload: Upload) -> Document:
+def preview(services: Services, upload: Upload) -> Receipt:
     with services.bucket.fetch(bytes_of(services, upload)) as path:
-        return preview_file(services, _feed(services, upload), path, upload.file)
+        return preview_delivery(services, _feed(services, upload).name, upload.collection, upload.file, Intent(), path)
 
 
-def confirm(services: Services, upload: Upload) -> Delivery:
+def confirm(services: Services, upload: Upload, based_on: str | None = None) -> Delivery:
     """Confirming twice gives one delivery."""
     feed = _feed(services, upload)
     if earlier := find_landed(services, feed, upload.key):
         return earlier
     stored = bytes_of(services, upload)
-    delivery = land(services, feed, upload.file, stored, upload.key)
+    delivery = land(services, feed.name, feed.collection, upload.file, stored, upload.key, Intent(based_on=based_on))
     services.bucket.delete(stored)
     return delivery
 

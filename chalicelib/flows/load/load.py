@@ -1,167 +1,116 @@
-"""Load one delivery: read, diff, write, a batch at a time."""
+"""Loading one delivery: read, check, stage, apply, publish. A dry run is the same without the last two."""
 
-import gc
-import time
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
-from chalicelib.core.catalog import Fields, covers, sum_fields
-from chalicelib.core.config import Feed
-from chalicelib.core.errors import BadFile
+from chalicelib.core.errors import Conflict
 from chalicelib.core.interpreter import bulk_work
-from chalicelib.flows.load.dry_run import dry_run
-from chalicelib.flows.load.outcomes import closing_issues, load_outcome
-from chalicelib.flows.load.reading import Reading
-from chalicelib.flows.load.turn import OutOfTime, Turn
-from chalicelib.store.mongo import journal, records
-from chalicelib.store.mongo.database import now
-from chalicelib.store.mongo.issues import save_issues
-from chalicelib.store.mongo.journal import REVERSAL, Entry, stamp_of
-from chalicelib.store.mongo.plan import Piece, plan, sent_by_id
-from chalicelib.store.mongo.tally import Tally
+from chalicelib.core.limits import MB
+from chalicelib.core.model import NEVER, Deadline
+from chalicelib.core.receipts import Outcome
+from chalicelib.core.requests import Correct
+from chalicelib.flows.load import states
+from chalicelib.flows.load.apply import apply, first_stamp
+from chalicelib.flows.load.check import check
+from chalicelib.flows.load.draft import Draft
+from chalicelib.flows.load.holds import may_collide
+from chalicelib.flows.load.job import Job
+from chalicelib.flows.load.outcomes import load_outcome
+from chalicelib.flows.load.publish import publish, state_after_load
+from chalicelib.flows.load.read import read
+from chalicelib.flows.load.rehearse import Rehearsal, rehearse
+from chalicelib.flows.load.stage import SavedBatches, keep, stage
+from chalicelib.flows.load.withdrawals import can_withdraw
+from chalicelib.flows.rewrite.roll_back import take_back
+from chalicelib.merge.batches import Batch, Merged
+from chalicelib.merge.digest import CHANGED_SINCE_PREVIEW
+from chalicelib.store.delivery import SavedWork
+from chalicelib.store.mongo.issues import drop_issues_from, save_issues
+from chalicelib.store.mongo.journal import Phase
 
-WRITERS = 3
-SAVE_SECONDS = 15.0
+LARGE_BYTES = 32 * MB
+"""A larger file is worth the time that saving its batches takes."""
+_DIRECT_SECONDS = 30
 
 
-def load(turn: Turn, path: Path, resumed: bool) -> None:
+@bulk_work()
+def load(job: Job, path: Path | None, resumed: bool) -> None:
     """Bring the delivery to `loaded` or `held`. After BadFile it may need rolling back."""
-    delivery, services = turn.delivery, turn.services
-    feed = msgspec.convert(delivery.settings, Feed)
-    before = turn.catalog_before()
-    keep_issues = partial(save_issues, services.database, delivery.turn)
-    with bulk_work():
-        if feed.hold_above is not None and not delivery.approved and delivery.place is None:
-            outcome, error, holds = dry_run(services, feed, path, delivery.file, before, keep_issues)
-            if holds:
-                turn.save(status="held", outcome=outcome, error=error, **_ending(turn), untold=True)
-                return
-            # From here on the records change, so a recovery must not judge the file by them again.
-            turn.save(place={"reading": None, "written": 0})
-        place = delivery.place or {"reading": None, "written": 0}
-        reading = Reading(feed, before, keep_issues, place["reading"])
-        with services.progress.during(f"Loading {delivery.file}"):
-            tally = _Writer(turn, reading, place["written"], resumed).write_all(reading.batches(path, delivery.file))
-    if closing := closing_issues(reading, tally):
-        keep_issues(reading.summary.issue_count, closing)
-    fields = sum_fields(before.fields, uncounted(reading.sent))
-    tally.adjust(fields)
-    turn.write_catalog(before, reading.state(fields))
-    error = reading.summary.error
-    turn.save(
-        status="loaded",
-        outcome=load_outcome(reading, tally),
-        error=error,
-        place={"reading": reading.place, "written": reading.summary.batches},
-        untold=bool(error or reading.summary.rejected),
-        **_ending(turn),
-    )
+    draft = _begin(job, resumed)
+    pause = job.deadline if job.delivery.resumable else NEVER
+    batches: Iterable[Batch] = _staged(draft, path, SavedBatches(job, draft), pause)
+    judged = _needs_judging(draft)
+    if judged or job.delivery.resumable:
+        batches = keep(job, draft, iter(batches))
+    rehearsed: list[Merged] = []
+    if judged and job.delivery.written is None and _is_held(job, draft, batches, rehearsed):
+        return
+    publish(job, draft, apply(job, draft, batches, rehearsed))
 
 
-def uncounted(sent: Fields) -> Fields:
-    """What a file adds to the catalog, apart from its top-level kinds: those are counted from the journal."""
-    fields = sum_fields(sent)
-    for one in fields.values():
-        one.kinds.clear()
-    return fields
+@bulk_work()
+def dry_run(draft: Draft, path: Path | None, watch: Callable[[Merged], None] | None = None) -> tuple[Outcome, str]:
+    """What loading would come to now, and the digest of that."""
+    rehearsal = rehearse(draft, _staged(draft, path), watch=watch)
+    return _outcome(draft, rehearsal), str(rehearsal.digest)
 
 
-def _ending(turn: Turn) -> dict[str, object]:
-    return {"task": "archive", "finished": now(), "loaded_turn": turn.delivery.turn}
+def _staged(draft: Draft, path: Path | None, earlier: Iterable[Batch] = (), pause: Deadline = NEVER) -> Iterator[Batch]:
+    parts = read(draft, path)
+    checked = (check(draft, part) for part in parts)
+    return stage(draft, checked, earlier, pause)
 
 
-class _Writer:
-    """Writes a few batches at once, so that the database works while Python prepares the next."""
-
-    def __init__(self, turn: Turn, reading: Reading, written: int, resumed: bool) -> None:
-        self._turn, self._reading, self._written = turn, reading, written
-        self._database, self._collection = turn.services.database, turn.delivery.collection
-        span = stamp_of(turn.delivery.turn), stamp_of(turn.delivery.turn, REVERSAL)
-        self._tallies = journal.tallies(self._database, self._collection, *span) if resumed else {}
-        self._journaled = max(self._tallies, default=0)
-        self._flying: deque[tuple[Future[None], set[str]]] = deque()
-        self._catalogued = reading.before
-        self._save_at = time.monotonic() + SAVE_SECONDS
-
-    def write_all(self, batches: Iterator[tuple[int, list[Piece]]]) -> Tally:
-        delivery, done, worked = self._turn.delivery, 0, False
-        with ThreadPoolExecutor(WRITERS) as pool:
-            for number, pieces in batches:
-                ids = [record_id for piece in pieces for record_id in piece.batch.ids]
-                stamp = stamp_of(delivery.turn, number)
-                if number < self._written:
-                    _check_same(journal.entry_at(self._database, self._collection, stamp), ids)
-                else:
-                    if worked:
-                        self._pause_if_due(number)
-                    worked = True
-                    self._catalog_first(stamp)
-                    self._make_room(named := set(ids))
-                    if self._reading.total == len(ids):
-                        self._write(stamp, pieces, ids)  # the only batch is not worth a thread
-                    else:
-                        self._flying.append((pool.submit(self._write, stamp, pieces, ids), named))
-                done += len(ids)
-                self._turn.services.progress.update(f"Loading {delivery.file}", done, self._reading.total)
-            self._land_all()
-        if len(self._tallies) != self._reading.summary.batches:
-            raise _read_differently()
-        return Tally.total(tally for _, tally in sorted(self._tallies.items()))
-
-    def _write(self, stamp: int, pieces: list[Piece], ids: list[str]) -> None:
-        held = records.fetch(self._database, self._collection, ids, self._needed_keys(pieces), sent_by_id(pieces))
-        planned = plan(pieces, held)
-        fresh = Entry(stamp, self._collection, self._turn.delivery.number, "load", planned.body, planned.tally)
-        entry = self._turn.commit(fresh)
-        _check_same(entry, ids)
-        records.insert(self._database, entry, planned.records)
-        records.change(self._database, entry)
-        self._tallies[stamp] = entry.tally
-
-    def _needed_keys(self, pieces: list[Piece]) -> list[str] | None:
-        """A few columns merged into wide records need only those columns of them."""
-        keys = {key for piece in pieces for key in (*piece.fields, *piece.rules.newer_by[:1])}
-        narrow = 2 * len(keys) < len(self._reading.before.fields)
-        return list(keys) if narrow and not any(piece.rules.replaces for piece in pieces) else None
-
-    def _catalog_first(self, stamp: int) -> None:
-        """Queries trust that a field or kind which the catalog lacks is not stored."""
-        needed, stored = self._reading.state(self._reading.known), self._catalogued
-        # Up to the last journaled batch, the stored catalog is already ahead of this reading.
-        if stamp > self._journaled and not (needed.id_key == stored.id_key and covers(stored.fields, needed.fields)):
-            self._turn.write_catalog(self._reading.before, needed)
-            self._catalogued = replace(needed, fields=sum_fields(needed.fields))
-
-    def _make_room(self, ids: set[str]) -> None:
-        while len(self._flying) > WRITERS or any(not ids.isdisjoint(other) for _, other in self._flying):
-            self._flying.popleft()[0].result()
-
-    def _land_all(self) -> None:
-        while self._flying:
-            self._flying.popleft()[0].result()
-
-    def _pause_if_due(self, written: int) -> None:
-        out_of_time = self._turn.deadline.passed
-        if out_of_time or time.monotonic() > self._save_at:
-            self._land_all()
-            # The file has not killed this loader so far, so earlier deaths no longer count against it.
-            self._turn.save(place={"reading": self._reading.place, "written": written}, tries=0 if out_of_time else 1)
-            if out_of_time:
-                raise OutOfTime
-            gc.collect()
-            self._save_at = time.monotonic() + SAVE_SECONDS
+def draft_of(job: Job) -> Draft:
+    """With what earlier runs have saved."""
+    delivery, saved = job.delivery, job.delivery.saved or SavedWork()
+    assert delivery.settings and delivery.ranking, "states.begin sets both"
+    keep_issues = partial(save_issues, job.database, job.turn)
+    if delivery.interrupted:
+        drop_issues_from(job.database, job.turn, saved.summary.issue_count)
+    facts = delivery.settings, delivery, delivery.file, job.before, delivery.ranking, delivery.number
+    return Draft(job.services, job.records, *facts, keep_issues, saved.summary, saved.scope)
 
 
-def _check_same(entry: Entry | None, ids: list[str]) -> None:
-    if entry is None or entry.body.ids != ids:
-        raise _read_differently()
+def _begin(job: Job, resumed: bool) -> Draft:
+    """A small file is written as it is read. If that was cut short, it is taken back and begun again with saving."""
+    delivery = job.delivery
+    if not delivery.resumable:
+        if resumed:
+            take_back(job, Phase.DIRECT)
+        if resumed or job.deadline.left < _DIRECT_SECONDS or (delivery.stored and delivery.stored.size > LARGE_BYTES):
+            states.make_resumable(job)
+    return draft_of(job)
 
 
-def _read_differently() -> BadFile:
-    return BadFile("feeddock was upgraded during this load, and now reads the file differently.", "Retry it.")
+def _needs_judging(draft: Draft) -> bool:
+    """Whether all must be staged before anything is written: to judge a hold, or since staging reads the records."""
+    intent = draft.intent
+    may_be_held = draft.feed.hold_above is not None or (may_collide(draft) and not intent.request)
+    return may_be_held or can_withdraw(draft) or bool(intent.based_on) or isinstance(intent.request, Correct)
+
+
+def _is_held(job: Job, draft: Draft, batches: Iterable[Batch], rehearsed: list[Merged]) -> bool:
+    """Batches that are in memory leave in `rehearsed` what they merge to, which saves merging them again."""
+    delivery = job.delivery
+    rehearsal = rehearse(draft, batches, first_stamp(job), None if delivery.resumable else rehearsed.append)
+    stale = delivery.based_on not in (None, str(rehearsal.digest))
+    if stale and delivery.request:
+        raise Conflict(CHANGED_SINCE_PREVIEW)
+    if stale or (rehearsal.holds and not delivery.approved):
+        error = " ".join(filter(None, [CHANGED_SINCE_PREVIEW if stale else None, draft.error]))
+        states.hold(job, _outcome(draft, rehearsal), error or None)
+        return True
+    delivery.settles = rehearsal.collides
+    if delivery.resumable:
+        # From here on the records change, so a later loader must not judge the file by them again.
+        states.keep_written(job, 0)
+    return False
+
+
+def _outcome(draft: Draft, rehearsal: Rehearsal) -> Outcome:
+    fields = state_after_load(draft, rehearsal.tally).fields
+    return replace(load_outcome(draft, rehearsal.tally, fields), holds=rehearsal.holds)

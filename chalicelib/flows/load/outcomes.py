@@ -1,55 +1,39 @@
-"""What a load or an undo came to, as it is stored in a delivery."""
+"""What a delivery came to, in the words of its receipt."""
 
-from chalicelib.core.catalog import Fields, walk
-from chalicelib.core.names import name_of
-from chalicelib.flows.load.reading import SHOWN_ISSUES, Reading
-from chalicelib.merge.recency import recency_path
-from chalicelib.store.mongo.database import Document
-from chalicelib.store.mongo.tally import Tally
+from collections.abc import Iterator
 
-_SHOWN_CHANGES = 100
+from chalicelib.core.catalog import Field, Fields, walk
+from chalicelib.core.receipts import ListedIssue, Outcome, PathChange
+from chalicelib.flows.load.draft import SHOWN_ISSUES, Draft
+from chalicelib.merge.tally import Tally
 
 
-def load_outcome(reading: Reading, tally: Tally) -> Document:
-    summary, records = reading.summary, tally.records
-    closing = closing_issues(reading, tally)
-    return {
-        "read": summary.read,
-        "inserted": records["inserted"],
-        "updated": records["updated"],
-        "unchanged": records["unchanged"],
-        "skipped": summary.skipped + records["older"],
-        "rejected": summary.rejected,
-        "new_fields": fields_beyond(reading.known, reading.before.fields),
-        "issues": closing + summary.issues[: SHOWN_ISSUES - len(closing)],
-        "issue_count": summary.issue_count + len(closing),
-        "overwritten": records["overwritten"],
-        "changes": _changes(tally, records["updated"] + records["unchanged"] + records["older"]),
-        "sheets": summary.sheets,
-    }
-
-
-def closing_issues(reading: Reading, tally: Tally) -> list[Document]:
-    """The issues that only the stored records can reveal."""
-    column, older = reading.feed.newer_by, tally.records["older"]
-    if older:
-        message = f'{older:,} skipped: the stored record has a later "{column}".'
-    elif column and reading.summary.batches and not recency_path(reading.feed, reading.known):
-        message = f'No record has "{column}", so newer_by cannot tell which is the later.'
-    else:
-        return []
-    return [{"sheet": None, "row": None, "column": column, "message": message}]
-
-
-def undo_outcome(before: Fields, after: Fields, tally: Tally, named: int) -> Document:
-    records = tally.records
-    return {
-        "restored": records["updated"],
-        "removed": records["removed"],
-        "kept": named - records["updated"] - records["removed"],
-        "removed_fields": fields_beyond(before, after),
-        "changes": _changes(tally, named),
-    }
+def load_outcome(draft: Draft, tally: Tally, fields: Fields) -> Outcome:
+    """`fields` are the collection's afterwards. The issues that only the stored records reveal come first."""
+    summary, read_issues = draft.summary, list(draft.summary.issues)
+    closing = [*_newer_by_issues(draft, tally), *_reshaped(draft.before.fields, fields)]
+    for issue in closing:
+        draft.note(issue)
+    draft.flush_issues()
+    return Outcome(
+        read=summary.read,
+        inserted=tally.inserted,
+        updated=summary.updated + tally.updated,
+        unchanged=summary.unchanged + tally.unchanged,
+        skipped=summary.skipped + tally.skipped,
+        rejected=summary.rejected,
+        overwritten=tally.overwritten,
+        withdrawn=tally.withdrawn,
+        removed=tally.removed,
+        outranked=tally.outranked,
+        issue_count=summary.issue_count,
+        new_fields=fields_beyond(fields, draft.before.fields),
+        removed_fields=fields_beyond(draft.before.fields, fields),
+        issues=[*closing, *read_issues][:SHOWN_ISSUES],
+        changes=path_changes(tally, tally.met),
+        sheets=summary.sheets,
+        withdrawn_ids=tally.withdrawn_ids,
+    )
 
 
 def fields_beyond(fields: Fields, others: Fields) -> list[str]:
@@ -58,15 +42,35 @@ def fields_beyond(fields: Fields, others: Fields) -> list[str]:
     return [".".join(path) for path, _ in walk(fields) if path not in known and path[:-1] in known]
 
 
-def _changes(tally: Tally, among: int) -> list[Document]:
-    ranked = sorted(tally.fields.items(), key=lambda item: (-item[1], item[0]))[:_SHOWN_CHANGES]
+def path_changes(tally: Tally, among: int) -> list[PathChange]:
     return [
-        {
-            "field": name_of(key),
-            "records": count,
-            "of": among,
-            "summary": f"{name_of(key)} on {count:,} of {among:,} records",
-            "examples": tally.examples.get(key, []),
-        }
-        for key, count in ranked
+        PathChange(path, count, among, f"{path} on {count:,} of {among:,} records", tally.examples.get(path, []))
+        for path, count in sorted(tally.paths.items(), key=lambda item: (-item[1], item[0]))
     ]
+
+
+def _newer_by_issues(draft: Draft, tally: Tally) -> Iterator[ListedIssue]:
+    column = draft.feed.newer_by
+    if tally.skipped:
+        yield ListedIssue(f'{tally.skipped:,} skipped: the stored record has a later "{column}".', column=column)
+    elif column and draft.summary.id_keys and not draft.feed.path_to(column, draft.known):
+        yield ListedIssue(f'No record has "{column}", so newer_by cannot tell which is the later.', column=column)
+
+
+def _reshaped(before: Fields, after: Fields) -> Iterator[ListedIssue]:
+    """A field that changes its type or shape changes answers, also for records that the file does not name."""
+    earlier = {path: one for path, one in walk(before) if one.kinds or one.elements}
+    for path, one in walk(after):
+        if (old := earlier.get(path)) is None or not (one.kinds or one.elements):
+            continue
+        name = ".".join(path)
+        if _repeats(one) and not _repeats(old):
+            yield ListedIssue(f'"{name}" now repeats, so answers give it as an array.', column=name)
+        if one.children and not old.children:
+            yield ListedIssue(f'"{name}" now has fields inside it, so flat answers give it more columns.', column=name)
+        elif one.type != old.type:
+            yield ListedIssue(f'"{name}" changes its type from {old.type} to {one.type}.', column=name)
+
+
+def _repeats(one: Field) -> bool:
+    return bool(one.repeats or one.elements or "array" in one.kinds)

@@ -1,43 +1,34 @@
-"""Counting how often a task has stopped its loader. A try is counted as it begins, since a dead loader cannot."""
+"""Counting how often a task has stopped its loader, so that none holds up the queue for ever."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from pymongo.errors import PyMongoError
-
+from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile, Refused, Unavailable
-from chalicelib.flows.load.turn import OutOfTime, Turn
-from chalicelib.store.mongo.database import Document, database_errors
-from chalicelib.store.mongo.deliveries import Delivery
-from chalicelib.store.mongo.failures import is_outage
+from chalicelib.flows.load import states
+from chalicelib.flows.load.job import Job, OutOfTime
+from chalicelib.merge.ranking import Ranking
+from chalicelib.store.mongo.database import database_errors
+from chalicelib.store.mongo.failures import DriverError, is_outage
 
 MAX_TRIES = 5
 
 
-def tries_used(turn: Turn) -> int:
-    delivery, tries = turn.delivery, turn.delivery.tries
-    if tries and turn.services.bucket.list(_outage_key(delivery, delivery.try_epoch)):
-        tries -= 1
-    if tries >= MAX_TRIES:
-        hint = "It may need more memory or time than the loader has; the loader's log says more."
-        raise BadFile(f"{delivery.file} stopped its loader {MAX_TRIES} times.", hint)
-    return tries
-
-
 @contextmanager
-def one_try(turn: Turn, used: int, start: Document) -> Iterator[None]:
+def one_try(job: Job, settings: Feed | None, ranking: Ranking) -> Iterator[None]:
     """A try that ends in an outage or Ctrl-C is given back: in the database if it answers, else through the bucket."""
+    used = _tries_used(job)
     try:
-        turn.save(tries=used + 1, try_epoch=turn.lease.epoch, **start)
+        states.begin(job, used, settings, ranking)
         yield
-    except (PyMongoError, Unavailable, KeyboardInterrupt, OutOfTime) as error:
-        if isinstance(error, PyMongoError) and not is_outage(error):
+    except (DriverError, Unavailable, KeyboardInterrupt, OutOfTime) as error:
+        if isinstance(error, DriverError) and not is_outage(error):
             raise
         try:
-            turn.save(tries=min(used, turn.delivery.tries))
-        except PyMongoError:
+            states.give_back_try(job, used)
+        except DriverError:
             with suppress(Unavailable):
-                turn.services.bucket.put(_outage_key(turn.delivery, turn.lease.epoch), [b""])
+                job.services.bucket.put(_outage_key(job, job.lease.epoch), [b""])
         raise
 
 
@@ -51,5 +42,15 @@ def refusals_end_the_task() -> Iterator[None]:
         raise BadFile(refusal.message, refusal.hint) from None
 
 
-def _outage_key(delivery: Delivery, epoch: int) -> str:
-    return f"outages/{delivery.id}-{epoch}."
+def _tries_used(job: Job) -> int:
+    delivery, tries = job.delivery, job.delivery.tries
+    if tries and job.services.bucket.list(_outage_key(job, delivery.try_epoch)):
+        tries -= 1
+    if tries >= MAX_TRIES:
+        hint = "It may need more memory or time than the loader has; the loader's log says more."
+        raise BadFile(f"{delivery.file} stopped its loader {MAX_TRIES} times.", hint)
+    return tries
+
+
+def _outage_key(job: Job, epoch: int) -> str:
+    return f"outages/{job.delivery.id}-{epoch}."

@@ -12,9 +12,9 @@ from chalicelib.flows.intake.bucket_ahead import BucketAhead, check_not_ahead
 from chalicelib.flows.operate.feed_health import silent_since
 from chalicelib.flows.operate.steps import run_each
 from chalicelib.flows.services import Services
+from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo import deliveries
 from chalicelib.store.mongo.database import now, own
-from chalicelib.store.mongo.deliveries import Delivery
 from chalicelib.store.mongo.feeds import feed_states
 from chalicelib.store.mongo.leases import hold
 
@@ -31,7 +31,7 @@ def raise_alerts(services: Services) -> None:
     """Each is marked as told only after it is sent, so a failure repeats an alert and never loses one."""
     with hold(services.database, "duties", "alerts") as lease:
         if lease:
-            untold = reversed(deliveries.select(services.database, {"untold": True}))
+            untold = deliveries.flagged(services.database, "untold")
             run_each([*(partial(_tell_of, services, one) for one in untold), partial(_tell_incidents, services)])
 
 
@@ -67,9 +67,10 @@ def about_delivery(delivery: Delivery) -> Alert | None:
     if delivery.status == "failed":
         return Alert(f"File failed. {about}", f"{delivery.error} Nothing was changed. {look}")
     if delivery.status == "held":
-        changes = "; ".join(change["summary"] for change in outcome["changes"][:3])
-        return Alert(f"File held. {about}", f"It would change {changes}. {look} Then approve or reject it.")
-    rejected = f"{outcome['rejected']:,} of {outcome['read']:,} rows were rejected. " if outcome.get("rejected") else ""
+        changes = "; ".join(change.summary for change in outcome.changes[:3])
+        reasons = " ".join(filter(None, [delivery.error, *outcome.holds, changes and f"It would change {changes}."]))
+        return Alert(f"File held. {about}", f"{reasons} {look} Then approve or reject it.")
+    rejected = f"{outcome.rejected:,} of {outcome.read:,} rows were rejected. " if outcome.rejected else ""
     if delivery.error and delivery.turn != delivery.loaded_turn:
         return Alert(f"Undo failed. {about}", f"{delivery.error} {look}")
     if delivery.error:

@@ -4,24 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-import msgspec
-
 from chalicelib.core.config import Feed
 from chalicelib.core.feed_status import DayRows, FeedStatus
 from chalicelib.core.values import moment
-from chalicelib.flows.review.lookup import brief
+from chalicelib.flows.review.receipts import brief
 from chalicelib.flows.services import Services
+from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo import deliveries
-from chalicelib.store.mongo.database import Database, Document, now
-from chalicelib.store.mongo.deliveries import Delivery
+from chalicelib.store.mongo.database import Database, now
 from chalicelib.store.mongo.feed_activity import daily_rows, first_expected
 from chalicelib.store.mongo.feeds import feed_states
 
 CHART_DAYS = 14
-
-
-def list_feeds(services: Services) -> list[Document]:
-    return [msgspec.to_builtins(status) for status in feed_statuses(services)]
 
 
 def feed_statuses(services: Services, collections: Sequence[str] = ()) -> list[FeedStatus]:
@@ -30,9 +24,8 @@ def feed_statuses(services: Services, collections: Sequence[str] = ()) -> list[F
     feeds = {
         n: feed for n, feed in services.config().feeds.items() if not collections or feed.collection in collections
     }
-    within = {"collection": {"$in": collections}} if collections else {}
     states = feed_states(database)
-    held = Counter(delivery.feed for delivery in deliveries.select(database, {"status": "held", **within}))
+    held = Counter(delivery.feed for delivery in deliveries.select(database, status="held", collections=collections))
     today = now().replace(hour=0, minute=0, second=0, microsecond=0)
     days = [today - timedelta(days=back) for back in reversed(range(CHART_DAYS))]
     rows = daily_rows(database, list(feeds), collections, days[0])
@@ -42,7 +35,7 @@ def feed_statuses(services: Services, collections: Sequence[str] = ()) -> list[F
         state, last = states.get(name), latest.get(name)
         late = silent_since(database, feed, last) is not None
         if last and collections and last.collection not in collections:
-            last = next(iter(deliveries.select(database, {"feed": name, **within}, limit=1)), None)
+            last = next(iter(deliveries.select(database, feed=name, collections=collections, limit=1)), None)
         error = (state.error if state and feed.url else None) or (last.error if last else None)
         listed.append(
             FeedStatus(

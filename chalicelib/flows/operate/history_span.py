@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from chalicelib.core.config import NO_FEEDS_FILE
-from chalicelib.flows.intake.landing import MANUAL
+from chalicelib.core.names import CORRECTIONS, MANUAL
 from chalicelib.flows.services import Services
 from chalicelib.store.mongo import deliveries
 from chalicelib.store.mongo.declared import declare, declared
@@ -19,8 +19,13 @@ def history_span(services: Services, collection: str) -> timedelta | None:
     earlier = declared(database, collection)
     if collection in config.collection_names:
         return max(_DEFAULT, timedelta(seconds=earlier.get("history", 0)))
-    fed = {"collection": collection, "feed": {"$ne": MANUAL}}
-    return None if config is NO_FEEDS_FILE or earlier or deliveries.select(database, fed, limit=1) else _DEFAULT
+    return (
+        None
+        if config is NO_FEEDS_FILE
+        or earlier
+        or deliveries.has_feed_besides(database, collection, [MANUAL, CORRECTIONS])
+        else _DEFAULT
+    )
 
 
 def remember_history(services: Services, collection: str) -> None:

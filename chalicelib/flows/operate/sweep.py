@@ -1,6 +1,7 @@
 """Finish whatever waits, whether or not an event announced it."""
 
 from chalicelib.core.model import NEVER, Deadline
+from chalicelib.flows.correct.requests import send_rerankings
 from chalicelib.flows.intake import uploads
 from chalicelib.flows.intake.landing import LANDING, WAKE, adopt, feed_of
 from chalicelib.flows.load.queue import load_waiting
@@ -10,9 +11,9 @@ from chalicelib.flows.operate.steps import run_each
 from chalicelib.flows.query.exports import tend_exports
 from chalicelib.flows.review.previews import run_previews
 from chalicelib.flows.services import Services
+from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo import deliveries
 from chalicelib.store.mongo.database import now
-from chalicelib.store.mongo.deliveries import Delivery
 
 
 def answer_event(services: Services, key: str, deadline: Deadline = NEVER) -> list[Delivery]:
@@ -24,7 +25,7 @@ def answer_event(services: Services, key: str, deadline: Deadline = NEVER) -> li
     adopt(services, feed if key.startswith(f"{LANDING}{feed}/") else None)
     collections = [delivery.collection for delivery in deliveries.queued(services.database) if delivery.feed == feed]
     finished = load_waiting(services, collections, deadline) if collections else []
-    if any(one.error or one.status == "held" or one.outcome.get("rejected") for one in finished):
+    if any(one.error or one.status == "held" or one.outcome.rejected for one in finished):
         raise_alerts(services)
     return finished
 
@@ -35,6 +36,7 @@ def sweep(services: Services, deadline: Deadline = NEVER) -> list[Delivery]:
         [
             lambda: adopt(services),
             lambda: _take_wake_calls(services),
+            lambda: send_rerankings(services),
             lambda: finished.extend(load_waiting(services, deadline=deadline)),
             lambda: tend_exports(services),
             lambda: uploads.remove_abandoned(services),

@@ -18,8 +18,8 @@ from chalicelib.flows.services import Services
 from chalicelib.sources.retry import retried
 from chalicelib.sources.selection import first_day
 from chalicelib.sources.source import Listing, Refusal, RemoteFile, Source, SourceError
+from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.database import now
-from chalicelib.store.mongo.deliveries import Delivery
 from chalicelib.store.mongo.feeds import FeedState, save_feed
 from chalicelib.store.mongo.leases import Lease
 from chalicelib.store.mongo.remote_files import FileState, file_states, mark_gone, save_files

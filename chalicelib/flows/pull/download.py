@@ -13,7 +13,7 @@ from chalicelib.flows.intake.landing import adopt, find_landed, land, refuse
 from chalicelib.flows.services import Services
 from chalicelib.sources.retry import retried
 from chalicelib.sources.source import Hiccup, RemoteFile, Source, SourceError
-from chalicelib.store.mongo.deliveries import Delivery
+from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.remote_files import FileState, Version, save_files
 
 _HOUR, _DAY = 3600, 86400
@@ -117,7 +117,9 @@ class Fetch:
         state, began, delivery = self.state, time.time(), None
         try:
             with closing(self._new_chunks()) as chunks:
-                delivery = land(self.services, self.feed, self.file.name, chunks, _token(state))
+                delivery = land(
+                    self.services, self.feed.name, self.feed.collection, self.file.name, chunks, _token(state)
+                )
             state.count_landing()
         except _SameBytes:
             pass

@@ -20,8 +20,8 @@ from chalicelib.flows.pull.cycle import FeedPull, Run
 from chalicelib.flows.pull.download import last_moment
 from chalicelib.flows.services import Services
 from chalicelib.sources.protocols import open_source
+from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.database import database_errors, now
-from chalicelib.store.mongo.deliveries import Delivery
 from chalicelib.store.mongo.feeds import FeedState, feed_state, feed_states, save_feed
 from chalicelib.store.mongo.leases import Lease, LeaseLost, hold
 

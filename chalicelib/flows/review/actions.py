@@ -1,23 +1,29 @@
 """Undo, approve, reject and retry. Each joins the end of its collection's queue."""
 
 from collections import defaultdict
-
-import msgspec
+from typing import Literal
 
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import Conflict
+from chalicelib.core.names import MANUAL
+from chalicelib.core.receipts import Receipt
+from chalicelib.core.requests import Intent
 from chalicelib.flows.intake.bucket_ahead import check_not_ahead
-from chalicelib.flows.intake.landing import MANUAL, bytes_of, land, settings_for
-from chalicelib.flows.load.dry_run import preview_file
+from chalicelib.flows.intake.landing import bytes_of, land, settings_for
+from chalicelib.flows.intake.repeats import token_for
+from chalicelib.flows.load import states
+from chalicelib.flows.review.dry_runs import preview_delivery
+from chalicelib.flows.review.later_values import count_sent_later
 from chalicelib.flows.review.receipts import receipt
-from chalicelib.flows.review.undo import check_undoable, preview_undo
+from chalicelib.flows.rewrite.standing import check_undoable
+from chalicelib.flows.rewrite.undo import preview_undo
 from chalicelib.flows.services import Services
-from chalicelib.store.mongo import deliveries, journal
-from chalicelib.store.mongo.database import Database, Document
-from chalicelib.store.mongo.deliveries import Delivery
-from chalicelib.store.mongo.journal import INSERTED, VERBATIM, Body, stamp_of
+from chalicelib.merge.batches import Merged
+from chalicelib.store.delivery import Delivery
 
-_NEEDS = {
+Action = Literal["undo", "approve", "reject", "retry"]
+
+_NEEDS: dict[Action, tuple[str, ...]] = {
     "undo": ("loaded",),
     "approve": ("held",),
     "reject": ("held",),
@@ -25,7 +31,7 @@ _NEEDS = {
 }
 
 
-def check(services: Services, action: str, delivery: Delivery) -> str:
+def check(services: Services, action: Action, delivery: Delivery) -> str:
     """Refuse an action that cannot be done. Gives the collection that it would change."""
     if delivery.task:
         raise Conflict(
@@ -38,7 +44,7 @@ def check(services: Services, action: str, delivery: Delivery) -> str:
         check_undoable(services, delivery)
     if action == "retry":
         bytes_of(services, delivery)
-    if action not in ("retry", "approve"):
+    if action not in ("retry", "approve") or delivery.request:
         return delivery.collection
     collection = _today(services, delivery).collection
     if action == "approve" and collection != delivery.collection:
@@ -46,65 +52,66 @@ def check(services: Services, action: str, delivery: Delivery) -> str:
     return collection
 
 
-def start(services: Services, action: str, delivery: Delivery) -> Delivery:
-    """Queue an action that `check` has passed. A retry gives a new delivery."""
+def is_repeat(action: Action, delivery: Delivery, based_on: str | None) -> bool:
+    """Whether this very action waits in the queue already, or was done on the strength of the same preview."""
+    if delivery.task:
+        return delivery.task == action or (action == "approve" and delivery.approved and delivery.status != "loaded")
+    done = {"undo": delivery.status == "undone", "approve": delivery.status == "loaded" and delivery.approved}
+    return based_on is not None and based_on == delivery.based_on and done.get(action, False)
+
+
+def start(
+    services: Services, action: Action, delivery: Delivery, based_on: str | None = None, once: str | None = None
+) -> Delivery:
+    """Queue an action that `check` has passed. A retry gives a new delivery; see `token_for` for `once`."""
     if action == "retry":
-        file, feed = bytes_of(services, delivery), _today(services, delivery)
-        return land(services, feed, delivery.file, file, options=delivery.options, retry_of=delivery.id)
+        collection, intent = check(services, action, delivery), _again(delivery)
+        intent.based_on = based_on
+        intent.token = token_for(services, delivery.feed, collection, intent, once)
+        file = bytes_of(services, delivery)
+        return land(services, delivery.feed, collection, delivery.file, file, intent.token, intent)
     check_not_ahead(services.database, services.bucket)
-    if action == "approve":
-        fresh: Document = {"status": "waiting", "approved": True, "place": None, "error": None}
-        queued = deliveries.enqueue(services.database, delivery, "load", **fresh)
-    else:
-        queued = deliveries.enqueue(services.database, delivery, "undo" if action == "undo" else "reject")
-    if queued is None:
-        raise Conflict(f"Delivery {delivery.id} has just been acted on by someone else.")
-    return queued
-
-
-def preview(services: Services, action: str, delivery: Delivery) -> Document:
-    """What an action that `check` has passed would do now, in the form of a receipt."""
-    if action == "undo":
-        return {**receipt(delivery), "status": "preview", "error": None, "undone": preview_undo(services, delivery)}
     if action == "reject":
-        return {**receipt(delivery), "status": "preview"}
+        return states.queue_rejection(services.database, delivery)
+    return (states.queue_approval if action == "approve" else states.queue_undo)(services.database, delivery, based_on)
+
+
+def preview(services: Services, action: Action, delivery: Delivery) -> Receipt:
+    """What an action that `check` has passed would do now."""
+    if action in ("undo", "reject"):
+        shown = receipt(delivery)
+        shown.status = "preview"
+        if action == "undo":
+            (shown.undone, shown.digest), shown.error = preview_undo(services, delivery), None
+        return shown
     overwritten: dict[str, set[str]] = defaultdict(set)
 
-    def watch(body: Body) -> None:
-        for change in body.changes:
-            overwritten[body.ids[change.at]].update(change.old)
+    def watch(merged: Merged) -> None:
+        for change in merged.changes:
+            overwritten[change.id].update(change.old or ())
 
-    feed = _today(services, delivery, **({"hold_above": None} if action == "approve" else {}))
+    collection, intent = check(services, action, delivery), _again(delivery) if action == "retry" else delivery
     with services.bucket.fetch(bytes_of(services, delivery)) as path:
-        result = preview_file(services, feed, path, delivery.file, watch)
-    newer = _count_sent_since(services.database, feed.collection, delivery.loaded_turn or delivery.turn, overwritten)
-    return {**result, "id": delivery.id, "newer_values": newer}
+        shown = preview_delivery(services, delivery.feed, collection, delivery.file, intent, path, watch)
+    if action == "approve":
+        shown.would_hold, shown.holds = False, []
+    lost: dict[str, set[str] | None] = {record_id: keys for record_id, keys in overwritten.items() if keys}
+    shown.id, shown.newer_values = delivery.id, count_sent_later(services, collection, delivery.arrival, lost)
+    return shown
 
 
-def _today(services: Services, delivery: Delivery, **fixed: object) -> Feed:
+def _again(delivery: Delivery) -> Intent:
+    return Intent(
+        options=delivery.options, request=delivery.request, retry_of=delivery.id, first_arrival=delivery.arrival
+    )
+
+
+def _today(services: Services, delivery: Delivery) -> Feed:
     config = services.config()
     feed = settings_for(config, delivery.feed, delivery.options)
-    if delivery.feed not in (*config.feeds, MANUAL):
-        then = msgspec.convert(delivery.settings, Feed) if delivery.settings else feed
-        if then != feed or feed.collection != delivery.collection:
-            message = f"Delivery {delivery.id} came through the feed {delivery.feed}, but no feeds are set up here."
-            raise Conflict(message, "Run this beside the feeds file, or set FEEDDOCK_CONFIG.")
-    return msgspec.structs.replace(feed, **fixed)
-
-
-def _count_sent_since(database: Database, collection: str, turn: int, values: dict[str, set[str]]) -> int:
-    """How many of these values, given as fields by ID, a delivery sent after `turn`. Uses up `values`."""
-    later = {"status": "loaded", "collection": collection, "loaded_turn": {"$gt": turn}}
-    standing = {delivery.number for delivery in deliveries.select(database, later)} if values else set()
-    count = 0
-    for entry in journal.entries(database, collection, stamp_of(turn + 1)) if standing else ():
-        body = entry.body
-        for at, record_id in enumerate(body.ids if entry.delivery in standing else ()):
-            if keys := values.get(record_id):
-                sent = body.sent[at]
-                named = (
-                    keys if sent == INSERTED else body.verbatim[str(at)][0] if sent == VERBATIM else body.patterns[sent]
-                )
-                values[record_id] = keys.difference(named)
-                count += len(keys) - len(values[record_id])
-    return count
+    if delivery.feed not in (*config.feeds, MANUAL) and (
+        (delivery.settings or feed) != feed or feed.collection != delivery.collection
+    ):
+        message = f"Delivery {delivery.id} came through the feed {delivery.feed}, but no feeds are set up here."
+        raise Conflict(message, "Run this beside the feeds file, or set FEEDDOCK_CONFIG.")
+    return feed

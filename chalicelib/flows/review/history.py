@@ -1,85 +1,105 @@
 """Who changed this record? Its stamp leads to its last change, and each change to the one before."""
 
-import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 
-from chalicelib.core.errors import NotFound, TooSlow
+from chalicelib.core.errors import TooSlow
 from chalicelib.core.model import NEVER, Deadline, Record
-from chalicelib.core.names import fold, name_of
+from chalicelib.core.names import CORRECTIONS, fold, name_of
+from chalicelib.core.provenance import ChangeAction, FieldChange, PartChange
 from chalicelib.core.values import moment, shown
+from chalicelib.flows.review.record_ids import as_stored, no_record
 from chalicelib.flows.services import Services
-from chalicelib.merge.changes import changed, respelled
-from chalicelib.store.mongo import deliveries, journal, records
-from chalicelib.store.mongo.database import Database, Document
-from chalicelib.store.mongo.deliveries import Delivery
-from chalicelib.store.mongo.journal import Entry
+from chalicelib.merge.diff import Change, by_path, respelled
+from chalicelib.merge.stored import Current
+from chalicelib.store.delivery import Delivery
+from chalicelib.store.mongo import deliveries, journal
+from chalicelib.store.mongo.database import Database
+from chalicelib.store.mongo.journal import Entry, turn_of
+from chalicelib.store.mongo.records import Records
 
-_Event = tuple[int, int, list[Document]]
-"""An entry's stamp, its delivery, and what it did to the record."""
 
-
-def record_history(services: Services, collection: str, record_id: str, deadline: Deadline = NEVER) -> list[Document]:
+def record_history(
+    services: Services, collection: str, record_id: str, deadline: Deadline = NEVER
+) -> list[FieldChange]:
     """One element for each change to a field, newest first, as far back as the journal goes."""
-    database, record_id = services.database, _as_stored(record_id)
-    # A record that an undo removed, and that perhaps came again, has a chain for each of its lives.
-    lives: list[tuple[int, Record]] = [(stamp, {}) for stamp in records.removal_stamps(database, collection, record_id)]
-    lives += records.fetch(database, collection, [record_id]).values()
-    by_stamp = {}
-    for event in (event for life in lives for event in _chain(database, collection, record_id, *life)):
-        by_stamp[event[0]] = event
+    database, record_id = services.database, as_stored(record_id)
+    current = Records(database, collection).get(record_id)
+    found: list[FieldChange] = []
+    for entry, change, after in walk_back(database, collection, {record_id: current}):
+        found += _field_changes(entry, change, after, deliveries.get_many(database, [entry.delivery])[entry.delivery])
         if deadline.passed:
             raise TooSlow("This record has more changes than one request can gather.", "Use `feeddock history`.")
-    events = [by_stamp[stamp] for stamp in sorted(by_stamp, reverse=True)]
-    sources = deliveries.get_many(database, {number for _, number, _ in events})
-    found = [
-        {**change, **_source(sources[number])}
-        for _, number, changes in events
-        for change in changes
-        if sources[number].status != "failed"  # its load and its rollback cancel out
-    ]
-    if not found and not any(record for _, record in lives):
-        raise _no_record(collection, record_id)
+    if not found and current.record is None:
+        raise no_record(collection, record_id)
     return found
 
 
-def read_record(services: Services, collection: str, record_id: str) -> Document:
+def read_record(services: Services, collection: str, record_id: str) -> Record:
     """The values that a record holds now."""
-    record_id = _as_stored(record_id)
-    for _, record in records.fetch(services.database, collection, [record_id]).values():
-        return {name_of(key): shown(value) for key, value in record.items()}
-    raise _no_record(collection, record_id)
+    record = Records(services.database, collection).get(record_id := as_stored(record_id)).record
+    if record is None:
+        raise no_record(collection, record_id)
+    return {name_of(key): shown(value) for key, value in record.items()}
 
 
-def _as_stored(record_id: str) -> str:
-    return unicodedata.normalize("NFC", record_id.strip())
+def walk_back(
+    database: Database, collection: str, stored: dict[str, Current]
+) -> Iterator[tuple[Entry, Change, Current]]:
+    """The changes to these records, newest first, each with what it left. Work that was rolled back is left out."""
+    waiting: dict[int, dict[str, Current]] = defaultdict(dict)
+    for record_id, current in stored.items():
+        waiting[current.stamp][record_id] = current
+    rolled_back: dict[str, int] = {}
+    while (stamp := max(waiting, default=0)) and (entry := journal.entry_at(database, collection, stamp)):
+        reached = waiting.pop(stamp)
+        for change in (change for change in entry.merged.all_changes() if change.id in reached):
+            if entry.action == "roll back":
+                rolled_back[change.id] = turn_of(stamp)
+            if rolled_back.get(change.id) != turn_of(stamp):
+                yield entry, change, reached[change.id]
+            waiting[change.previous][change.id] = change.before(reached[change.id])
 
 
-def _no_record(collection: str, record_id: str) -> NotFound:
-    hint = "Give the ID as the partner wrote it; join the parts of a composite one with |."
-    return NotFound(f'There is no record "{record_id}" in {collection}.', hint)
+def _field_changes(entry: Entry, change: Change, after: Current, delivery: Delivery) -> Iterator[FieldChange]:
+    old, new = change.old or {}, (after.record if change.old is None else change.new) or {}
+    for key in sorted((key for key in new | old if not respelled(old.get(key), new.get(key))), key=fold):
+        one, other = old.get(key), new.get(key)
+        nested = isinstance(one, dict | list) and type(one) is type(other)
+        parts = by_path(name_of(key), one, other) if nested else ()
+        member, sheet, row = _place(entry, change.id, key)
+        yield FieldChange(
+            time=moment(entry.time),
+            action=_action(entry, change, delivery),
+            field=name_of(key),
+            old=shown(one),
+            new=shown(other),
+            parts=[PartChange(path, shown(before), shown(now)) for path, before, now in parts],
+            member=member,
+            sheet=sheet,
+            row=row,
+            delivery=delivery.id,
+            feed=delivery.feed,
+            file=delivery.file,
+            author=delivery.author,
+            note=delivery.note,
+        )
 
 
-def _chain(database: Database, collection: str, record_id: str, stamp: int, record: Record) -> Iterator[_Event]:
-    while stamp and (entry := journal.entry_at(database, collection, stamp)):
-        at = entry.body.ids.index(record_id)
-        change = next((one for one in entry.body.changes if one.at == at), None)
-        stamp, old, new = (0, {}, record) if change is None else (change.previous, change.old, change.new or {})
-        action = "undo" if entry.action != "load" else "update" if change else "insert"
-        keys = sorted((key for key in new | old if not respelled(old.get(key), new.get(key))), key=fold)
-        head = {"time": moment(entry.time), "action": action}
-        values = {key: {"field": name_of(key), "old": shown(old.get(key)), "new": shown(new.get(key))} for key in keys}
-        yield entry.stamp, entry.delivery, [{**head, **values[key], **_place(entry, at, key)} for key in keys]
-        record = changed(record, new, old)
+def _action(entry: Entry, change: Change, delivery: Delivery) -> ChangeAction:
+    if entry.action in ("undo", "replay", "ranking"):
+        return entry.action
+    if delivery.feed == CORRECTIONS:
+        return "correct"
+    return "insert" if change.old is None else "remove" if change.new is None else "update"
 
 
-def _place(entry: Entry, at: int, key: str) -> Document:
+def _place(entry: Entry, record_id: str, key: str) -> tuple[str | None, str | None, int | None]:
+    merged = entry.merged
     if entry.action != "load":
-        return {"member": None, "sheet": None, "row": None}
-    origin = entry.body.origin(at)
-    earlier = [(sheet, row) for sheet, row, keys in entry.body.earlier.get(str(at), ()) if key in keys]
-    sheet, row = earlier[-1] if earlier else (origin.sheet, entry.body.rows[at])
-    return {"member": origin.member, "sheet": sheet, "row": row}
-
-
-def _source(delivery: Delivery) -> Document:
-    return {"delivery": delivery.id, "feed": delivery.feed, "file": delivery.file}
+        return None, None, None
+    at = merged.ids.index(record_id)
+    origin = next(origin for origin, places in merged.runs() if at in places)
+    earlier = [(sheet, row) for sheet, row, keys in merged.earlier.get(record_id, ()) if key in keys]
+    sheet, row = earlier[-1] if earlier else (origin.sheet, merged.numbers[at])
+    return origin.member, sheet, row or None

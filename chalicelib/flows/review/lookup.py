@@ -1,54 +1,54 @@
 """Lists of receipts, and a delivery's issues."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import get_args
 
 from chalicelib.core.catalog import Field
 from chalicelib.core.errors import BadRequest, did_you_mean
-from chalicelib.flows.review.receipts import receipt
+from chalicelib.core.model import Record
+from chalicelib.core.receipts import ListedIssue, Status
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import format_named
+from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo import deliveries
-from chalicelib.store.mongo.database import Document
-from chalicelib.store.mongo.deliveries import Delivery, Status
 from chalicelib.store.mongo.issues import read_issues
 
-STATUSES = [status for status in get_args(Status) if status != "void"]
+STATUSES = get_args(Status)
 ISSUE_COLUMNS = ("file", "sheet", "row", "column", "message")
 
-_LONG_LISTS = ("issues", "changes", "sheets")
 
-
-def list_receipts(
+def list_deliveries(
     services: Services,
     feed: str | None = None,
     status: str | None = None,
     collections: Sequence[str] = (),
     before: str | None = None,
     limit: int = 50,
-    whole: bool = False,
-) -> list[Document]:
+) -> list[Delivery]:
     if status and status not in STATUSES:
         raise BadRequest(f'"{status}" is not a status.', did_you_mean(status, STATUSES))
-    where: Document = {name: value for name, value in {"feed": feed, "status": status}.items() if value}
-    if collections:
-        where["collection"] = {"$in": list(collections)}
-    if before:
-        where["_id"] = {"$lt": deliveries.get(services.database, before).number}
-    return list(map(receipt if whole else brief, deliveries.select(services.database, where, limit)))
+    number = deliveries.get(services.database, before).number if before else None
+    return deliveries.select(
+        services.database, feed=feed, status=status, collections=collections, before=number, limit=limit
+    )
 
 
-def brief(delivery: Delivery) -> Document:
-    return {name: value for name, value in receipt(delivery).items() if name not in _LONG_LISTS}
-
-
-def all_issues(services: Services, delivery: Delivery) -> Iterator[Document]:
-    """For a failed delivery, its error is the one issue."""
-    if delivery.status == "failed":
-        return iter([{**dict.fromkeys(ISSUE_COLUMNS), "file": delivery.file, "message": delivery.error}])
-    found = islice(read_issues(services.database, delivery.loaded_turn or 0), delivery.outcome.get("issue_count", 0))
-    return ({"file": issue.pop("member", delivery.file), **issue} for issue in found)
+def all_issues(services: Services, delivery: Delivery) -> Iterator[Record]:
+    """For a failed delivery, its error is the one issue. Once they have expired, only the receipt's are left."""
+    outcome = delivery.outcome
+    kept = islice(read_issues(services.database, delivery.loaded_turn or 0), outcome.issue_count)
+    first = next(kept, None)
+    found = (
+        [ListedIssue(delivery.error or "")]
+        if delivery.status == "failed"
+        else chain([first], kept)
+        if first
+        else outcome.issues
+    )
+    for issue in found:
+        file = issue.member if isinstance(issue.member, str) else delivery.file
+        yield {"file": file, **{name: getattr(issue, name) for name in ISSUE_COLUMNS[1:]}}
 
 
 def issues_csv(services: Services, delivery: Delivery) -> Iterator[bytes]:

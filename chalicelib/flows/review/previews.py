@@ -1,68 +1,69 @@
 """Previews asked for over HTTP. They can outlast the gateway's patience, so the load Lambda works them out."""
 
-import os
 from datetime import timedelta
+from typing import cast
 
-import orjson
-
-from chalicelib.core.errors import FeeddockError, NotFound
+from chalicelib.core.errors import Conflict, FeeddockError, NotFound
+from chalicelib.core.receipts import Preview, Receipt
 from chalicelib.flows.intake import uploads
 from chalicelib.flows.intake.landing import wake
 from chalicelib.flows.review import actions
 from chalicelib.flows.services import Services
-from chalicelib.store.mongo import deliveries
-from chalicelib.store.mongo.database import Document, Table, now, own
+from chalicelib.merge.digest import DIGEST_LENGTH
+from chalicelib.store.mongo import deliveries, previews
+from chalicelib.store.mongo.database import database_errors, now
+from chalicelib.store.mongo.previews import SavedPreview
 
-KEPT = timedelta(hours=1)
 _LONGEST_RUN = timedelta(minutes=16)
 
 
-def request_preview(services: Services, action: str, subject: str, collection: str) -> Document:
+def request_preview(services: Services, action: str, subject: str, collection: str) -> Preview:
     """`subject` is the id of a delivery, or of an upload if the action is "upload"."""
-    facts = {"action": action, "subject": subject, "collection": collection, "status": "waiting"}
-    document = {"_id": os.urandom(16).hex(), **facts, "expires": now() + KEPT}
-    _table(services).insert_one(document)
+    saved = previews.add_preview(services.database, action, subject, collection)
     wake(services)
-    return _present(document)
+    return _shown(saved, None)
 
 
-def read_preview(services: Services, preview_id: str) -> Document:
-    found = _table(services).find_one({"_id": preview_id})
-    if found is None:
-        raise NotFound(f'There is no preview "{preview_id}".', "A preview is kept for an hour.")
-    if found["status"] == "running" and now() - found["started"] > _LONGEST_RUN:
-        found |= {"status": "failed", "error": "The preview did not finish. The file may be too large for one run."}
-    return _present(found)
+def read_preview(services: Services, preview_id: str) -> Preview | None:
+    found = previews.find_preview(services.database, preview_id)
+    return None if found is None else _shown(*found)
+
+
+def digest_of(services: Services, based_on: str, action: str, subject: str) -> str:
+    """`based_on` is the id of a preview of this very action, or the digest in its result."""
+    if len(based_on) == DIGEST_LENGTH:
+        return based_on
+    saved, result = previews.find_preview(services.database, based_on) or (None, None)
+    if not (saved and result and isinstance(result.digest, str) and (saved.action, saved.subject) == (action, subject)):
+        raise Conflict(f'"{based_on[:100]}" is no finished preview of this action.', "A preview is kept for an hour.")
+    return result.digest
 
 
 def run_previews(services: Services) -> None:
-    table = _table(services)
-    while found := table.find_one_and_update({"status": "waiting"}, {"$set": {"status": "running", "started": now()}}):
-        ending: Document = {"status": "failed", "error": "feeddock failed unexpectedly."}
+    while saved := previews.claim_preview(services.database):
+        result: Receipt | str = "feeddock failed unexpectedly."
         try:
-            # As JSON, since a receipt's keys include partners' column names.
-            ending = {"status": "done", "result": orjson.dumps(_work_out(services, found["action"], found["subject"]))}
+            with database_errors():
+                result = _work_out(services, saved)
         except FeeddockError as error:
-            ending["error"] = str(error)
+            result = str(error)
         finally:
-            table.update_one({"_id": found["_id"]}, {"$set": ending})
+            previews.end_preview(services.database, saved, result)
 
 
-def _work_out(services: Services, action: str, subject: str) -> Document:
-    if action == "upload":
-        upload = uploads.find(services, subject)
+def _work_out(services: Services, saved: SavedPreview) -> Receipt:
+    if saved.action == "upload":
+        upload = uploads.find(services, saved.subject)
         if upload is None:
             raise NotFound("The upload has expired.")
         return uploads.preview(services, upload)
-    delivery = deliveries.get(services.database, subject)
+    delivery, action = deliveries.get(services.database, saved.subject), cast(actions.Action, saved.action)
     actions.check(services, action, delivery)
     return actions.preview(services, action, delivery)
 
 
-def _present(found: Document) -> Document:
-    facts = {name: found.get(name) for name in ("action", "collection", "status", "error")}
-    return {"id": found["_id"], **facts, "result": orjson.loads(found.get("result", "null"))}
-
-
-def _table(services: Services) -> Table:
-    return own(services.database, "previews")
+def _shown(saved: SavedPreview, result: Receipt | None) -> Preview:
+    if saved.status == "running" and saved.started and now() - saved.started > _LONGEST_RUN:
+        error = "The preview did not finish. The file may be too large for one run."
+        return Preview(saved.id, saved.action, saved.collection, "failed", error)
+    return Preview(saved.id, saved.action, saved.collection, saved.status, saved.error, result)

@@ -1,39 +1,48 @@
-"""Receipts: what a person is told about a delivery."""
+"""From a delivery to its receipt."""
 
+from typing import TypeVar
+
+from msgspec.structs import asdict
+
+from chalicelib.core.receipts import BriefReceipt, Outcome, Receipt
 from chalicelib.core.values import moment
-from chalicelib.store.mongo.database import Document
-from chalicelib.store.mongo.deliveries import Delivery
+from chalicelib.store.delivery import Delivery
 
-_NOTHING: Document = {
-    **dict.fromkeys(("read", "inserted", "updated", "unchanged", "skipped", "rejected"), 0),
-    "new_fields": [],
-    "issues": [],
-    "issue_count": 0,
-    "overwritten": 0,
-    "changes": [],
-    "sheets": [],
-}
+_Shape = TypeVar("_Shape", bound=BriefReceipt)
 
 
-def receipt(delivery: Delivery) -> Document:
-    undone = delivery.undone
-    return {
-        "id": delivery.id,
-        "feed": delivery.feed,
-        "collection": delivery.collection,
-        "file": delivery.file,
-        "status": delivery.status,
-        **present(delivery.outcome),
-        "error": delivery.error,
-        "pending": delivery.task if delivery.task in ("undo", "reject") else None,
-        "received": moment(delivery.received),
-        "finished": moment(delivery.finished),
-        "approved": delivery.approved,
-        "retry_of": delivery.retry_of,
-        "undone": undone and {"time": moment(undone["time"]), **undone["outcome"]},
-    }
+def receipt(delivery: Delivery) -> Receipt:
+    return _filled(Receipt, delivery)
 
 
-def present(outcome: Document) -> Document:
-    sheets = [{**sheet, "columns": dict(sheet["columns"])} for sheet in outcome.get("sheets", ())]
-    return {**_NOTHING, **outcome, "sheets": sheets}
+def brief(delivery: Delivery) -> BriefReceipt:
+    return _filled(BriefReceipt, delivery)
+
+
+def with_outcome(shown: _Shape, outcome: Outcome) -> _Shape:
+    for name, value in asdict(outcome).items():
+        if name in shown.__struct_fields__:
+            setattr(shown, name, value)
+    return shown
+
+
+def _filled(shape: type[_Shape], delivery: Delivery) -> _Shape:
+    assert delivery.status != "void", "a void delivery is never shown"
+    head = shape(
+        id=delivery.id,
+        feed=delivery.feed,
+        collection=delivery.collection,
+        file=delivery.file,
+        status=delivery.status,
+        kind=delivery.kind,
+        error=delivery.error,
+        pending=delivery.task if delivery.task in ("undo", "reject") else None,
+        received=moment(delivery.received),
+        finished=moment(delivery.finished),
+        approved=delivery.approved,
+        retry_of=delivery.retry_of,
+        author=delivery.author,
+        note=delivery.note,
+        undone=delivery.undone,
+    )
+    return with_outcome(head, delivery.outcome)

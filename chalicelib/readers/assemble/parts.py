@@ -10,7 +10,7 @@ from chalicelib.core import limits
 from chalicelib.core.catalog import Fields
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Part
-from chalicelib.merge.recency import recency_path
+from chalicelib.merge.delete_rows import delete_row_test
 from chalicelib.readers.assemble.chunks import Chunk, Content, FirstPass
 from chalicelib.readers.assemble.repeated_ids import Folding
 from chalicelib.readers.assemble.row_notes import Ledger, Tally
@@ -32,13 +32,13 @@ def make_part(content: Content, member: str | None, feed: Feed, known: Fields, r
     fields = content.fields
     if _count_new(known, {}) + _count_new(fields, known) > limits.CATALOG_FIELDS:
         raise too_many_fields()
-    folding = Folding(first, len(fields), replaces, recency_path(feed, fields))
+    folding = Folding(first, len(fields), replaces, feed.path_to(feed.newer_by, fields), delete_row_test(feed, fields))
     # Optional elements with similar names come and go in XML, and no partner types them.
     alike = list(resemblances(fields, known)) if content.typed_by_hand else []
     return Part(
         member=member,
         fields=fields,
-        batches=folding.batches(),
+        rows=folding.rows(),
         read=first.ledger.count + tally.rejected,
         skipped=folding.skipped,
         rejected=tally.rejected,

@@ -1,14 +1,14 @@
 """Rows of one file that have the same ID, folded into one record."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 from chalicelib.core import limits
-from chalicelib.core.model import Batch, Doubtful, Issue, Marker, Record
+from chalicelib.core.model import Issue, Marker, Record, Rows
 from chalicelib.core.names import name_of
 from chalicelib.core.values import as_text
+from chalicelib.merge.claims import row_effect
 from chalicelib.merge.recency import is_older, recency
 from chalicelib.readers.assemble.chunks import Chunk, FirstPass
 from chalicelib.readers.assemble.group_by_id import Dealer
@@ -27,6 +27,7 @@ class _Folded:
     """The row that gave each value."""
     last: _Place = (None, 0)
     size: int = 0
+    restarted: bool = False
 
 
 class Folding:
@@ -35,9 +36,17 @@ class Folding:
     Where too many could be waiting at once, the rows are first dealt by ID, and folded a bucket at a time.
     """
 
-    def __init__(self, first: FirstPass, width: int, replaces: bool, newer_by: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        first: FirstPass,
+        width: int,
+        replaces: bool,
+        newer_by: tuple[str, ...],
+        is_delete_row: Callable[[Record], bool] | None,
+    ) -> None:
         """`width` is how many fields a record may have."""
         self._first, self._replaces, self._newer_by = first, replaces, newer_by
+        self._is_delete_row = is_delete_row
         self._marked = any(column.marked for column in first.columns)
         ids, rows = first.ledger.count_repeats()
         self.skipped = rows - ids
@@ -55,10 +64,10 @@ class Folding:
                         if not folded.left:
                             del waiting[record_id]
 
-    def batches(self) -> Iterator[Batch]:
+    def rows(self) -> Iterator[Rows]:
         for chunk, waiting in self._chunks():
             if waiting.keys().isdisjoint(chunk.ids):
-                yield Batch(chunk.ids, chunk.rows, chunk.records(), chunk.sheet, chunk.size, self._marked)
+                yield Rows(chunk.ids, chunk.rows, chunk.records(), chunk.sheet, chunk.size, self._marked)
             else:
                 yield from _split(list(self._finished(chunk, waiting)), chunk.sheet, self._marked)
 
@@ -87,9 +96,11 @@ class Folding:
     def _fold(self, folded: _Folded, place: _Place, sent: Record) -> None:
         folded.left -= 1
         if not self._is_older(sent, folded, place):
-            for key in self._dropped(sent, folded, place):
+            if self._is_delete_row and self._is_delete_row(folded.record):
+                folded.record, folded.places, folded.restarted = {}, {}, True
+            given, dropped = self._effect(sent, folded, place)
+            for key in dropped:
                 del folded.record[key], folded.places[key]
-            given = self._given(sent, folded.record)
             folded.record.update(given)
             folded.places.update(dict.fromkeys(given, place))
             folded.last = place
@@ -99,23 +110,19 @@ class Folding:
         if self._is_older(sent, folded, place):
             message = f"The row is skipped: {_where(folded.last, place[0])} has the same ID, {record_id}, and is newer."
             return Issue(message, *place, name_of(self._newer_by[-1]))
-        held, given = folded.record, self._given(sent, folded.record)
+        held, (given, dropped) = folded.record, self._effect(sent, folded, place)
         lost = [key for key, new in given.items() if held.get(key, new) != new and _differs(held[key], new)]
-        if not (lost := lost + self._dropped(sent, folded, place)):
+        if not (lost := lost + dropped):
             return None
         names = ", ".join(map(name_of, lost[:5])) + (f" and {len(lost) - 5} more" if len(lost) > 5 else "")
         where = _where(folded.places[lost[0]], place[0])
         message = f"The ID {record_id} is also in {where}, which differs in {names}. This row wins."
         return Issue(message, *place, name_of(lost[0]))
 
-    def _given(self, sent: Record, held: Record) -> Record:
-        return {key: new for key, new in sent.items() if not _gives_way(new, held.get(key))} if self._marked else sent
-
-    def _dropped(self, sent: Record, folded: _Folded, place: _Place) -> list[str]:
+    def _effect(self, sent: Record, folded: _Folded, place: _Place) -> tuple[Record, list[str]]:
         """A row that replaces leaves what other sheets gave."""
-        if not self._replaces:
-            return []
-        return [key for key, (sheet, _) in folded.places.items() if sheet == place[0] and key not in sent]
+        given, dropped = row_effect(folded.record, sent, self._replaces, self._marked)
+        return given, [key for key in dropped if folded.places[key][0] == place[0]]
 
     def _is_older(self, sent: Record, folded: _Folded, place: _Place) -> bool:
         if not self._newer_by:
@@ -123,10 +130,6 @@ class Folding:
         # Another sheet that lacks the column adds to the record, and is no version of it.
         is_version = place[0] == folded.last[0] or recency(sent, self._newer_by) is not None
         return is_version and is_older(sent, folded.record, self._newer_by)
-
-
-def _gives_way(value: Any, held: Any) -> bool:
-    return (value is Marker.KEEP and held is not None) or (type(value) is Doubtful and type(held) is datetime)
 
 
 def _differs(held: Any, value: Any) -> bool:
@@ -138,7 +141,7 @@ def _where(place: _Place, seen_from: str | None) -> str:
     return f"row {row}" if sheet == seen_from else f'row {row} of sheet "{sheet}"'
 
 
-def _split(finished: list[tuple[str, _Folded]], sheet: str | None, marked: bool) -> Iterator[Batch]:
+def _split(finished: list[tuple[str, _Folded]], sheet: str | None, marked: bool) -> Iterator[Rows]:
     """Folded records may be larger than the rows of their chunk."""
     size = sum(folded.size for _, folded in finished)
     if size > limits.BATCH_BYTES and len(finished) > 1:
@@ -147,7 +150,9 @@ def _split(finished: list[tuple[str, _Folded]], sheet: str | None, marked: bool)
     elif finished:
         ids, folds = map(list, zip(*finished, strict=True))
         earlier = {record_id: rows for record_id, folded in finished if (rows := _earlier(folded))}
-        yield Batch(ids, [one.last[1] for one in folds], [one.record for one in folds], sheet, size, marked, earlier)
+        restarted = frozenset(record_id for record_id, folded in finished if folded.restarted)
+        numbers, records = [one.last[1] for one in folds], [one.record for one in folds]
+        yield Rows(ids, numbers, records, sheet, size, marked, earlier, restarted)
 
 
 def _earlier(folded: _Folded) -> list[tuple[str | None, int, list[str]]]:

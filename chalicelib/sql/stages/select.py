@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from chalicelib.core.catalog import Catalog, Fields
-from chalicelib.core.names import STAMP, document_id
+from chalicelib.core.names import BOOKKEEPING, document_id
 from chalicelib.sql.names.resolve import starred
 from chalicelib.sql.plan import QueryPlan, SortKey
 from chalicelib.sql.stages.filters import FilterBuilder
@@ -39,7 +39,7 @@ def plan_select(select: Select, catalog: Catalog, unwinding: list[str]) -> Query
     stages += rows.flush()
     if select.items == (STAR,):
         fields = starred(catalog.fields)
-        hidden = [key for key in ("_id", STAMP) if key not in fields]
+        hidden = [key for key in ("_id", BOOKKEEPING) if key not in fields]
         finish = [{"$project": dict.fromkeys([*hidden, *places, *rows.scratch], 0)}]
         finish = finish if finish[0]["$project"] else [{"$project": {SCRATCH: 0}}]
     else:

@@ -1,29 +1,38 @@
-"""Stored catalogs. Each shares a document with its collection's lease, so only the holder can change it."""
+"""Each collection's catalog and other state: as it is now, and as it was before the turn that last changed it."""
 
-from dataclasses import dataclass, field
+import zlib
 
-from chalicelib.core.catalog import Catalog, Fields, pack, unpack
-from chalicelib.store.mongo.database import Database, Document, own
-from chalicelib.store.mongo.leases import Lease
+import msgspec
+from pymongo.errors import DuplicateKeyError
 
-TABLE = "collections"
+from chalicelib.core.catalog import Catalog, Fields
+from chalicelib.merge.ranking import Ranking
+from chalicelib.store.mongo.database import Database, Table, own
+from chalicelib.store.mongo.leases import LOADERS, Lease, LeaseLost
 
 _cache: dict[tuple[str, str], tuple[Database, Catalog]] = {}
 
 
-@dataclass(frozen=True)
-class CatalogState:
+class CollectionState(msgspec.Struct, frozen=True):
     """All that a delivery changes about a collection, its records apart."""
 
-    fields: Fields = field(default_factory=dict)
-    id_key: str | None = None
-    merges: int = 0
-    """How many of its deliveries were merged."""
+    fields: Fields = {}
+    id_keys: list[str | None] = []
+    """The fields that have held the records' IDs. None stands for a composite or nested one."""
+    first_feed: str | None = None
+    """The feed that claims the records that name none."""
+    feeds: dict[str, list[str]] = {}
+    """Each feed that has delivered, with the names of its latest ID."""
+    settled: list[str] = []
+    """The feeds that are known to mean the same things by their IDs as the others do."""
+    ranking: Ranking = Ranking()
+    ranked: bool = True
+    """False while some records follow an earlier ranking."""
 
 
 def read_catalog(database: Database, collection: str) -> Catalog | None:
     """None if feeddock never loaded the collection. The result is shared: do not change it."""
-    slot, table = (database.name, collection), own(database, TABLE)
+    slot, table = (database.name, collection), _table(database)
     source, cached = _cache.get(slot, (None, None))
     # By `_id` alone, MongoDB finds a document without planning a query.
     if (
@@ -32,11 +41,12 @@ def read_catalog(database: Database, collection: str) -> Catalog | None:
         and table.find_one({"_id": collection}, {"_id": 0, "version": 1}) == {"version": cached.version}
     ):
         return cached
-    found = table.find_one({"_id": collection, "version": {"$gt": 0}}, ["now", "version"])
+    found = table.find_one({"_id": collection}, ["now", "version"])
     if found is None:
         return None
-    state = _state(found["now"])
-    catalog = Catalog(collection, state.fields, version=found["version"], id_key=state.id_key)
+    state = _unpacked(found["now"])
+    id_key = state.id_keys[0] if len(state.id_keys) == 1 else None
+    catalog = Catalog(collection, state.fields, version=found["version"], id_key=id_key)
     _cache[slot] = (database, catalog)
     return catalog
 
@@ -48,31 +58,47 @@ def was_loaded(database: Database, collection: str) -> bool:
 
 
 def loaded_collections(database: Database) -> list[str]:
-    return sorted(found["_id"] for found in own(database, TABLE).find({"version": {"$gt": 0}}, ["_id"]))
+    return sorted(found["_id"] for found in _table(database).find({}, ["_id"]))
 
 
-def state_before(database: Database, collection: str, turn: int | None = None) -> CatalogState | None:
-    """The state before `turn` began, however much of it is done; with no turn, the state now."""
-    found = own(database, TABLE).find_one({"_id": collection, "version": {"$gt": 0}}, ["now", "before", "turn"])
-    return _before(found, turn)
+def read_state(database: Database, collection: str) -> CollectionState | None:
+    found = _table(database).find_one({"_id": collection}, ["now"])
+    return None if found is None else _unpacked(found["now"])
 
 
-def written_state_before(lease: Lease, turn: int) -> CatalogState | None:
-    """The same with no round trip, if this holder has written a state."""
-    return _before(lease.written, turn)
+def read_states(database: Database, collection: str, turn: int) -> tuple[CollectionState, CollectionState] | None:
+    """The state before `turn` began, and the state now. They are one object if that turn has written none."""
+    found = _table(database).find_one({"_id": collection})
+    if found is None:
+        return None
+    now = _unpacked(found["now"])
+    return _unpacked(found["before"]) if found["turn"] == turn else now, now
 
 
-def write_state(lease: Lease, turn: int, before: CatalogState, now: CatalogState) -> None:
-    lease.write({"turn": turn, "before": _document(before), "now": _document(now)}, {"version": 1})
+def write_state(lease: Lease, turn: int, before: CollectionState, now: CollectionState) -> None:
+    """The lease is the collection's. The write cannot land after one by a later holder."""
+    values = {"turn": turn, "epoch": lease.epoch, "before": _packed(before), "now": _packed(now)}
+    mine = {"_id": lease.name, "epoch": {"$lte": lease.epoch}}
+    try:
+        _table(lease.table.database).update_one(mine, {"$set": values, "$inc": {"version": 1}}, upsert=True)
+    except DuplicateKeyError:
+        raise LeaseLost from None
 
 
-def _before(found: Document | None, turn: int | None) -> CatalogState | None:
-    return _state(found["before" if found["turn"] == turn else "now"]) if found else None
+def drop_collection(database: Database, collection: str) -> None:
+    """For one that has no deliveries, such as the deploy's trial."""
+    for table in (_table(database), own(database, LOADERS)):
+        table.delete_one({"_id": collection})
+    database.drop_collection(collection)
 
 
-def _state(stored: Document) -> CatalogState:
-    return CatalogState(unpack(stored["fields"]), stored["id_key"], stored["merges"])
+def _packed(state: CollectionState) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode(state), 1)
 
 
-def _document(state: CatalogState) -> Document:
-    return {"fields": pack(state.fields), "id_key": state.id_key, "merges": state.merges}
+def _unpacked(packed: bytes) -> CollectionState:
+    return msgspec.msgpack.decode(zlib.decompress(packed), type=CollectionState)
+
+
+def _table(database: Database) -> Table:
+    return own(database, "catalogs")

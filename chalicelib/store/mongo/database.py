@@ -18,7 +18,7 @@ Document = dict[str, Any]
 Database = pymongo.database.Database[Document]
 Table = pymongo.collection.Collection[Document]
 
-FORMAT = 1
+FORMAT = 2
 
 _EXPIRING = IndexModel("expires", expireAfterSeconds=0)
 _INDEXES = {
@@ -29,11 +29,12 @@ _INDEXES = {
         IndexModel([("feed", 1), ("_id", 1)]),
         IndexModel([("feed", 1), ("received", 1)]),
         IndexModel([("status", 1), ("collection", 1)]),
+        IndexModel([("collection", 1), ("loaded_turn", 1)]),
         IndexModel("untold", sparse=True),
+        IndexModel("interrupted", sparse=True),
     ],
     "journal": [IndexModel([("collection", 1), ("_id", 1)])],
     "issues": [IndexModel([("turn", 1), ("start", 1)])],
-    "removed": [IndexModel("record")],
     "intents": [_EXPIRING],
     "previews": [_EXPIRING],
     "uploads": [_EXPIRING],

@@ -4,110 +4,59 @@ A turn is a place in the queue. Turns are given out without gaps or overtaking, 
 its first turn; it takes a new one for each later task, such as an undo.
 """
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from pymongo import ReturnDocument, UpdateOne
+import msgspec
+from pymongo import UpdateOne
 from pymongo.errors import DuplicateKeyError
 
 from chalicelib.core.errors import NotFound
+from chalicelib.core.receipts import Outcome, UndoOutcome
+from chalicelib.core.requests import Intent
 from chalicelib.store.bucket.objects import Stored, is_tagged
+from chalicelib.store.delivery import Delivery, Reading, SavedWork
 from chalicelib.store.mongo.database import Database, Document, Table, now, own
 from chalicelib.store.mongo.leases import Lease, LeaseLost
+from chalicelib.store.mongo.overflow import pack_bytes, unpack_bytes
 
-Status = Literal["waiting", "loading", "loaded", "held", "failed", "rejected", "undone", "void"]
-"""A void delivery is a second registration of an object that had just been archived. It is never shown."""
-
-Task = Literal["load", "roll back", "undo", "reject", "archive"]
-
-_BRIEF = {"place": 0, "settings": 0}
+# These can be large, and have partners' names as keys.
+_PACKED: dict[str, Any] = {"outcome": Outcome, "undone": UndoOutcome, "saved": SavedWork, "readings": list[Reading]}
+_BRIEF = {"saved": 0, "readings": 0, "settings": 0, "ranking": 0}
 _SHOWN = {"status": {"$ne": "void"}}
+_INTENT_KEPT = timedelta(days=30)
 
 
-@dataclass(frozen=True)
-class Delivery:
-    number: int
-    turn: int
-    feed: str
-    collection: str
-    file: str
-    received: datetime
-    status: Status = "waiting"
-    task: Task | None = None
-    queued: datetime | None = None
-    stored: Stored | None = None
-    """The object that it arrived as."""
-    archive: str | None = None
-    """The key of its bytes once they have left landing/."""
-    options: Document = field(default_factory=dict)
-    """Settings given with the file, which override the feed's."""
-    retry_of: str | None = None
-    approved: bool = False
-    settings: Document | None = None
-    """The feed as it stood when loading began. Recovery must read the file the same way."""
-    tries: int = 0
-    try_epoch: int = 0
-    interrupted: bool = False
-    """Whether a loader vanished while at work on it. That loader may only be paused."""
-    place: Document | None = None
-    """How far loading has come."""
-    outcome: Document = field(default_factory=dict)
-    error: str | None = None
-    finished: datetime | None = None
-    loaded_turn: int | None = None
-    undone: Document | None = None
-    """The turn, time and counts of its undo."""
-
-    @property
-    def id(self) -> str:
-        return str(self.number)
-
-
-def register(database: Database, landed: str, *, untold: bool = False, **facts: Any) -> Delivery:
-    """Add a delivery at the end of the queue. If one has already `landed` under that identity, give that one."""
+def register(database: Database, landed: str, delivery: Delivery) -> Delivery:
+    """Number a delivery, at the end of the queue. If one has already `landed` under that identity, give that one."""
     while True:
-        turn = newest_turn(database) + 1
-        delivery = Delivery(number=turn, turn=turn, received=now(), queued=now(), **facts)
-        document = {
-            **vars(delivery),
-            "stored": delivery.stored and asdict(delivery.stored),
-            "_id": turn,
-            "landed": landed,
-        }
-        del document["number"]
-        if delivery.task:
-            document["queue"] = delivery.collection
-        if untold:
-            document["untold"] = True
+        delivery.number = delivery.turn = newest_turn(database) + 1
+        document = {**_document(database, delivery, Delivery.__struct_fields__), "landed": landed}
         try:
-            _table(database).insert_one(document)
+            _table(database).insert_one(document | ({"queue": delivery.collection} if delivery.task else {}))
             return delivery
         except DuplicateKeyError:
             if earlier := find_landed(database, [landed]):
                 return earlier[landed]
 
 
-def enqueue(database: Database, delivery: Delivery, task: Task, **values: Any) -> Delivery | None:
-    """Give a finished delivery a new task at the end of the queue. None if it has changed meanwhile."""
-    unchanged = {"_id": delivery.number, "turn": delivery.turn, "status": delivery.status, "task": None}
-    fresh = {"task": task, "queue": delivery.collection, "queued": now(), "tries": 0, **values}
+def enqueue(database: Database, before: Delivery, after: Delivery) -> bool:
+    """Give a finished delivery a new task at the end of the queue. False if it has changed meanwhile."""
+    unchanged = {"_id": before.number, "turn": before.turn, "status": before.status, "task": None}
     while True:
+        after.turn = newest_turn(database) + 1
+        values = {**_changes(database, before, after), "queue": after.collection}
         try:
-            found = _table(database).find_one_and_update(
-                unchanged, {"$set": {**fresh, "turn": newest_turn(database) + 1}}, return_document=ReturnDocument.AFTER
-            )
-            return None if found is None else _delivery(found)
+            return bool(_table(database).update_one(unchanged, {"$set": values}).matched_count)
         except DuplicateKeyError:
             continue
 
 
-def save(database: Database, lease: Lease, delivery: Delivery, *, untold: bool = False, **values: Any) -> Delivery:
-    """Change a delivery, unless a later holder of its collection has changed it."""
-    change = {"$set": {**values, "fence": lease.epoch, **({"untold": True} if untold else {})}}
-    _check_matched(_table(database).update_one(_mine(lease, delivery), change).matched_count, 1)
-    return replace(delivery, **values)
+def save(database: Database, lease: Lease, before: Delivery, after: Delivery) -> None:
+    """Write what has changed, unless a later holder of its collection has changed the delivery."""
+    change = {"$set": {**_changes(database, before, after), "fence": lease.epoch}}
+    _check_matched(_table(database).update_one(_mine(lease, after), change).matched_count, 1)
 
 
 def dequeue(database: Database, lease: Lease, archived: list[Delivery]) -> None:
@@ -121,44 +70,123 @@ def dequeue(database: Database, lease: Lease, archived: list[Delivery]) -> None:
     _check_matched(_table(database).bulk_write(writes).matched_count, len(writes))
 
 
-def _mine(lease: Lease, delivery: Delivery) -> Document:
-    return {"_id": delivery.number, "turn": delivery.turn, "fence": {"$not": {"$gt": lease.epoch}}}
+def clear_flag(database: Database, delivery: Delivery, flag: Literal["untold", "interrupted"]) -> None:
+    _table(database).update_one({"_id": delivery.number, "turn": delivery.turn}, {"$unset": {flag: ""}})
 
 
-def _check_matched(matched: int, wanted: int) -> None:
-    if matched < wanted:
-        raise LeaseLost
+def note_intent(database: Database, token: str, intent: Intent) -> None:
+    """For whoever registers a landed file first, which may be an S3 event."""
+    note = {**msgspec.to_builtins(intent, builtin_types=(datetime,)), "expires": now() + _INTENT_KEPT}
+    own(database, "intents").replace_one({"_id": token}, note, upsert=True)
+
+
+def noted_intent(database: Database, token: str) -> Intent:
+    return msgspec.convert(own(database, "intents").find_one({"_id": token}) or {}, Intent)
+
+
+def newest_turn(database: Database) -> int:
+    last = _table(database).find_one({}, ["turn"], sort=[("turn", -1)])
+    return 0 if last is None else int(last["turn"])
 
 
 def first_in_queue(database: Database, collection: str, most: int = 1) -> list[Delivery]:
-    return list(map(_delivery, _table(database).find({"queue": collection}, sort=[("turn", 1)], limit=most)))
+    return list(_find(database, {"queue": collection}, None, ("turn", 1), most))
 
 
 def queued(database: Database) -> list[Delivery]:
-    return sorted(select(database, {"queue": {"$exists": True}}), key=lambda delivery: delivery.turn)
+    return sorted(_find(database, {"queue": {"$exists": True}, **_SHOWN}), key=lambda delivery: delivery.turn)
 
 
 def get(database: Database, delivery_id: str) -> Delivery:
     number = int(delivery_id) if delivery_id.isascii() and delivery_id.isdigit() and len(delivery_id) < 18 else 0
-    found = _table(database).find_one({"_id": number, **_SHOWN})
-    if found is None:
-        raise NotFound(f'There is no delivery "{delivery_id}".')
-    return _delivery(found)
+    for delivery in _find(database, {"_id": number, **_SHOWN}, None):
+        return delivery
+    raise NotFound(f'There is no delivery "{delivery_id}".')
 
 
 def get_many(database: Database, numbers: Iterable[int]) -> dict[int, Delivery]:
-    return {delivery.number: delivery for delivery in select(database, {"_id": {"$in": list(numbers)}})}
+    return {one.number: one for one in _find(database, {"_id": {"$in": list(numbers)}, **_SHOWN})}
 
 
 def find_landed(database: Database, identities: list[str]) -> dict[str, Delivery]:
     found = _table(database).find({"landed": {"$in": identities}}, _BRIEF)
-    return {document["landed"]: _delivery(document) for document in found}
+    return {document["landed"]: _delivery(database, document) for document in found}
 
 
-def select(database: Database, where: Document, limit: int = 0, newest_by: str = "_id") -> list[Delivery]:
+def select(
+    database: Database,
+    *,
+    feed: str | None = None,
+    status: str | None = None,
+    collections: Sequence[str] = (),
+    before: int | None = None,
+    limit: int = 0,
+) -> list[Delivery]:
     """Newest first, without the bulky parts that only a loader needs."""
-    found = _table(database).find({**_SHOWN, **where}, _BRIEF, sort=[(newest_by, -1)], limit=limit)
-    return [_delivery(document) for document in found]
+    where: Document = {**_SHOWN, **{name: value for name, value in {"feed": feed, "status": status}.items() if value}}
+    if collections:
+        where["collection"] = {"$in": list(collections)}
+    if before:
+        where["_id"] = {"$lt": before}
+    return list(_find(database, where, _BRIEF, ("_id", -1), limit))
+
+
+def flagged(database: Database, flag: Literal["untold", "interrupted"]) -> list[Delivery]:
+    return sorted(_find(database, {flag: True, **_SHOWN}), key=lambda delivery: delivery.number)
+
+
+def standing(database: Database, collection: str, start: int = 0, feed: str | None = None) -> Iterator[Delivery]:
+    """The loaded deliveries from the turn `start` on, with their readings, in order and one at a time."""
+    where = {"collection": collection, "status": "loaded", **({"feed": feed} if feed else {})}
+    while page := list(
+        _find(database, {**where, "loaded_turn": {"$gte": start}}, {"outcome": 0}, ("loaded_turn", 1), 8)
+    ):
+        yield from page
+        start = (page[-1].loaded_turn or 0) + 1
+
+
+def standing_replays(database: Database, collection: str, start: int) -> list[Delivery]:
+    where = {"collection": collection, "loaded_turn": {"$gte": start}, "status": "loaded", "request.type": "Replay"}
+    return list(_find(database, where, None, ("loaded_turn", 1)))
+
+
+def rewrites(database: Database, collection: str, after: int) -> list[tuple[int, int]]:
+    """Of each undo and replay since the turn `after`: the turn that it reached back to, and its own."""
+    where = {"collection": collection, "turn": {"$gt": after}, "rewrites.0": {"$exists": True}}
+    return [tuple(span) for found in _table(database).find(where, ["rewrites"]) for span in found["rewrites"]]
+
+
+def latest_in(database: Database, collection: str) -> Delivery | None:
+    """The one that has the collection's latest turn."""
+    return next(_find(database, {"collection": collection, **_SHOWN}, None, ("turn", -1), 1), None)
+
+
+def latest_file(database: Database, collection: str, feed: str) -> Delivery | None:
+    """The feed's file that was loaded last, with its reading."""
+    where = {"collection": collection, "feed": feed, "status": "loaded", "request": None}
+    return next(_find(database, where, None, ("loaded_turn", -1), 1), None)
+
+
+def has_feed_besides(database: Database, collection: str, feeds: list[str]) -> bool:
+    return _table(database).find_one({"collection": collection, "feed": {"$nin": feeds}, **_SHOWN}, ["_id"]) is not None
+
+
+def came_before(database: Database, delivery: Delivery, stored: Stored) -> bool:
+    """Whether an earlier delivery arrived as this very object."""
+    same = {"feed": delivery.feed, "stored.key": stored.key, "stored.version": stored.version}
+    return _table(database).find_one({**same, **_SHOWN, "_id": {"$lt": delivery.number}}, ["_id"]) is not None
+
+
+def collections(database: Database) -> list[str]:
+    return list(_table(database).distinct("collection"))
+
+
+def expired_among(database: Database, turns: list[int], collection: str, cutoff: datetime) -> list[int]:
+    """The turns of the collection's deliveries that ended before `cutoff`, and that no longer wait for anyone."""
+    ended = {"collection": collection, "finished": {"$lt": cutoff}, "status": {"$ne": "held"}, "task": None}
+    named = [{"_id": {"$in": turns}}, {"loaded_turn": {"$in": turns}}]
+    found = _table(database).find({**ended, "$or": named}, ["loaded_turn"])
+    return [turn for document in found for turn in document.values() if turn]
 
 
 def latest_by_feed(database: Database, feeds: list[str]) -> dict[str, Delivery]:
@@ -172,29 +200,52 @@ def latest_by_feed(database: Database, feeds: list[str]) -> dict[str, Delivery]:
     return {delivery.feed: delivery for delivery in get_many(database, numbers).values()} if numbers else {}
 
 
-def clear_flag(database: Database, delivery: Delivery, flag: Literal["untold", "interrupted"]) -> None:
-    _table(database).update_one({"_id": delivery.number, "turn": delivery.turn}, {"$unset": {flag: ""}})
+def _mine(lease: Lease, delivery: Delivery) -> Document:
+    return {"_id": delivery.number, "turn": delivery.turn, "fence": {"$not": {"$gt": lease.epoch}}}
 
 
-def rows_by_day(database: Database, feeds: list[str], since: datetime) -> dict[tuple[str, str], int]:
-    """The rows loaded, by feed and ISO date."""
-    day = {"$dateToString": {"date": "$received", "format": "%Y-%m-%d"}}
-    pipeline: list[Document] = [
-        {"$match": {"feed": {"$in": feeds}, "received": {"$gte": since}, "status": "loaded"}},
-        {"$group": {"_id": ["$feed", day], "rows": {"$sum": "$outcome.read"}}},
-    ]
-    return {(found["_id"][0], found["_id"][1]): found["rows"] for found in _table(database).aggregate(pipeline)}
+def _check_matched(matched: int, wanted: int) -> None:
+    if matched < wanted:
+        raise LeaseLost
 
 
-def newest_turn(database: Database) -> int:
-    last = _table(database).find_one({}, ["turn"], sort=[("turn", -1)])
-    return 0 if last is None else int(last["turn"])
+def _find(
+    database: Database,
+    where: Document,
+    left_out: dict[str, int] | None = _BRIEF,
+    order: tuple[str, int] | None = None,
+    limit: int = 0,
+) -> Iterator[Delivery]:
+    found = _table(database).find(where, left_out, sort=order and [order], limit=limit)
+    return (_delivery(database, document) for document in found)
+
+
+def _changes(database: Database, before: Delivery, after: Delivery) -> Document:
+    changed = [name for name in Delivery.__struct_fields__ if getattr(after, name) is not getattr(before, name)]
+    return _document(database, after, changed)
+
+
+def _document(database: Database, delivery: Delivery, names: Iterable[str]) -> Document:
+    document: Document = {}
+    for name in names:
+        value = getattr(delivery, name)
+        if name in _PACKED:
+            document[name] = pack_bytes(database, msgspec.msgpack.encode(value), delivery.collection) if value else None
+        else:
+            document["_id" if name == "number" else name] = msgspec.to_builtins(value, builtin_types=(datetime,))
+    if "outcome" in document:
+        document["outcome"]["read"] = delivery.outcome.read  # which the chart of each feed adds up
+    return document
+
+
+def _delivery(database: Database, document: Document) -> Delivery:
+    packed = {name: document.pop(name, None) for name in _PACKED}
+    delivery = msgspec.convert(document, Delivery, builtin_types=(datetime,))
+    for name, value in packed.items():
+        if value:
+            setattr(delivery, name, msgspec.msgpack.decode(unpack_bytes(database, value), type=_PACKED[name]))
+    return delivery
 
 
 def _table(database: Database) -> Table:
     return own(database, "deliveries")
-
-
-def _delivery(document: Document) -> Delivery:
-    values = {name: document[name] for name in Delivery.__dataclass_fields__ if name in document}
-    return Delivery(**{**values, "stored": values["stored"] and Stored(**values["stored"])}, number=document["_id"])

@@ -7,6 +7,8 @@ from pymongo.errors import BulkWriteError, ConnectionFailure, OperationFailure, 
 
 from chalicelib.core.errors import FeeddockError, Refused, Unavailable
 
+DriverError = PyMongoError
+
 _LOGIN_REFUSED = {13, 18}
 _INVALID_NAMESPACE = 73
 _ATLAS = 8000  # the code of every refusal by Atlas's shared tiers, so only its words tell which

@@ -1,74 +1,42 @@
-"""The journal: one entry for each batch, written once and before the batch's records.
+"""The journal: one entry for each batch, written before the batch's records.
 
-An entry's number is its stamp: the turn, then the batch. Stamps only grow, and a record carries the stamp of the
-entry that last changed it. That fences writes, and leads from a record back through its history with no index.
+An entry's number is its stamp: the turn, the phase of that turn, then the batch. Stamps only grow, and a record
+carries the stamp of the entry that last changed it. That fences writes, and leads from a record back through its
+history with no index.
 """
 
-import hashlib
-import zlib
+import enum
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 import bson
+import msgspec
 from bson import Int64
 from pymongo.errors import DuplicateKeyError
 
-from chalicelib.core.model import Doubtful, Marker, Record
+from chalicelib.merge.batches import Merged, Origin, Sent
+from chalicelib.merge.diff import Change
+from chalicelib.merge.tally import Tally
+from chalicelib.store.markers import pack_row, unpack_row
 from chalicelib.store.mongo.database import Database, Document, Table, now, own
-from chalicelib.store.mongo.tally import Tally
+from chalicelib.store.mongo.overflow import forget_overflow, pack_bytes, unpack_bytes
 
-_BATCH_BITS = 28
-REVERSAL = 1 << (_BATCH_BITS - 1)
-"""The first batch number of an undo or a rollback. A rollback shares its turn with the load that it takes back."""
+Action = Literal["load", "undo", "replay", "ranking", "roll back"]
 
-_PIECE_BYTES = 8 * 1024 * 1024  # a document holds at most 16 MB
-
-Action = Literal["load", "undo", "roll back"]
+_BATCH_BITS, _PHASE_BITS = 26, 2
+_PAGE = 8
+_INSERTED, _VERBATIM = -1, -2
 
 
-class Change(NamedTuple):
-    at: int
-    """The record's index in the entry's `ids`."""
-    previous: int
-    """The stamp that the record had, or 0."""
-    old: Record
-    new: Record | None
-    """None if the record is removed."""
+class Phase(enum.IntEnum):
+    """Work that cannot be resumed is rolled back when it is cut short, and then done in a way that can."""
 
-
-class Origin(NamedTuple):
-    """Where the records from `start` on came from, and how they were applied."""
-
-    start: int
-    member: str | None
-    sheet: str | None
-    replaces: bool
-    newer_by: list[str]
-
-
-@dataclass
-class Body:
-    """Of an inserted record only the ID is kept: its values are in the record, or in the changes made to it since."""
-
-    ids: list[str] = field(default_factory=list)
-    rows: list[int] = field(default_factory=list)
-    origins: list[Origin] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
-    sent: list[int] = field(default_factory=list)
-    """For each ID: INSERTED, VERBATIM, or the index in `patterns` of the fields that were sent, changed or not."""
-    patterns: list[list[str]] = field(default_factory=list)
-    verbatim: dict[str, list[Any]] = field(default_factory=dict)
-    """By index, records that cannot be told from what they left stored: those with markers, and older ones."""
-    earlier: dict[str, list[Any]] = field(default_factory=dict)
-    """By index, what Batch.earlier holds."""
-
-    def origin(self, at: int) -> Origin:
-        return next(origin for origin in reversed(self.origins) if origin.start <= at)
-
-
-INSERTED, VERBATIM = -1, -2
+    DIRECT = 0
+    DIRECT_ROLLBACK = 1
+    RESUMABLE = 2
+    RESUMABLE_ROLLBACK = 3
 
 
 @dataclass(frozen=True)
@@ -77,54 +45,44 @@ class Entry:
     collection: str
     delivery: int
     action: Action
-    body: Body
-    tally: Tally
+    merged: Merged
     time: datetime = field(default_factory=now)
 
 
-def stamp_of(turn: int, batch: int = 0) -> int:
-    return Int64(turn << _BATCH_BITS | batch)
+def stamp_of(turn: int, phase: int = 0, batch: int = 0) -> int:
+    return (((turn << _PHASE_BITS) + phase) << _BATCH_BITS) + batch
+
+
+def span_of(turn: int, phase: int) -> tuple[int, int]:
+    """The first stamp of a phase, and the first after it."""
+    return stamp_of(turn, phase), stamp_of(turn, phase + 1)
 
 
 def turn_of(stamp: int) -> int:
-    return stamp >> _BATCH_BITS
-
-
-def spell_out(sent: Record) -> list[Any]:
-    """A record with markers, in a form that can be stored."""
-    markers = {key: value.value for key, value in sent.items() if isinstance(value, Marker)}
-    doubtful = [key for key, value in sent.items() if isinstance(value, Doubtful)]
-    return [{key: value for key, value in sent.items() if key not in markers}, markers, doubtful]
-
-
-def spelled_out(values: Record, markers: dict[str, str], doubtful: list[str]) -> Record:
-    return values | {key: Marker(m) for key, m in markers.items()} | {key: Doubtful(values[key]) for key in doubtful}
+    return stamp >> (_BATCH_BITS + _PHASE_BITS)
 
 
 def commit(database: Database, entry: Entry) -> Entry:
     """Write an entry. If one with its stamp is there already, that one stands and is given back."""
-    packed = zlib.compress(bson.encode(vars(entry.body)), 1)
-    first, *rest = (packed[start : start + _PIECE_BYTES] for start in range(0, len(packed), _PIECE_BYTES))
-    pieces = [f"{entry.stamp}-{hashlib.sha256(piece).hexdigest()}" for piece in rest]
-    head = {"collection": entry.collection, "delivery": entry.delivery, "action": entry.action, "time": entry.time}
-    for name, piece in zip(pieces, rest, strict=True):
-        overflow = {"collection": entry.collection, "stamp": entry.stamp, "bytes": piece}
-        own(database, "overflow").replace_one({"_id": name}, overflow, upsert=True)
     try:
-        document = {"_id": entry.stamp, **head, "tally": entry.tally.document(), "body": first, "pieces": pieces}
-        _table(database).insert_one(document)
+        _table(database).insert_one(_document(database, entry))
     except DuplicateKeyError:
         return next(entries(database, entry.collection, entry.stamp, entry.stamp + 1))
     return entry
+
+
+def amend(database: Database, entry: Entry) -> None:
+    """Put an entry in the place of one with changes that MongoDB has refused."""
+    _table(database).replace_one({"_id": entry.stamp}, _document(database, entry))
 
 
 def entries(database: Database, collection: str, start: int, stop: int | None = None) -> Iterator[Entry]:
     """The entries with stamps from `start` up to but not including `stop`, oldest first."""
     while True:
         # No cursor is kept open: the caller may take longer over an entry than the server would wait.
-        page = list(_table(database).find(_span(collection, start, stop), sort=[("_id", 1)], limit=8))
+        page = list(_table(database).find(_span(collection, start, stop), sort=[("_id", 1)], limit=_PAGE))
         yield from (_entry(database, document) for document in page)
-        if len(page) < 8:
+        if len(page) < _PAGE:
             return
         start = page[-1]["_id"] + 1
 
@@ -135,7 +93,7 @@ def entry_at(database: Database, collection: str, stamp: int) -> Entry | None:
 
 def tallies(database: Database, collection: str, start: int, stop: int) -> dict[int, Tally]:
     found = _table(database).find(_span(collection, start, stop), ["tally"], sort=[("_id", 1)])
-    return {document["_id"]: Tally.of(document["tally"]) for document in found}
+    return {int(document["_id"]): _tally(database, document) for document in found}
 
 
 def first_stamp(database: Database, collection: str, since: datetime | None = None) -> int | None:
@@ -147,22 +105,63 @@ def first_stamp(database: Database, collection: str, since: datetime | None = No
 
 def forget(database: Database, collection: str, stop: int) -> None:
     _table(database).delete_many(_span(collection, 0, stop))
-    for name in ("overflow", "removed"):
-        own(database, name).delete_many({"collection": collection, "stamp": {"$lt": stop}})
+    forget_overflow(database, collection, stop)
 
 
 def _span(collection: str, start: int, stop: int | None) -> Document:
     return {"collection": collection, "_id": {"$gte": start} | ({} if stop is None else {"$lt": stop})}
 
 
+def _document(database: Database, entry: Entry) -> Document:
+    head = {"collection": entry.collection, "delivery": entry.delivery, "action": entry.action, "time": entry.time}
+    contents = {"tally": msgspec.msgpack.encode(entry.merged.tally), "body": bson.encode(_body(entry.merged))}
+    packed = {name: pack_bytes(database, one, entry.collection, entry.stamp) for name, one in contents.items()}
+    return {"_id": Int64(entry.stamp), **head, **packed}
+
+
+def _body(merged: Merged) -> Document:
+    """Most rows give the same keys, so each such pattern is kept once, and `sent` has its number."""
+    patterns: dict[tuple[str, ...], int] = {}
+    sent = [
+        _INSERTED if one is None else patterns.setdefault(one, len(patterns)) if type(one) is tuple else _VERBATIM
+        for one in merged.sent
+    ]
+    return {
+        "ids": merged.ids,
+        "numbers": merged.numbers,
+        "sent": sent,
+        "patterns": list(patterns),
+        "verbatim": [pack_row(one) for one in merged.sent if isinstance(one, dict)],
+        "origins": merged.origins,
+        "earlier": list(merged.earlier.items()),
+        "sole": merged.sole,
+        "changes": merged.changes,
+    }
+
+
 def _entry(database: Database, document: Document) -> Entry:
-    overflow = own(database, "overflow")
-    rest = [piece["bytes"] for name in document["pieces"] for piece in overflow.find({"_id": name})]
-    body = Body(**bson.decode(zlib.decompress(b"".join([document["body"], *rest]))))
-    body.origins = [Origin(*origin) for origin in body.origins]
-    body.changes = [Change(*change) for change in body.changes]
-    head = [document[name] for name in ("_id", "collection", "delivery", "action")]
-    return Entry(head[0], head[1], head[2], head[3], body, Tally.of(document["tally"]), document["time"])
+    body = bson.decode(unpack_bytes(database, document["body"]))
+    patterns: dict[int, Sent] = {_INSERTED: None, **dict(enumerate(map(tuple, body["patterns"])))}
+    verbatim = iter(body["verbatim"])
+    merged = Merged(
+        ids=body["ids"],
+        numbers=body["numbers"],
+        sent=[unpack_row(*next(verbatim)) if number == _VERBATIM else patterns[number] for number in body["sent"]],
+        origins=[
+            Origin(start, member, sheet, role, tuple(path)) for start, member, sheet, role, path in body["origins"]
+        ],
+        earlier=dict(body["earlier"]),
+        sole=body["sole"],
+        changes=list(map(Change._make, body["changes"])),
+        tally=_tally(database, document),
+    )
+    return Entry(
+        int(document["_id"]), document["collection"], document["delivery"], document["action"], merged, document["time"]
+    )
+
+
+def _tally(database: Database, document: Document) -> Tally:
+    return msgspec.msgpack.decode(unpack_bytes(database, document["tally"]), type=Tally)
 
 
 def _table(database: Database) -> Table:

@@ -3,8 +3,8 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 
 from pymongo import ReturnDocument
 from pymongo.errors import PyMongoError
@@ -12,6 +12,7 @@ from pymongo.errors import PyMongoError
 from chalicelib.store.mongo.database import Database, Document, Table, own
 
 LEASE_SECONDS = 20.0
+LOADERS = "loaders"
 
 
 class LeaseLost(Exception):
@@ -24,15 +25,11 @@ class Lease:
     name: str
     epoch: int
     """Grows with each holder. A write that names it cannot land after a successor's."""
-    written: Document = field(default_factory=dict)
-    """What this holder has set, and so need not read."""
 
-    def write(self, values: Document, counters: Document | None = None) -> None:
+    def write(self, values: Document) -> None:
         """Change the document that carries the lease, if the lease is still ours."""
-        change = {"$set": values, "$inc": counters or {}}
-        if not self.table.update_one(self._mine, change).matched_count:
+        if not self.table.update_one(self._mine, {"$set": values}).matched_count:
             raise LeaseLost
-        self.written.update(values)
 
     def check(self) -> None:
         if self.table.find_one(self._mine, {"_id": 1}) is None:
@@ -67,6 +64,11 @@ def hold(database: Database, table: str, name: str) -> Iterator[Lease | None]:
     finally:
         released.set()
         lease._release()
+
+
+def hold_collection(database: Database, collection: str) -> AbstractContextManager[Lease | None]:
+    """The lease of the one loader that may change a collection."""
+    return hold(database, LOADERS, collection)
 
 
 def _take(table: Table, name: str) -> Lease | None:

@@ -1,149 +1,132 @@
-"""Reading and writing a collection's records. Every write follows a journal entry and can be repeated."""
+"""A collection's records. Every write follows a journal entry and can be repeated.
+
+A record that is removed leaves a document in feeddock's own collection `absent`. That keeps its stamp, which leads to
+its history, and the claims and corrections that wait for it. Where an ID is in both, the later stamp counts.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import bson
-from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS, RawBSONDocument
-from pymongo import DeleteMany, UpdateMany
-from pymongo.errors import BulkWriteError, DocumentTooLarge
+from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS
 
-from chalicelib.core.errors import BadFile
-from chalicelib.core.limits import BATCH_BYTES
 from chalicelib.core.model import Record
-from chalicelib.core.names import STAMP, document_id
-from chalicelib.store.mongo.database import Database, Document, own
-from chalicelib.store.mongo.failures import across_elections
-from chalicelib.store.mongo.journal import INSERTED, Entry
-from chalicelib.store.mongo.sameness import Held, split_off_same
-
-_GROUP_RECORDS = 100
-_DUPLICATE_KEY = 11000
-# Too large, too deep, against the collection's validator, not fit for one of its indexes, or written to a view.
-_RECORD_FAULTS = {_DUPLICATE_KEY, 2, 15, 121, 166, 171, 10334, 17280, 17419, 17420, 16755}
-
-
-def fetch(
-    database: Database,
-    collection: str,
-    ids: list[str],
-    keys: list[str] | None = None,
-    sent: dict[str, Record] | None = None,
-) -> Held:
-    """The stored records with these IDs; with `keys`, only those fields. One that `sent` repeats is that very dict."""
-    prefix = document_id(collection, "")
-    wanted = {"_id": {"$in": [prefix + record_id for record_id in ids]}}
-    table = database[collection].with_options(DEFAULT_RAW_BSON_OPTIONS)
-    found = table.find(wanted, keys and [*keys, STAMP], batch_size=len(ids) + 1).to_list()
-    stored = [bytes(document.raw) for document in found]
-    held, stored = split_off_same(stored, prefix, sent) if sent and stored else ({}, stored)
-    for record in bson.decode_all(b"".join(stored), database.codec_options):
-        record_id = record.pop("_id")[len(prefix) :]
-        held[record_id] = record.pop(STAMP, 0), record
-    return held
+from chalicelib.core.names import BOOKKEEPING, document_id
+from chalicelib.merge.stored import NOTHING, Current, Packed
+from chalicelib.store.mongo import fenced
+from chalicelib.store.mongo.bookkeeping import (
+    CONTESTED,
+    DISPUTED,
+    FEEDS_PATH,
+    bookkeeping,
+    claimed_by,
+    current_of,
+    stamp_is,
+)
+from chalicelib.store.mongo.database import Database, Document, Table, own
+from chalicelib.store.mongo.journal import Entry
+from chalicelib.store.mongo.sameness import split_off_same
 
 
-def insert(database: Database, entry: Entry, records: list[Record]) -> None:
-    """Insert the entry's new records, given all of its records in order. The ones already there stay as they are."""
-    prefix, stamp = document_id(entry.collection, ""), entry.stamp
-    documents = []
-    for record_id, sent, record in zip(entry.body.ids, entry.body.sent, records, strict=True):
-        if sent == INSERTED:
-            record["_id"], record[STAMP] = prefix + record_id, stamp
-            documents.append(record)
-    if documents:
-        with _refusals():
-            database[entry.collection].insert_many(documents, ordered=False)
+class Records:
+    """For one piece of work: it asks only once whether the collection has absent records."""
+
+    def __init__(self, database: Database, collection: str) -> None:
+        self.database, self.collection = database, collection
+        self._present, self._prefix = database[collection], document_id(collection, "")
+        self._absent, self._absent_prefix = own(database, "absent"), f"{collection}/"
+        self._has_absent = self._absent.find_one(_all_of(self._absent_prefix), ["_id"]) is not None
+
+    def fetch(self, ids: list[str], sent: dict[str, Record] | None = None, sole: Packed = None) -> dict[str, Current]:
+        """What is stored under these IDs. A record that `sent` repeats, with the claims `sole`, is that very dict."""
+        table = self._present.with_options(DEFAULT_RAW_BSON_OPTIONS)
+        documents = [bytes(one.raw) for one in table.find(_among(self._prefix, ids), batch_size=len(ids) + 1).to_list()]
+        found, documents = split_off_same(documents, self._prefix, sent, sole) if sent else ({}, documents)
+        for document in bson.decode_all(b"".join(documents), self.database.codec_options):
+            record_id = document.pop("_id")[len(self._prefix) :]
+            found[record_id] = current_of(document, absent=False)
+        for record_id, current in self._find_absent(_among(self._absent_prefix, ids)):
+            if current.stamp > found.get(record_id, NOTHING).stamp:
+                found[record_id] = current
+        return found
+
+    def get(self, record_id: str) -> Current:
+        return self.fetch([record_id]).get(record_id, NOTHING)
+
+    def claimed(self, feed: str, first_feed: str | None, keys: list[str]) -> Iterator[tuple[str, Current]]:
+        """Each record that a feed claims, with only these fields."""
+        yield from self._find({**claimed_by(feed, first_feed), **_all_of(self._prefix)}, [*keys, BOOKKEEPING])
+        yield from self._find_absent({FEEDS_PATH: feed, **_all_of(self._absent_prefix)})
+
+    def count_claimed(self, feed: str, first_feed: str | None) -> int:
+        present = self._present.count_documents({**claimed_by(feed, first_feed), **_all_of(self._prefix)})
+        return present + self._absent.count_documents({FEEDS_PATH: feed, **_all_of(self._absent_prefix)})
+
+    def contested(self, after: str | None, most: int, disputed: bool = False) -> dict[str, Current]:
+        """The next records, by ID, that have several claims; with `disputed`, a claim that the record does not show."""
+        ids = _all_of(self._prefix)["_id"] | {"$gt": self._prefix + (after or "")}
+        return dict(self._find({**(DISPUTED if disputed else CONTESTED), "_id": ids}, None, most))
+
+    def write(self, entry: Entry, new_records: dict[str, Record], together: bool = True) -> None:
+        """Make the entry's changes to the records that no later entry has reached. `new_records` are used up.
+
+        Changing records `together` is faster, but one that MongoDB refuses then stops others.
+        """
+        stamp, sole = entry.stamp, bookkeeping(entry.stamp, entry.merged.sole)
+        for record_id, record in new_records.items():
+            record["_id"], record[BOOKKEEPING] = self._prefix + record_id, sole
+        inserts, absent, returning, removed = list(new_records.values()), [], [], []
+        updates: dict[frozenset[str], dict[str, Record]] = defaultdict(dict)
+        for record_id, _, old, new, _, claims in entry.merged.changes:
+            kept = {BOOKKEEPING: bookkeeping(stamp, claims)}
+            if new is None:
+                absent.append({"_id": self._absent_prefix + record_id, **kept})
+                removed += [] if old is None else [self._prefix + record_id]
+            elif old is None:
+                inserts.append({"_id": self._prefix + record_id, **new, **kept})
+                returning.append(self._absent_prefix + record_id)
+            else:
+                updates[frozenset(old.keys() - new.keys())][self._prefix + record_id] = new | kept
+        if absent:
+            self._has_absent = True
+        fenced.put(self._absent, absent, stamp)
+        fenced.delete(self._present, removed, stamp)
+        refusals = [fenced.put(self._present, inserts, stamp), fenced.update(self._present, updates, stamp, together)]
+        fenced.raise_refusal(refusals)
+        fenced.delete(self._absent, returning, stamp)
+
+    def remove_late_inserts(self, entry: Entry) -> None:
+        """Remove what a paused loader has inserted after a later entry had removed it."""
+        inserted = [change.id for change in entry.merged.all_changes() if change.old is None and change.new is not None]
+        later = {**_among(self._absent_prefix, inserted), **stamp_is({"$gt": entry.stamp})}
+        if ids := [record_id for record_id, _ in self._find_absent(later)]:
+            self._present.delete_many({**_among(self._prefix, ids), **stamp_is({"$eq": entry.stamp})})
+
+    def forget_absent(self, stop: int) -> None:
+        """Those that lead only to expired history. Claims and corrections never expire."""
+        self._absent.delete_many({**_all_of(self._absent_prefix), BOOKKEEPING: {"$lt": stop}})
+
+    def index_feeds(self) -> None:
+        """So that a feed's claims are found without reading all records. The first feed's own records are not in it."""
+        self._present.create_index(FEEDS_PATH, sparse=True)
+
+    def _find(self, where: Document, keys: list[str] | None, most: int = 0) -> Iterator[tuple[str, Current]]:
+        return _found(self._present, self._prefix, where, keys, most, absent=False)
+
+    def _find_absent(self, where: Document) -> Iterator[tuple[str, Current]]:
+        return _found(self._absent, self._absent_prefix, where, None, 0, absent=True) if self._has_absent else iter(())
 
 
-def change(database: Database, entry: Entry, together: bool = True) -> None:
-    """Make the entry's changes to the records that no later entry has reached.
-
-    Changing records `together` is faster, but one that is refused then stops others.
-    """
-    removed: list[str] = []
-    by_dropped: dict[frozenset[str], list[tuple[str, bytes]]] = defaultdict(list)
-    prefix, ids = document_id(entry.collection, ""), entry.body.ids
-    for at, _, old, new in entry.body.changes:
-        if new is None:
-            removed.append(prefix + ids[at])
-        else:
-            by_dropped[frozenset(old.keys() - new.keys())].append((prefix + ids[at], bson.encode(new)))
-    writes: list[UpdateMany | DeleteMany] = [
-        _update(dict(group), dropped, entry.stamp)
-        for dropped, updates in by_dropped.items()
-        for group in _groups(updates, _GROUP_RECORDS if together else 1)
-    ]
-    if removed:
-        _mark_removed(database, entry, removed)
-        writes.append(DeleteMany(_fenced(removed, entry.stamp)))
-    if writes:
-        with _refusals():
-            across_elections(lambda: database[entry.collection].bulk_write(writes, ordered=False))
+def _found(
+    table: Table, prefix: str, where: Document, keys: list[str] | None, most: int, absent: bool
+) -> Iterator[tuple[str, Current]]:
+    for document in table.find(where, keys, sort=[("_id", 1)] if most else None, limit=most, batch_size=10_000):
+        yield document.pop("_id")[len(prefix) :], current_of(document, absent)
 
 
-def remove_late_inserts(database: Database, entry: Entry) -> None:
-    """For an entry that has been taken back: remove what a paused loader has inserted since.
-
-    An insert is fenced by the record that its successor inserted, but an undo takes that record away.
-    """
-    ids = [
-        document_id(entry.collection, entry.body.ids[at]) for at, sent in enumerate(entry.body.sent) if sent == INSERTED
-    ]
-    database[entry.collection].delete_many({"_id": {"$in": ids}, STAMP: entry.stamp})
+def _among(prefix: str, ids: list[str]) -> Document:
+    return {"_id": {"$in": [prefix + record_id for record_id in ids]}}
 
 
-def removal_stamps(database: Database, collection: str, record_id: str) -> list[int]:
-    found = own(database, "removed").find({"record": document_id(collection, record_id), "collection": collection})
-    return sorted({mark["stamp"] for mark in found}, reverse=True)
-
-
-def _mark_removed(database: Database, entry: Entry, ids: list[str]) -> None:
-    """A removed record can no longer lead to its history, so a mark does."""
-    facts = {"collection": entry.collection, "stamp": entry.stamp}
-    marks = [{"_id": f"{entry.stamp}-{at}", "record": one, **facts} for at, one in enumerate(ids)]
-    with _refusals():
-        own(database, "removed").insert_many(marks, ordered=False)
-
-
-def _groups(updates: list[tuple[str, bytes]], most: int) -> Iterator[list[tuple[str, bytes]]]:
-    start = size = 0
-    for end, (_, new) in enumerate(updates, 1):
-        size += len(new)
-        if end - start == most or size > BATCH_BYTES or end == len(updates):
-            yield updates[start:end]
-            start, size = end, 0
-
-
-def _update(new: dict[str, bytes], dropped: frozenset[str], stamp: int) -> UpdateMany:
-    """One statement in which each record looks up its own new values.
-
-    MongoDB plans each fenced statement anew, so a statement for each record would take three times as long.
-    """
-    place = {"$indexOfArray": [{"$literal": list(new)}, "$_id"]}
-    values = {"$arrayElemAt": [{"$literal": list(map(RawBSONDocument, new.values()))}, place]}
-    merge: Document = {"$replaceWith": {"$mergeObjects": ["$$ROOT", values, {STAMP: stamp}]}}
-    return UpdateMany(_fenced(list(new), stamp), [merge, {"$unset": list(dropped)}] if dropped else [merge])
-
-
-def _fenced(ids: list[str], stamp: int) -> Document:
-    return {"_id": {"$in": ids}, STAMP: {"$not": {"$gte": stamp}}}
-
-
-@contextmanager
-def _refusals() -> Iterator[None]:
-    try:
-        yield
-    except DocumentTooLarge:
-        raise BadFile("A record is larger than MongoDB's 16 MB.") from None
-    except BulkWriteError as error:
-        faults = [
-            fault
-            for fault in error.details["writeErrors"]
-            if fault["code"] != _DUPLICATE_KEY or " index: _id_ " not in fault["errmsg"]
-        ]
-        if error.details["writeConcernErrors"] or any(fault["code"] not in _RECORD_FAULTS for fault in faults):
-            raise
-        if faults:
-            raise BadFile(f"MongoDB refused a record: {faults[0]['errmsg'][:300]}.") from None
+def _all_of(prefix: str) -> Document:
+    return {"_id": {"$gt": prefix, "$lt": prefix[:-1] + chr(ord(prefix[-1]) + 1)}}

@@ -11,41 +11,47 @@ import bson
 from bson.codec_options import CodecOptions, TypeRegistry
 
 from chalicelib.core.model import Record
-from chalicelib.core.names import STAMP
-
-Held = dict[str, tuple[int, Record]]
-"""Stored records by ID, each with its stamp."""
+from chalicelib.core.names import BOOKKEEPING
+from chalicelib.merge.stored import Current, Packed
+from chalicelib.store.mongo.bookkeeping import bookkeeping
 
 _SAMPLE = 16
 _ID_AT = len(b"size\x02_id\0size")  # MongoDB keeps `_id` first
-_STAMP_KEY = b"\x12%s\0" % STAMP.encode()
 _size_at = struct.Struct("<i").unpack_from
-_ENDING = struct.Struct(f"<{len(_STAMP_KEY)}sqx")
 # A Marker becomes a value that nothing stored can equal.
 _OPTIONS: CodecOptions[Record] = CodecOptions(type_registry=TypeRegistry(fallback_encoder=lambda _: os.urandom(16)))
 
 
-def split_off_same(stored: list[bytes], prefix: str, sent: dict[str, Record]) -> tuple[Held, list[bytes]]:
-    """The documents that `sent` repeats, with the sent record standing for each; and the others."""
-    if len(stored) > _SAMPLE and not _split(stored[:: len(stored) // _SAMPLE], prefix, sent)[0]:
+def split_off_same(
+    stored: list[bytes], prefix: str, sent: dict[str, Record], claims: Packed
+) -> tuple[dict[str, Current], list[bytes]]:
+    """The documents with these claims that `sent` repeats, the sent row standing for each; and the others."""
+    if len(stored) > _SAMPLE and not _split(stored[:: len(stored) // _SAMPLE], prefix, sent, claims)[0]:
         return {}, stored
-    return _split(stored, prefix, sent)
+    return _split(stored, prefix, sent, claims)
 
 
-def _split(stored: list[bytes], prefix: str, sent: dict[str, Record]) -> tuple[Held, list[bytes]]:
-    same: Held = {}
-    others = []
-    skip, stop = _ID_AT + len(prefix.encode()), -_ENDING.size
+def _split(
+    stored: list[bytes], prefix: str, sent: dict[str, Record], claims: Packed
+) -> tuple[dict[str, Current], list[bytes]]:
+    same, others = {}, []
+    before_stamp, ending = _ending(claims)
+    skip, stop = _ID_AT + len(prefix.encode()), -ending.size
     starts = [_ID_AT + _size_at(document, _ID_AT - 4)[0] for document in stored]
     ids = [document[skip : start - 1].decode() for document, start in zip(stored, starts, strict=True)]
     encoded = _encoded_fields([sent.get(record_id, {}) for record_id in ids])
     for document, start, record_id, expected in zip(stored, starts, ids, encoded, strict=True):
-        key, stamp = _ENDING.unpack(document[stop:])
-        if key == _STAMP_KEY and document[start:stop] == expected and record_id in sent:
-            same[record_id] = stamp, sent[record_id]
+        if document[start:stop] == expected and expected and document.startswith(before_stamp, stop):
+            same[record_id] = Current(ending.unpack(document[stop:])[0], sent[record_id], claims)
         else:
             others.append(document)
     return same, others
+
+
+def _ending(claims: Packed) -> tuple[bytes, struct.Struct]:
+    """How a document with these claims ends: the bytes before its stamp, and a reader of that stamp."""
+    before, _, after = bson.encode({BOOKKEEPING: bookkeeping(-1, claims)})[4:].rpartition(struct.pack("<q", -1))
+    return before, struct.Struct(f"<{len(before)}xq{len(after)}x")
 
 
 def _encoded_fields(records: list[Record]) -> Iterator[bytes]:

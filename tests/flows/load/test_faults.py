@@ -1,7 +1,5 @@
 """Whichever call fails, and however, the end is that of an undisturbed run."""
 
-import io
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
@@ -13,7 +11,6 @@ from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.load.tries import MAX_TRIES
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.operate.sweep import answer_event, sweep
-from chalicelib.readers.tabular import find_tables
 from chalicelib.store.mongo import leases
 from tests.support.deliver import act, deliver, put, zipped
 from tests.support.faults import Fault, let_leases_run_out, recover, under
@@ -212,12 +209,23 @@ def test_a_load_near_its_deadline_saves_its_place_and_goes_on(dock, content):
     assert ends[0] == ends[1]
 
 
-def test_a_load_that_an_upgrade_cuts_into_other_batches_fails_whole(dock, monkeypatch):
+def test_a_resumed_load_goes_on_from_its_saved_batches_however_the_file_would_be_read_now(dock, monkeypatch):
     put(dock.services, "titles.csv", many(0, 5000, "Film"))
     assert not sweep(dock.services, Deadline.after(0))
-    monkeypatch.setattr(find_tables, "_STEP", 30)
+    monkeypatch.setattr("chalicelib.flows.load.read.read_file", None)
     [delivery] = sweep(dock.services)
-    assert (delivery.status, "was upgraded" in delivery.error, stored_records(dock.services)) == ("failed", True, {})
+    assert (delivery.status, delivery.outcome.inserted, len(stored_records(dock.services))) == ("loaded", 5000, 5000)
+    assert dock.services.bucket.list("staged/") == []
+
+
+def test_a_small_load_that_was_killed_begins_again_however_the_file_is_read_now(dock, monkeypatch):
+    put(dock.services, "titles.csv", many(0, 5000, "Film"))
+    with under(Fault("_feeddock.loaders.find", "kill"), dock.services) as dying:
+        sweep(dying)
+    monkeypatch.setattr("chalicelib.core.limits.BATCH_RECORDS", 700)
+    recover(dock.services)
+    assert (dock.json("deliveries", 1)["inserted"], len(stored_records(dock.services))) == (5000, 5000)
+    assert [change["action"] for change in history(dock.services, "0")] == ["insert", "insert"]
 
 
 def test_many_loaders_at_once_apply_each_file_once_and_in_order(dock):
@@ -283,14 +291,3 @@ def test_trouble_in_one_collection_does_not_hold_up_another(dock):
     with under(Fault("metadata.insert_many"), dock.services) as faulty:
         sweep(faulty)
     assert [one["status"] for one in dock.json("deliveries")] == ["loaded", "loading"]
-
-
-def test_a_resumed_archive_remembers_that_its_tables_were_merged(dock):
-    dock.configure('[feeds.acme]\nrecord = "Film"')
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        archive.writestr("a.csv", many(0, 1000, "Film"))
-        archive.writestr("b.xml", '<All><Film ID="1" Rating="PG"/></All>')
-    put(dock.services, "both.zip", content.getvalue())
-    assert [bool(sweep(dock.services, Deadline.after(0))) for _ in range(2)] == [False, True]
-    assert dock.query("ID = 1") == [{"ID": "1", "Title": "Film 1", "Rating": "PG"}]

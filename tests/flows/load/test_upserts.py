@@ -9,7 +9,7 @@ import pytest
 
 from chalicelib.flows.intake.landing import adopt
 from chalicelib.flows.operate.sweep import sweep
-from chalicelib.store.mongo import journal
+from chalicelib.store.mongo import overflow
 from tests.support.deliver import deliver, put, zipped
 from tests.support.state import stored_records
 
@@ -156,7 +156,8 @@ def test_newer_by_says_when_it_cannot_work(dock):
     unread, misspelt, right = receipts
     assert 'holds "31.01.2024"' in unread["error"]
     assert 'No record has "Dated"' in misspelt["issues"][0]["message"]
-    assert (right["updated"], right["issues"]) == (1, [])
+    assert right["updated"] == 1
+    assert [issue["message"] for issue in right["issues"]] == ['"Date" changes its type from text to date.']
 
 
 def test_a_dry_run_writes_nothing_and_gives_the_receipt_of_the_real_load(dock):
@@ -182,7 +183,7 @@ def test_an_archive_with_a_broken_member_loads_the_rest_and_exits_1(dock):
 
 
 def test_a_journal_entry_may_be_larger_than_a_document(dock, monkeypatch):
-    monkeypatch.setattr(journal, "_PIECE_BYTES", 40)
+    monkeypatch.setattr(overflow, "_PIECE_BYTES", 40)
     dock.load("ID,Title\n1,One\n")
     dock.run("undo", dock.load("ID,Title\n1,Uno\n")["id"])
     assert dock.query() == [{"ID": "1", "Title": "One"}]

@@ -90,7 +90,7 @@ def test_a_feed_that_cannot_connect(dock, alerts):
 
 def test_a_file_stuck_in_landing(dock, alerts):
     put(dock.services, "titles.csv", "ID\n1\n")
-    with hold(dock.services.database, "collections", "metadata"):
+    with hold(dock.services.database, "loaders", "metadata"):
         assert alerts() == []
         own(dock.services.database, "deliveries").update_many({}, {"$set": {"queued": now() - timedelta(hours=1)}})
         [alert] = alerts()

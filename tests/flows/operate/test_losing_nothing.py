@@ -12,7 +12,7 @@ import pytest
 
 from chalicelib import wiring
 from chalicelib.core.errors import Unavailable
-from chalicelib.flows.intake.landing import adopt, land, settings_for
+from chalicelib.flows.intake.landing import adopt, land
 from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.operate.sweep import sweep
 from chalicelib.store.bucket.folder import FolderBucket
@@ -76,7 +76,7 @@ def test_files_that_wait_in_a_copied_folder_load_once(dock, tmp_path, copy):
     services = dock.services
     put(services, "dropped.csv", "ID\n1\n")
     adopt(services)
-    land(services, settings_for(services.config(), "acme", {}), "landed.csv", [b"ID\n2\n"])
+    land(services, "acme", "metadata", "landed.csv", [b"ID\n2\n"])
     shutil.copytree(services.bucket.root, tmp_path / "copy", copy_function=copy)
     sweep(copied := replace(services, bucket=FolderBucket(tmp_path / "copy")))
     assert [(one["file"], one["status"]) for one in dock.json("deliveries")] == [

@@ -47,7 +47,7 @@ def test_an_empty_collection_is_an_empty_answer_and_an_unknown_one_an_error(dock
     missing = dock.run("query", "--collection", "flims")
     assert (missing.exit_code, missing.stdout) == (1, "")
     assert 'Did you mean "films"?' in missing.stderr
-    assert "no collection" in dock.run("query", 'SELECT * FROM "_feeddock.collections"').stderr
+    assert "no collection" in dock.run("query", 'SELECT * FROM "_feeddock.catalogs"').stderr
 
 
 def test_nested_documents_are_flat_in_csv(dock, cars):

@@ -1,0 +1,100 @@
+"""`set`, `unset` and `delete`, each as the one part of a delivery. What does not fit the records is refused."""
+
+from typing import Any
+
+import msgspec
+
+from chalicelib.core.catalog import Field, Fields, add_fields, path_to, sum_fields
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadRequest, did_you_mean
+from chalicelib.core.model import Doubtful, Marker, Part, Record, Rows
+from chalicelib.core.names import CORRECTIONS
+from chalicelib.core.requests import Delete, Pin, Unpin
+from chalicelib.core.values import kind_of
+from chalicelib.flows.load.draft import Draft
+from chalicelib.flows.review.record_ids import no_record
+from chalicelib.merge.claims import DELETED, is_deleted
+from chalicelib.merge.stored import NOTHING, claims_of
+from chalicelib.readers.files import read_file
+from chalicelib.store.bucket.objects import scratch_file
+
+_STAND_IN_ID = "_id"
+_SINGLE_TYPES = ("text", "number", "boolean", "date")
+
+
+def correction_part(draft: Draft, request: Pin | Unpin | Delete) -> Part:
+    ids = request.ids if isinstance(request, Delete) else [request.id]
+    stored = draft.records.fetch(ids)
+    for record_id in ids:
+        current = stored.get(record_id, NOTHING)
+        claims = claims_of(current, draft.first_feed)
+        waits = bool(claims) if isinstance(request, Unpin) else isinstance(request, Delete) and is_deleted(claims)
+        if current.record is None and not waits:
+            raise no_record(draft.feed.collection, record_id, deleted=is_deleted(claims))
+    fields: Fields = {}
+    if isinstance(request, Pin):
+        row, fields = _pinned(draft, msgspec.json.decode(request.values))
+    elif isinstance(request, Unpin):
+        row = dict.fromkeys((_key(draft, name) for name in request.fields), True)
+    else:
+        row = {DELETED: True}
+    add_fields(draft.known, fields)
+    return Part(fields=fields, rows=[Rows(ids, [0] * len(ids), [row] * len(ids), marked=True)], read=len(ids))
+
+
+def id_keys(draft: Draft) -> set[str]:
+    """The fields that hold a part of some feed's ID, and so cannot be corrected."""
+    names = {name for names in draft.before.feeds.values() for name in names}
+    return {path[0] for name in names if len(path := path_to(name, draft.before.fields)) == 1}
+
+
+def _pinned(draft: Draft, values: dict[str, Any]) -> tuple[Record, Fields]:
+    row: Record = {}
+    fields: Fields = {}
+    for name, given in values.items():
+        key = _key(draft, name)
+        if key in id_keys(draft):
+            raise BadRequest(f'"{name}" is part of the ID, which cannot be corrected.', "Delete the record instead.")
+        field = draft.before.fields[key]
+        is_empty = given is None or (isinstance(given, str) and not given.strip())
+        row[key], fields[key] = (Marker.CLEAR, Field(field.name)) if is_empty else _typed(key, field, given)
+    if not row:
+        raise BadRequest("There is nothing to set.", "Give FIELD=VALUE.")
+    return row, fields
+
+
+def _typed(key: str, field: Field, given: Any) -> tuple[Any, Field]:
+    """The value as a file's cell is read, when its column has the field's type."""
+    nested = bool(field.children or field.elements or "array" in field.kinds)
+    if nested and isinstance(given, str) and given.lstrip().startswith(("[", "{")):
+        try:
+            given = msgspec.json.decode(given)
+        except msgspec.DecodeError:
+            raise BadRequest(f'The value for "{field.name}" starts like JSON, but is not.') from None
+    typed = (
+        field.type in _SINGLE_TYPES and any(field.votes.values()) and not (nested and isinstance(given, dict | list))
+    )
+    feed = Feed(name=CORRECTIONS, id=(_STAND_IN_ID,), types={field.name: field.type} if typed else {})
+    with scratch_file() as path:
+        path.write_bytes(msgspec.json.encode([{_STAND_IN_ID: "1", field.name: given}]))
+        for part in read_file(path, f'The value for "{field.name}"', feed, sum_fields({key: field})):
+            reasons = [issue.message for issue in part.issues]
+            value = next((record.get(key) for rows in part.rows for record in rows.records), None)
+    if value is None or isinstance(value, Marker | Doubtful) or (typed and kind_of(value) != field.type):
+        shown = msgspec.json.encode(given).decode()[:100]
+        hint = "Write it as 2024-01-31." if field.type == "date" else " ".join(reasons) or None
+        raise BadRequest(f'{shown} does not fit "{field.name}", which is a {field.type} field.', hint)
+    return value, part.fields[key]
+
+
+def _key(draft: Draft, name: str) -> str:
+    fields = draft.before.fields
+    path = path_to(name, fields)
+    if not path:
+        hint = did_you_mean(name, (one.name for one in fields.values()))
+        raise BadRequest(f'{draft.feed.collection} has no field "{name}".', hint)
+    if len(path) > 1:
+        raise BadRequest(
+            "A correction is of a whole top-level field.", f'Give all of "{fields[path[0]].name}", as JSON.'
+        )
+    return path[0]

@@ -1,0 +1,74 @@
+"""The fourth stage: each batch is merged with the stored records, journaled and written."""
+
+from collections import deque
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from chalicelib.flows.load import states
+from chalicelib.flows.load.draft import Draft
+from chalicelib.flows.load.job import Job
+from chalicelib.merge.batches import Batch, Merged, Merging, merge_batch, new_records, rows_by_id
+from chalicelib.merge.stored import sole_claim
+from chalicelib.merge.tally import Tally
+from chalicelib.store.mongo import journal
+from chalicelib.store.mongo.journal import Entry, Phase, span_of
+
+WRITERS = 3
+
+
+def first_stamp(job: Job) -> int:
+    return _span(job)[0]
+
+
+def apply(job: Job, draft: Draft, batches: Iterable[Batch], rehearsed: list[Merged]) -> dict[int, Tally]:
+    """Gives each entry's tally by its stamp. `rehearsed` is empty, or has each batch as it merges."""
+    writer, task, done = _Writer(job), f"Loading {draft.name}", 0
+    start = job.delivery.written or 0
+    with ThreadPoolExecutor(WRITERS) as pool, job.services.progress.during(task):
+        for number, batch in enumerate(batches, start):
+            if job.delivery.resumable and number > start and job.save_is_due:
+                writer.wait()
+                states.keep_written(job, number)
+            job.announce(draft.summary.fields, draft.summary.id_keys, draft.feed.name)
+            ids = set(rows_by_id(batch))
+            writer.make_room(ids)
+            work = first_stamp(job) + number, batch, draft.merging(), rehearsed[number] if rehearsed else None
+            if draft.total == len(ids):
+                writer.write(*work)  # the only batch is not worth a thread
+            else:
+                writer.under_way.append((pool.submit(writer.write, *work), ids))
+            done += len(ids)
+            job.services.progress.update(task, done, draft.total)
+        writer.wait()
+    return dict(sorted(writer.tallies.items()))
+
+
+class _Writer:
+    """Writes a few batches at once, so that the database works while Python prepares the next."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.tallies = journal.tallies(job.database, job.collection, *_span(job)) if job.delivery.written else {}
+        self.under_way: deque[tuple[Future[None], set[str]]] = deque()
+
+    def write(self, stamp: int, batch: Batch, merging: Merging, merged: Merged | None) -> None:
+        job = self._job
+        if merged is None:
+            rows = rows_by_id(batch)
+            stored = job.records.fetch(list(rows), rows, sole_claim(merging.feed, merging.first_feed))
+            merged = merge_batch(batch, stored, merging)
+        entry = job.commit(Entry(stamp, job.collection, job.delivery.number, "load", merged))
+        job.records.write(entry, new_records(batch, entry.merged))
+        self.tallies[stamp] = entry.merged.tally
+
+    def make_room(self, ids: set[str]) -> None:
+        while len(self.under_way) > WRITERS or any(not ids.isdisjoint(other) for _, other in self.under_way):
+            self.under_way.popleft()[0].result()
+
+    def wait(self) -> None:
+        while self.under_way:
+            self.under_way.popleft()[0].result()
+
+
+def _span(job: Job) -> tuple[int, int]:
+    return span_of(job.turn, Phase.RESUMABLE if job.delivery.resumable else Phase.DIRECT)

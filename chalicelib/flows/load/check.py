@@ -1,0 +1,88 @@
+"""The second stage: a part under its feed's settings, refused where loading it would do harm."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from chalicelib.core import limits
+from chalicelib.core.catalog import TEXT_KEY, Field, Fields, KeyPath, add_fields, path_to, walk
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import BadFile
+from chalicelib.core.model import Part, Record, Rows
+from chalicelib.core.names import key_of, tidy
+from chalicelib.core.values import kind_of
+from chalicelib.flows.load.draft import Draft
+from chalicelib.flows.load.other_ids import check_not_doubling
+from chalicelib.merge.recency import check_orderable
+
+
+def check(draft: Draft, part: Part) -> Part:
+    if draft.intent.request and draft.intent.request.kind == "correction":
+        return part
+    feed = draft.feed
+    constants = _constants(draft, part) if part.read else {}
+    _check_names_fit(draft.known)
+    id_path = path_to(draft.id_names[0], part.fields)
+    if feed.id_prefix and id_path:
+        _field_at(part.fields, id_path).texts = {"word": part.read}
+
+    def checked() -> Iterator[Rows]:
+        newer_by = feed.path_to(feed.newer_by, draft.known)
+        for rows in part.rows:
+            rows = _prefixed(rows, feed, id_path) if feed.id_prefix else rows
+            for record in rows.records if constants else ():
+                record.update(constants)
+            if feed.newer_by and newer_by:
+                check_orderable(feed.newer_by, rows.records, newer_by)
+            check_not_doubling(draft, part.fields, rows)
+            _note_id_key(draft, id_path, rows)
+            yield rows
+
+    return replace(part, rows=checked(), rejected_ids=[feed.id_prefix + one for one in part.rejected_ids])
+
+
+def _constants(draft: Draft, part: Part) -> Record:
+    """The values of `set`, whose fields join the part's."""
+    constants = {}
+    for name, value in draft.feed.set.items():
+        key = (path_to(name, draft.known) or (key_of(tidy(name)),))[0]
+        constants[key] = int(value) if isinstance(value, float) and value.is_integer() else value
+        added = {key: Field(tidy(name), {kind_of(value): part.read})}
+        add_fields(part.fields, added)
+        add_fields(draft.known, added)
+    return constants
+
+
+def _check_names_fit(fields: Fields) -> None:
+    if sum(len(key_of(one.name).encode()) for _, one in walk(fields)) > limits.CATALOG_NAME_BYTES:
+        size = f"{limits.CATALOG_NAME_BYTES // limits.MB} MB"
+        raise BadFile(f"It would take the names of the collection's fields past {size} in all.", "Shorten them.")
+
+
+def _prefixed(rows: Rows, feed: Feed, id_path: KeyPath) -> Rows:
+    """The prefix goes before the ID, and before the value of its first part."""
+    prefix = feed.id_prefix
+    for record in rows.records:
+        holder, (*above, key) = record, id_path
+        for step in above:
+            holder = holder.setdefault(step, {})
+        if isinstance(holder.get(key), dict):
+            holder, key = holder[key], TEXT_KEY
+        holder[key] = f"{prefix}{holder.get(key, '')}"
+    return replace(
+        rows,
+        ids=[prefix + one for one in rows.ids],
+        earlier={prefix + one: earlier for one, earlier in rows.earlier.items()},
+        restarted=frozenset(prefix + one for one in rows.restarted),
+    )
+
+
+def _field_at(fields: Fields, path: KeyPath) -> Field:
+    one = fields[path[0]]
+    return _field_at(one.children, path[1:]) if path[1:] else one
+
+
+def _note_id_key(draft: Draft, id_path: KeyPath, rows: Rows) -> None:
+    """Where one field always holds the whole ID, a query can find a record by its `_id`."""
+    plain = len(draft.feed.id) == len(id_path) == 1 and [one.get(id_path[0]) for one in rows.records] == rows.ids
+    if rows.ids and (key := id_path[0] if plain else None) not in draft.summary.id_keys:
+        draft.summary.id_keys.append(key)

@@ -1,0 +1,85 @@
+"""A delivery on its way through the stages: what it is read and merged by, and what has been found so far."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from chalicelib.core.catalog import Fields, sum_fields
+from chalicelib.core.config import Feed
+from chalicelib.core.receipts import ListedIssue
+from chalicelib.core.requests import Intent
+from chalicelib.flows.services import Services
+from chalicelib.merge.batches import Merging
+from chalicelib.merge.diff import needing_exactness
+from chalicelib.merge.ranking import Ranking
+from chalicelib.merge.scope import Scope
+from chalicelib.store.delivery import Summary
+from chalicelib.store.mongo.catalogs import CollectionState
+from chalicelib.store.mongo.records import Records
+
+SHOWN_ISSUES = 100
+_ISSUE_RUN = 1000
+
+KeepIssues = Callable[[int, list[ListedIssue]], None]
+"""Takes a run of issues, after the number of those before it."""
+
+
+@dataclass
+class Draft:
+    services: Services
+    records: Records
+    feed: Feed
+    intent: Intent
+    name: str
+    before: CollectionState
+    ranking: Ranking
+    number: int = 0
+    """The delivery's; 0 in a dry run."""
+    keep_issues: KeepIssues | None = None
+    summary: Summary = field(default_factory=Summary)
+    scope: Scope | None = None
+    """Known once all is read, for a delivery that withdraws what it leaves out."""
+    total: int | None = None
+    """How many records there are, where that is known before the end."""
+    _unkept_issues: list[ListedIssue] = field(default_factory=list)
+
+    @cached_property
+    def known(self) -> Fields:
+        """The collection's fields, with those that have been read."""
+        return sum_fields(self.before.fields, self.summary.fields)
+
+    @property
+    def is_dry_run(self) -> bool:
+        return not self.number
+
+    @property
+    def first_feed(self) -> str:
+        return self.before.first_feed or self.feed.name
+
+    @property
+    def id_names(self) -> list[str]:
+        return [self.feed.renamed(name) for name in self.feed.id]
+
+    @property
+    def error(self) -> str | None:
+        errors = self.summary.errors
+        more = self.summary.set_aside - len(errors)
+        return " ".join([*errors, *([f"{more:,} more members were set aside."] if more else [])]) or None
+
+    def merging(self) -> Merging:
+        ranks = self.ranking.among([*self.before.feeds, self.feed.name]).for_fields(self.known)
+        return Merging(self.feed.name, self.number, self.first_feed, ranks, needing_exactness(self.known))
+
+    def note(self, issue: ListedIssue, shown: bool = True) -> None:
+        """One that is not `shown` is only in the full list."""
+        if shown and len(self.summary.issues) < SHOWN_ISSUES:
+            self.summary.issues.append(issue)
+        self.summary.issue_count += 1
+        self._unkept_issues.append(issue)
+        if len(self._unkept_issues) == _ISSUE_RUN:
+            self.flush_issues()
+
+    def flush_issues(self) -> None:
+        if self._unkept_issues and self.keep_issues:
+            self.keep_issues(self.summary.issue_count - len(self._unkept_issues), self._unkept_issues)
+        self._unkept_issues = []

@@ -1,0 +1,192 @@
+"""What a delivery withdraws: by its delete rows, and by what a snapshot leaves out. Both wait for its end."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from chalicelib.core.catalog import KeyPath, value_at
+from chalicelib.core.errors import BadFile
+from chalicelib.core.limits import BATCH_RECORDS
+from chalicelib.core.model import Record, Rows
+from chalicelib.core.receipts import ListedIssue
+from chalicelib.core.requests import Withdraw
+from chalicelib.core.values import as_text
+from chalicelib.flows.load.draft import Draft
+from chalicelib.merge.batches import Batch, Role, Section
+from chalicelib.merge.claims import said_by
+from chalicelib.merge.delete_rows import delete_row_test
+from chalicelib.merge.recency import is_earlier, version_of
+from chalicelib.merge.scope import Scope, group_of, pack_groups
+from chalicelib.merge.stored import claims_of
+
+
+class _Row(NamedTuple):
+    place: tuple[int, int]
+    """Its sheet's place in the delivery, and its number."""
+    group: int
+    version: str
+    """The text of its `newer_by`."""
+
+
+def can_withdraw(draft: Draft) -> bool:
+    return _has_scope(draft) or bool(draft.feed.delete_when)
+
+
+def _has_scope(draft: Draft) -> bool:
+    return draft.feed.mode == "snapshot" or bool(draft.feed.replace_by) or isinstance(draft.intent.request, Withdraw)
+
+
+class Withdrawals:
+    """Is shown each section, and then gives the batches that withdraw."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft, self._feed = draft, draft.feed
+        self._sheets: dict[tuple[str | None, str | None], int] = {}
+        self._named: dict[str, _Row | None] = {}
+        self._deletes: dict[str, _Row] = {}
+        self._delete_rows = 0
+
+    def split(self, section: Section) -> list[Section]:
+        """Delete rows are set apart to wait. A row that follows one for its ID keeps nothing of the earlier claim."""
+        is_delete_row, rows = delete_row_test(self._feed, section.fields), section.rows
+        if not (is_delete_row or self._deletes):
+            return [section]
+        places: dict[Role, list[int]] = defaultdict(list)
+        for at, (record_id, row) in enumerate(zip(rows.ids, rows.records, strict=True)):
+            afresh = record_id in self._deletes or record_id in rows.restarted
+            places["wait" if is_delete_row and is_delete_row(row) else "replace" if afresh else section.role].append(at)
+        return [section._replace(rows=rows.only(some), role=role) for role, some in places.items()]
+
+    def observe(self, section: Section) -> None:
+        rows = section.rows
+        if section.role == "wait":
+            self._delete_rows += len(rows.ids)
+            self._deletes.update(zip(rows.ids, self._described(section), strict=True))
+            return
+        if self._feed.replace_by:
+            self._named.update(zip(rows.ids, self._described(section), strict=True))
+            return
+        if _has_scope(self._draft):
+            self._named.update(dict.fromkeys(rows.ids))
+        for record_id in self._deletes.keys() & rows.ids if self._deletes else ():
+            del self._deletes[record_id]
+
+    def close(self) -> Iterator[Batch]:
+        """Settle the draft's scope, and give the delete rows that are for single records."""
+        draft, summary = self._draft, self._draft.summary
+        self._check_columns()
+        if can_withdraw(draft) and (summary.cut_off or summary.set_aside):
+            cause = "a member was set aside" if summary.set_aside else "the file seems to be cut off"
+            draft.note(ListedIssue(f"Nothing was withdrawn, since {cause}."))
+            summary.skipped += self._delete_rows
+            return
+        if _has_scope(draft):
+            draft.scope = self._scope()
+        if not self._feed.replace_by:
+            summary.skipped += self._delete_rows - len(self._deletes)
+            yield from self._single_deletes()
+
+    def omitted(self) -> Iterator[Batch]:
+        """The feed's stored claims that the draft's scope withdraws."""
+        draft, scope = self._draft, self._draft.scope
+        if scope is None:
+            return
+        ids, emptied, newer = set(scope.overruled), set(), set()
+        for record_id, said in self._claims(scope):
+            if scope.withdraws(record_id, said, record_id in self._named or record_id in self._single):
+                ids.add(record_id)
+                emptied.add(group_of(said, scope.paths))
+            elif scope.deleted and scope.spares_as_newer(said):
+                newer.add(group_of(said, scope.paths))
+        if self._feed.replace_by:
+            emptied |= {row.group for one in scope.overruled if (row := self._named[one])}
+            updated, skipped = (len(self._last_deletes.keys() & groups) for groups in (emptied, newer - emptied))
+            draft.summary.updated += updated
+            draft.summary.skipped += skipped
+            draft.summary.unchanged += self._delete_rows - updated - skipped
+        yield from _batches(sorted(ids), lambda some: Section(Rows(some, [0] * len(some), [{}] * len(some)), "omit"))
+
+    @property
+    def _single(self) -> dict[str, _Row]:
+        return {} if self._feed.replace_by else self._deletes
+
+    @cached_property
+    def _last_deletes(self) -> dict[int, _Row]:
+        rows = sorted(self._deletes.values()) if self._feed.replace_by else []
+        return {row.group: row for row in rows}
+
+    def _scope(self) -> Scope:
+        spared = frozenset(self._draft.summary.rejected_ids)
+        if not self._feed.replace_by:
+            return Scope([], pack_groups([group_of({}, [])]), spared=spared)
+        overruled, groups = set(), set()
+        for record_id, row in self._named.items():
+            delete = self._last_deletes.get(row.group) if row else None
+            if row and delete and delete.place > row.place and not _is_older(delete, row):
+                overruled.add(record_id)
+            elif row:
+                groups.add(row.group)
+        deleted = {group: row.version for group, row in self._last_deletes.items() if group not in groups}
+        return Scope(self._paths(), pack_groups(groups), deleted, self._newer_by(), spared, frozenset(overruled))
+
+    def _single_deletes(self) -> Iterator[Batch]:
+        newer_by = self._newer_by()
+        by_sheet: dict[int, list[str]] = defaultdict(list)
+        for record_id, row in self._deletes.items():
+            by_sheet[row.place[0]].append(record_id)
+        for (member, sheet), place in self._sheets.items():
+
+            def section(ids: list[str], member: str | None = member, sheet: str | None = sheet) -> Section:
+                rows = [self._deletes[one] for one in ids]
+                versions = [_holding(newer_by, row.version) for row in rows]
+                return Section(Rows(ids, [row.place[1] for row in rows], versions, sheet), "withdraw", member, newer_by)
+
+            yield from _batches(by_sheet[place], section)
+
+    def _claims(self, scope: Scope) -> Iterator[tuple[str, Record]]:
+        """The feed's claims, as far as the scope needs their values."""
+        draft, feed = self._draft, self._feed.name
+        if feed not in draft.before.feeds:
+            return
+        if feed != draft.before.first_feed and not draft.is_dry_run:
+            draft.records.index_feeds()
+        keys = [path[0] for path in (*scope.paths, scope.newer_by) if path]
+        for record_id, current in draft.records.claimed(feed, draft.before.first_feed, keys):
+            yield record_id, said_by(claims_of(current, draft.first_feed), feed)
+
+    def _described(self, section: Section) -> Iterator[_Row]:
+        sheet = self._sheets.setdefault((section.member, section.rows.sheet), len(self._sheets))
+        paths, newer_by = self._paths(), self._newer_by()
+        for number, row in zip(section.rows.numbers, section.rows.records, strict=True):
+            version = value_at(row, newer_by) if newer_by else None
+            yield _Row((sheet, number), group_of(row, paths), "" if version is None else as_text(version))
+
+    def _check_columns(self) -> None:
+        feed, summary = self._feed, self._draft.summary
+        for name in feed.replace_by if summary.read else ():
+            if not feed.path_to(name, summary.fields):
+                raise BadFile(
+                    f'{self._draft.name} has no "{name}", which replace_by names.', "Mend the one or the other."
+                )
+        for name in feed.delete_when if summary.read else ():
+            if not feed.path_to(name, self._draft.known):
+                self._draft.note(ListedIssue(f'No record has "{name}", so delete_when finds no row.', column=name))
+
+    def _paths(self) -> list[KeyPath]:
+        return [self._feed.path_to(name, self._draft.known) for name in self._feed.replace_by]
+
+    def _newer_by(self) -> KeyPath:
+        return self._feed.path_to(self._feed.newer_by, self._draft.known)
+
+
+def _is_older(row: _Row, other: _Row) -> bool:
+    return is_earlier(version_of(row.version), version_of(other.version))
+
+
+def _holding(path: KeyPath, value: str) -> Record:
+    return {path[0]: _holding(path[1:], value) if path[1:] else value} if path else {}
+
+
+def _batches(ids: list[str], section: Callable[[list[str]], Section]) -> Iterable[Batch]:
+    return ([section(ids[start : start + BATCH_RECORDS])] for start in range(0, len(ids), BATCH_RECORDS))
