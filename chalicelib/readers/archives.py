@@ -29,13 +29,13 @@ class PastLimit(BadFile):
 
 
 @dataclass
-class Allowance:
+class ArchiveUsage:
     """What the archives of one delivery, at every depth, have used of the limits."""
 
     size: int = 0
     members: int = 0
 
-    def spend(self, size: int, members: int = 0) -> None:
+    def add(self, size: int, members: int = 0) -> None:
         self.size += size
         self.members += members
         if self.size > limits.UNPACKED_BYTES:
@@ -57,12 +57,12 @@ def _damaged(error: Exception) -> BadFile:
     return BadFile(f"it is damaged or cut short ({str(error)[:100] or 'it ends early'}).", "Ask for it again.")
 
 
-def open_gzip(source: BinaryIO, allowance: Allowance) -> BinaryIO:
+def open_gzip(source: BinaryIO, usage: ArchiveUsage) -> BinaryIO:
     """It is read through once, since gzip does not state its size."""
     source.seek(0)
     stream = gzip.GzipFile(fileobj=source, mode="rb")
     while block := stream.read(limits.MB):
-        allowance.spend(len(block))
+        usage.add(len(block))
     return cast(BinaryIO, stream)
 
 
@@ -97,14 +97,14 @@ class Member:
 
 
 class Zip:
-    def __init__(self, source: BinaryIO, depth: int, allowance: Allowance) -> None:
+    def __init__(self, source: BinaryIO, depth: int, usage: ArchiveUsage) -> None:
         self.depth = depth
         """How many archives it is inside."""
         with _headers_checked():
             self._archive = zipfile.ZipFile(source)
         listed = [Member(_zip_name(one), one.file_size, partial(self._open, one)) for one in self._archive.infolist()]
         self.members = [one for one in listed if one.size or not one.name.endswith("/")]
-        allowance.spend(sum(one.size for one in self.members), len(self.members))
+        usage.add(sum(one.size for one in self.members), len(self.members))
 
     def _open(self, member: zipfile.ZipInfo) -> BinaryIO:
         if member.flag_bits & 1:
@@ -132,16 +132,16 @@ def is_tar(head: bytes) -> bool:
 class Tar:
     """It has no list of members, so they are found one after the other."""
 
-    def __init__(self, source: BinaryIO, depth: int, allowance: Allowance) -> None:
+    def __init__(self, source: BinaryIO, depth: int, usage: ArchiveUsage) -> None:
         self.depth = depth
-        self.members = self._members(source, allowance)
+        self.members = self._members(source, usage)
 
-    def _members(self, source: BinaryIO, allowance: Allowance) -> Iterator[Member]:
+    def _members(self, source: BinaryIO, usage: ArchiveUsage) -> Iterator[Member]:
         source.seek(0)
         with damage_refused(), _headers_checked():
             archive = tarfile.TarFile(fileobj=source, tarinfo=_TarHeader, encoding="utf-8", errors="backslashreplace")
             for one in archive:
-                allowance.spend(one.size if one.issparse() else 0, 1)
+                usage.add(one.size if one.issparse() else 0, 1)
                 if not one.isdir():
                     yield Member(one.name.removeprefix("./"), one.size, partial(_unpack, archive, one))
             # tarfile takes a damaged or missing header for the end.

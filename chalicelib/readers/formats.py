@@ -1,22 +1,36 @@
-"""Choosing a reader by what a file holds, never by its name."""
+"""The formats that are read. A reader is chosen by what a file holds, never by its name.
+
+To add a format, give it a branch in `open_content` and take it out of `_UNREAD_FORMATS`. Its reader gives either
+
+- a list of `Sheet`s, which are rows of cells, for `TableContent`: see tabular/delimited.py; or
+- a stream of records for `NestedContent`: see nested/json_records.py.
+
+Headers, types, IDs and issues then work as they do for every other format.
+"""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from typing import BinaryIO
 
 from chalicelib.core.catalog import Fields
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
+from chalicelib.readers.archives import ZIP_MARKS
 from chalicelib.readers.assemble.chunks import Content
 from chalicelib.readers.members import NotData
 from chalicelib.readers.naming import FieldSettings
 from chalicelib.readers.nested.documents import NestedContent
 from chalicelib.readers.tabular.delimited import open_delimited
-from chalicelib.readers.tabular.find_tables import Tables
+from chalicelib.readers.tabular.find_tables import TableContent
 from chalicelib.readers.text import BOM, ENCODING_HINT, blocks_of, encoding_of, marked_encoding
 from chalicelib.readers.workbooks import open_workbook
 from chalicelib.readers.workbooks.signatures import is_web_archive
 
+Reader = Callable[[Feed, Fields], Content]
+
+# The container of Excel 95 to 2003, and the first records of the versions before.
+_EXCEL_MARKS = (b"\xd0\xcf\x11\xe0", b"\x09\x00", b"\x09\x02", b"\x09\x04", b"\x09\x08")
 _HEAD_BYTES = 256 * 1024
 _JSON = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|\d+\s*[,\]]|\Z))')
 _WRAPPED_JSON = re.compile(r'(?:\s*+(?://|```)[^\n]*+\n){1,20}\s*+\[?\s*+\{\s*+"')
@@ -52,8 +66,19 @@ _UNREAD_FORMATS = {
 _FORMATS = "Ask for a workbook, CSV, JSON or XML, alone or in ZIP, tar or gzip."
 
 
+def needs_random_access(head: bytes) -> bool:
+    return head.startswith(ZIP_MARKS + _EXCEL_MARKS)
+
+
+def choose_reader(source: BinaryIO, head: bytes, encoding: str | None) -> Reader | None:
+    """None for a ZIP of ordinary files. A workbook may be a ZIP too, and only opening it tells them apart."""
+    if head.startswith(ZIP_MARKS + _EXCEL_MARKS) and (sheets := open_workbook(source, encoding)) is not None:
+        return partial(TableContent, sheets)
+    return None if head.startswith(ZIP_MARKS) else partial(open_content, source)
+
+
 def open_content(source: BinaryIO, feed: Feed, known: Fields) -> Content:
-    """For all but archives and the workbooks that are not text."""
+    """Reads any format but the binary workbooks, which `choose_reader` has already opened."""
     source.seek(0)
     start = source.read(_HEAD_BYTES)
     encoding = marked_encoding(start) or encoding_of(blocks_of(source), feed.encoding)
@@ -61,15 +86,15 @@ def open_content(source: BinaryIO, feed: Feed, known: Fields) -> Content:
     head = start.decode(encoding, "replace").lstrip(BOM)
     _refuse_other_formats(start, head)
     if is_web_archive(start) and (sheets := open_workbook(source, feed.encoding)):
-        return Tables(sheets, feed, known)
+        return TableContent(sheets, feed, known)
     if _MARKUP.match(head):
         sheets = None if feed.record else open_workbook(source, feed.encoding)
-        return _xml(source, feed, known) if sheets is None else Tables(sheets, feed, known)
+        return _xml(source, feed, known) if sheets is None else TableContent(sheets, feed, known)
     if _JSON.match(head):
         from chalicelib.readers.nested.json_records import json_records
 
         return NestedContent(partial(json_records, source, encoding, feed), feed, known, xml=False)
-    return Tables([open_delimited(source, encoding, head, FieldSettings(feed))], feed, known)
+    return TableContent([open_delimited(source, encoding, head, FieldSettings(feed))], feed, known)
 
 
 def _xml(source: BinaryIO, feed: Feed, known: Fields) -> Content:

@@ -22,8 +22,8 @@ from chalicelib.core.catalog import Fields
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.core.interpreter import bulk_work
-from chalicelib.readers.archives import Allowance, Zip, damage_refused
-from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.archives import ArchiveUsage, Zip, damage_refused
+from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.formats import open_content
 from chalicelib.readers.nested.documents import NestedContent, ParsedRecord
 from chalicelib.readers.nested.xml_names import NamesClash, prefixed_names
@@ -34,7 +34,7 @@ _PACKED_TOGETHER = 25
 _PROCESSES = 2  # parsing takes about twice as long as the rest of a load
 
 
-class Ahead:
+class ParseAhead:
     def __init__(self, path: Path, feed: Feed) -> None:
         self._path, self._feed = path, feed
         self._wanted = bool(feed.record) and path.stat().st_size >= WORTH_BYTES and (os.cpu_count() or 1) > 1
@@ -73,7 +73,7 @@ class Ahead:
         self._answers[first % _PROCESSES] = process.stdout
 
 
-def _unpacked(packs: list[bytes], tally: Tally) -> Iterator[ParsedRecord]:
+def _unpacked(packs: list[bytes], notes: ReadNotes) -> Iterator[ParsedRecord]:
     for pack in packs:
         yield from orjson.loads(pack)
 
@@ -81,7 +81,7 @@ def _unpacked(packs: list[bytes], tally: Tally) -> Iterator[ParsedRecord]:
 def _serve(path: Path, feed: Feed, first: int, output: BinaryIO) -> None:
     """A write waits for its reader, which keeps this process one member ahead and no more."""
     with path.open("rb") as source:
-        archive = Zip(source, 0, Allowance())
+        archive = Zip(source, 0, ArchiveUsage())
         for place, member in islice(enumerate(archive.members), first, None, _PROCESSES):
             packs: list[bytes] = []
             with suppress(BadFile, NamesClash, orjson.JSONEncodeError), damage_refused():
@@ -95,10 +95,10 @@ def _packed(source: BinaryIO, feed: Feed) -> list[bytes]:
     content = open_content(source, feed, {})
     if not isinstance(content, NestedContent) or content.typed_by_hand:
         return []
-    found = content.parse(tally := Tally())
+    found = content.parse(notes := ReadNotes())
     # XML gives only text, lists and objects, and JSON carries those several times faster than pickle or marshal.
     packs = [orjson.dumps(some) for some in iter(lambda: list(islice(found, _PACKED_TOGETHER)), [])]
-    return [] if list(tally.issues) else packs  # a member with issues is read again by the loader, to report them
+    return [] if list(notes.issues) else packs  # a member with issues is read again by the loader, to report them
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import pytest
 from chalicelib.core import limits
 from chalicelib.core.errors import BadFile
 from chalicelib.readers import parse_ahead
-from chalicelib.readers.assemble import group_by_id, parts, repeated_ids, row_notes, spill
+from chalicelib.readers.assemble import chunk_store, group_by_id, parts, repeated_ids, seen_ids
 from tests.readers.files import as_csv, as_jsonl, as_xlsx, as_zip, read, read_parts
 from tests.support import register
 
@@ -143,9 +143,9 @@ def test_a_file_too_large_to_hold_gives_the_same_records(write, disk, monkeypatc
     held = read(write(rows))
     monkeypatch.setattr(limits, "BATCH_RECORDS", 200)
     monkeypatch.setattr(group_by_id, "_SHARE_BYTES", 100_000)
-    monkeypatch.setattr(spill.Shelf, "_disk_room", disk)
-    monkeypatch.setattr(parts, "Shelf", lambda room: spill.Shelf(100_000))
-    monkeypatch.setattr(row_notes, "_LOOSE_IDS", 100)
+    monkeypatch.setattr(chunk_store.ChunkStore, "_disk_room", disk)
+    monkeypatch.setattr(parts, "ChunkStore", lambda room: chunk_store.ChunkStore(100_000))
+    monkeypatch.setattr(seen_ids, "_LOOSE_IDS", 100)
     monkeypatch.setattr(repeated_ids, "_WAITING_BYTES", limits.MB)
     streamed = read(write(rows))
     assert held.counts == streamed.counts == (5000, 2900, 0)

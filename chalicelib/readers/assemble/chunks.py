@@ -11,7 +11,8 @@ from chalicelib.core import limits
 from chalicelib.core.catalog import Fields
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Record, SheetReport
-from chalicelib.readers.assemble.row_notes import Ledger, Tally
+from chalicelib.readers.assemble.read_notes import ReadNotes
+from chalicelib.readers.assemble.seen_ids import SeenIds
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.inference.columns import Column
 
@@ -85,7 +86,7 @@ class Content(Protocol):
     """False for XML, whose names and values are a program's and are taken as they are."""
     fields: Fields
 
-    def chunks(self, tally: Tally) -> Iterator[Chunk]:
+    def chunks(self, notes: ReadNotes) -> Iterator[Chunk]:
         """One pass over the file. Each pass gives the same chunks, with the same Column objects."""
 
     def reports(self) -> list[SheetReport]:
@@ -97,7 +98,7 @@ class FirstPass:
     """What reading a file to its end has shown."""
 
     columns: list[Column]
-    ledger: Ledger
+    seen_ids: SeenIds
     size: int
     chunks: Callable[[], Iterator[Chunk]]
     """Gives the chunks again."""

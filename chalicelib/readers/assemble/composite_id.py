@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from chalicelib.core.config import Feed
-from chalicelib.core.model import Issue, Marker, Part, Record
+from chalicelib.core.model import Issue, Marker, Record
 from chalicelib.core.names import name_of
 from chalicelib.core.values import as_text
-from chalicelib.readers.assemble.chunks import Chunk
+from chalicelib.readers.assemble.chunks import Chunk, FirstPass
 
 _Group = list[Mapping[str, str]]
 
@@ -76,17 +76,17 @@ def _still_in_conflict(groups: list[_Group], names: list[str]) -> list[_Group]:
     return [group for group in split.values() if len(group) > 1 and _conflict(group)]
 
 
-def id_advice(part: Part, feed: Feed, chunks: Callable[[], Iterator[Chunk]]) -> Iterator[Issue]:
+def id_advice(first: FirstPass, skipped: int, feed: Feed) -> Iterator[Issue]:
     """An issue if most rows overwrite each other. With `newer_by` they are versions, which are meant to."""
-    count = part.read - part.rejected
-    if feed.newer_by or part.skipped < 2 or part.skipped * 4 <= count:
+    count = first.seen_ids.count
+    if feed.newer_by or skipped < 2 or skipped * 4 <= count:
         return
-    groups = _sample(chunks())
+    groups = _sample(first.chunks())
     if sum(len(rows) for rows in groups.values() if _conflict(rows)) * 2 <= sum(map(len, groups.values())):
         return
     keys = [repr(key) for key, rows in groups.items() for _ in rows]
     more = telling_columns([row for rows in groups.values() for row in rows], keys)
-    message = f"Most rows share an ID with another: {part.skipped:,} of {count:,} are folded into later ones."
+    message = f"Most rows share an ID with another: {skipped:,} of {count:,} are folded into later ones."
     if more:
         whole = [*feed.id, *more]
         setting, options = ", ".join(f'"{name}"' for name in whole), " ".join(f'--id "{name}"' for name in whole)

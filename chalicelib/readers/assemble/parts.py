@@ -11,62 +11,71 @@ from chalicelib.core.catalog import Fields
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Part
 from chalicelib.merge.delete_rows import delete_row_test
+from chalicelib.readers.assemble.chunk_store import ChunkStore
 from chalicelib.readers.assemble.chunks import Chunk, Content, FirstPass
-from chalicelib.readers.assemble.repeated_ids import Folding
-from chalicelib.readers.assemble.row_notes import Ledger, Tally
-from chalicelib.readers.assemble.spill import Shelf
+from chalicelib.readers.assemble.composite_id import id_advice
+from chalicelib.readers.assemble.read_notes import ReadNotes
+from chalicelib.readers.assemble.repeated_ids import RepeatedIds
+from chalicelib.readers.assemble.seen_ids import SeenIds
+from chalicelib.readers.assemble.stray_rows import stray_rows
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.inference.columns import Column
-from chalicelib.readers.inference.date_keys import with_parts_changed
+from chalicelib.readers.inference.date_keys import with_components_changed
 from chalicelib.readers.inference.evidence import FileHabits
 from chalicelib.readers.naming import resemblances, too_many_fields
 from chalicelib.readers.nested.from_columns import nested_again
 
 
 def make_part(content: Content, member: str | None, feed: Feed, known: Fields, replaces: bool) -> Part:
-    tally = Tally()
-    first = _first_pass(content, tally)
-    _settle(first, feed, tally)
+    notes = ReadNotes()
+    first = _first_pass(content, notes)
+    _settle(first, feed, notes)
     if any(column.respells_ids for column in first.columns):
-        first = _with_respelled_ids(first, len(feed.id) > 1, tally)
+        first = _with_respelled_ids(first, len(feed.id) > 1, notes)
     fields = content.fields
     if _count_new(known, {}) + _count_new(fields, known) > limits.CATALOG_FIELDS:
         raise too_many_fields()
-    folding = Folding(first, len(fields), replaces, feed.path_to(feed.newer_by, fields), delete_row_test(feed, fields))
+    repeats = RepeatedIds(
+        first, len(fields), replaces, feed.path_to(feed.newer_by, fields), delete_row_test(feed, fields)
+    )
     # Optional elements with similar names come and go in XML, and no partner types them.
     alike = list(resemblances(fields, known)) if content.typed_by_hand else []
+    advice = id_advice(first, repeats.skipped, feed)
+    strays = stray_rows(notes.issues, first.chunks)
     return Part(
         member=member,
         fields=fields,
-        rows=folding.rows(),
-        read=first.ledger.count + tally.rejected,
-        skipped=folding.skipped,
-        rejected=tally.rejected,
-        issues=chain(alike, tally.issues, folding.conflicts()),
+        rows=repeats.rows(),
+        read=first.seen_ids.count + notes.rejected,
+        skipped=repeats.skipped,
+        rejected=notes.rejected,
+        rejected_ids=notes.rejected_ids,
+        cut_off=notes.cut_off,
+        issues=chain(advice, alike, notes.issues, repeats.conflicts(), notes.counted_issues, strays),
         sheets=content.reports(),
         replaces=replaces,
     )
 
 
-def _first_pass(content: Content, tally: Tally) -> FirstPass:
-    ledger = Ledger()
+def _first_pass(content: Content, notes: ReadNotes) -> FirstPass:
+    seen_ids = SeenIds()
     columns: dict[Column, None] = {}
-    shelf, size = Shelf(content.room), 0
-    for chunk in map(nested_again, content.chunks(tally)):
-        ledger.add(chunk.ids)
+    stored, size = ChunkStore(content.room), 0
+    for chunk in map(nested_again, content.chunks(notes)):
+        seen_ids.add(chunk.ids)
         size += chunk.size
         for column, cells in chunk.columns.items():
             columns[column] = None
-            column.survey(cells, tally)
-        shelf.add(chunk)
+            column.survey(cells, notes)
+        stored.add(chunk)
 
     def again() -> Iterator[Chunk]:
-        return map(nested_again, content.chunks(Tally())) if shelf.overflowed else iter(shelf)
+        return map(nested_again, content.chunks(ReadNotes())) if stored.overflowed else iter(stored)
 
-    return FirstPass(list(columns), ledger, size, again)
+    return FirstPass(list(columns), seen_ids, size, again)
 
 
-def _settle(first: FirstPass, feed: Feed, tally: Tally) -> None:
+def _settle(first: FirstPass, feed: Feed, notes: ReadNotes) -> None:
     def again(column: Column) -> Iterator[Cells]:
         return (chunk.columns[column] for chunk in first.chunks() if column in chunk.columns)
 
@@ -77,7 +86,7 @@ def _settle(first: FirstPass, feed: Feed, tally: Tally) -> None:
         column.field.texts, column.field.verbatim = {}, 0
     habits = _habits(columns)
     for column in columns:
-        column.settle(feed.decimal, habits, id(column.field) in coded, partial(again, column), tally)
+        column.settle(feed.decimal, habits, id(column.field) in coded, partial(again, column), notes)
 
 
 def _habits(columns: list[Column]) -> FileHabits:
@@ -89,7 +98,7 @@ def _habits(columns: list[Column]) -> FileHabits:
     return FileHabits(marks.pop() if len(marks) == 1 else None, agreed)
 
 
-def _with_respelled_ids(first: FirstPass, composite: bool, tally: Tally) -> FirstPass:
+def _with_respelled_ids(first: FirstPass, composite: bool, notes: ReadNotes) -> FirstPass:
     """Only the whole file shows what its dates mean, so the IDs that hold them are made again after the first pass."""
 
     def respelled(chunk: Chunk) -> Chunk:
@@ -97,15 +106,15 @@ def _with_respelled_ids(first: FirstPass, composite: bool, tally: Tally) -> Firs
         for column, cells in chunk.columns.items():
             if column.respells_ids:
                 spellings.update(zip(cells.values, column.convert(cells), strict=True))
-        ids = [with_parts_changed(one, composite, lambda part: spellings.get(part, part)) for one in chunk.ids]
+        ids = [with_components_changed(one, composite, lambda text: spellings.get(text, text)) for one in chunk.ids]
         return replace(chunk, ids=ids)
 
     dated = next(column for column in first.columns if column.respells_ids)
-    tally.rejected_ids[:] = [with_parts_changed(one, composite, dated.convert_text) for one in tally.rejected_ids]
-    ledger = Ledger()
+    notes.rejected_ids[:] = [with_components_changed(one, composite, dated.convert_text) for one in notes.rejected_ids]
+    seen_ids = SeenIds()
     for chunk in map(respelled, first.chunks()):
-        ledger.add(chunk.ids)
-    return replace(first, ledger=ledger, chunks=lambda: map(respelled, first.chunks()))
+        seen_ids.add(chunk.ids)
+    return replace(first, seen_ids=seen_ids, chunks=lambda: map(respelled, first.chunks()))
 
 
 def _count_new(fields: Fields, known: Fields) -> int:

@@ -11,8 +11,8 @@ from chalicelib.core.values import as_text
 from chalicelib.merge.claims import row_effect
 from chalicelib.merge.recency import is_older, recency
 from chalicelib.readers.assemble.chunks import Chunk, FirstPass
-from chalicelib.readers.assemble.group_by_id import Dealer
-from chalicelib.readers.assemble.row_notes import BUCKETS
+from chalicelib.readers.assemble.group_by_id import RowsById
+from chalicelib.readers.assemble.seen_ids import BUCKETS
 
 _WAITING_BYTES = 96 * limits.MB
 _Place = tuple[str | None, int]
@@ -30,10 +30,10 @@ class _Folded:
     restarted: bool = False
 
 
-class Folding:
+class RepeatedIds:
     """A record waits in memory from its first row to its last.
 
-    Where too many could be waiting at once, the rows are first dealt by ID, and folded a bucket at a time.
+    Where too many could be waiting at once, the rows are first grouped by ID, and folded a bucket at a time.
     """
 
     def __init__(
@@ -48,10 +48,10 @@ class Folding:
         self._first, self._replaces, self._newer_by = first, replaces, newer_by
         self._is_delete_row = is_delete_row
         self._marked = any(column.marked for column in first.columns)
-        ids, rows = first.ledger.count_repeats()
+        ids, rows = first.seen_ids.count_repeats()
         self.skipped = rows - ids
-        each = 3 * first.size // max(first.ledger.count, 1) + 100 * min(width, 100) + 700
-        self._dealer = Dealer(first) if ids * each > _WAITING_BYTES else None
+        each = 3 * first.size // max(first.seen_ids.count, 1) + 100 * min(width, 100) + 700
+        self._rows_by_id = RowsById(first) if ids * each > _WAITING_BYTES else None
 
     def conflicts(self) -> Iterator[Issue]:
         for chunk, waiting in self._chunks() if self.skipped else ():
@@ -73,9 +73,9 @@ class Folding:
 
     def _chunks(self) -> Iterator[tuple[Chunk, dict[str, _Folded]]]:
         """Each chunk, with the repeated IDs that it may hold."""
-        groups = self._dealer.buckets() if self._dealer else [(range(BUCKETS), self._first.chunks())]
+        groups = self._rows_by_id.buckets() if self._rows_by_id else [(range(BUCKETS), self._first.chunks())]
         for buckets, chunks in groups:
-            repeats = self._first.ledger.repeats(buckets) if self.skipped else {}
+            repeats = self._first.seen_ids.repeats(buckets) if self.skipped else {}
             waiting = {record_id: _Folded(count) for record_id, count in repeats.items()}
             for chunk in chunks:
                 yield chunk, waiting

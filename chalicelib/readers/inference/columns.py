@@ -13,7 +13,7 @@ from chalicelib.core.catalog import Field, add_counts
 from chalicelib.core.model import Doubtful, Issue, Marker
 from chalicelib.core.names import key_of
 from chalicelib.core.values import Kind, as_text
-from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.inference.amounts import PERCENT
 from chalicelib.readers.inference.cells import EXCEL_DIGITS, GAP, Cells, with_narrow_digits
 from chalicelib.readers.inference.choose_dates import (
@@ -116,7 +116,7 @@ class Column:
             return _changed(cells, lambda value: read_with_format(as_text(value), self._format))
         return cells
 
-    def survey(self, cells: Cells, tally: Tally) -> None:
+    def survey(self, cells: Cells, notes: ReadNotes) -> None:
         cells = cells if self._plain else cells.with_narrow_digits()
         # Most IDs are soon seen to hold no date.
         self._survey.add(cells, self._plain and not (self._finds_key_dates and _MAY_BE_DATE.search(cells.text)))
@@ -126,13 +126,13 @@ class Column:
         if Unreadable in cells.types:
             for row, value in zip(cells.rows, cells.values, strict=True):
                 if type(value) is Unreadable:
-                    tally.issues.append(self._issue(f"The cell holds {value.shown}, so the stored value is kept.", row))
+                    notes.issues.append(self._issue(f"The cell holds {value.shown}, so the stored value is kept.", row))
         if cells.huge and not self._told_of_long_number:
             self._told_of_long_number = True
             pairs = zip(cells.rows, cells.values, strict=True)
             row = next(row for row, one in pairs if type(one) in (int, float) and abs(one) >= EXCEL_DIGITS)
             message = "The number has more than the 15 digits that Excel keeps. If it is a code, ask for it as text."
-            tally.issues.append(self._issue(message, row))
+            notes.issues.append(self._issue(message, row))
 
     def settle(
         self,
@@ -140,7 +140,7 @@ class Column:
         habits: FileHabits,
         coded: bool,
         again: Callable[[], Iterator[Cells]],
-        tally: Tally,
+        notes: ReadNotes,
     ) -> None:
         def values() -> Iterator[Any]:
             return chain.from_iterable(cells.with_narrow_digits().values for cells in again())
@@ -168,7 +168,7 @@ class Column:
         self.blanks_more = blank in readers
         self._count()
         for issue in self._issues():
-            tally.issues.append(issue)
+            notes.issues.append(issue)
 
     def _is_exported_text(self) -> bool:
         """An exported workbook has numbers and dates as such, so where it has only text that is text."""

@@ -21,7 +21,7 @@ def key_spelling(text: str, order: DateOrder | None = None) -> str:
     return date_text(date) if date and not _VERSION.fullmatch(text) else text
 
 
-def with_parts_changed(record_id: str, composite: bool, change: Callable[[str], str]) -> str:
+def with_components_changed(record_id: str, composite: bool, change: Callable[[str], str]) -> str:
     """`change` sees each component still escaped, which no date needs to be."""
     if not composite:
         return change(record_id)
@@ -30,7 +30,7 @@ def with_parts_changed(record_id: str, composite: bool, change: Callable[[str], 
 
 def respell_id(record_id: str, composite: bool, order: DateOrder | None = None) -> tuple[str, list[str]]:
     """An ID of database format 1 as a load spells it today, and its components as their fields hold them."""
-    respelled = with_parts_changed(record_id, composite, lambda component: key_spelling(component, order))
+    respelled = with_components_changed(record_id, composite, lambda component: key_spelling(component, order))
     components = (
         [_ESCAPE.sub(r"\1", component) for component in _COMPONENT.findall(f"{respelled}|")]
         if composite

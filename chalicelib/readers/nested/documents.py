@@ -12,8 +12,8 @@ from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Issue, Record, SheetReport
 from chalicelib.readers.assemble.chunks import Chunk, ValueSlots, groups_by_size
+from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.assemble.record_ids import IdFaults, id_texts, join_ids
-from chalicelib.readers.assemble.row_notes import Tally
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.inference.columns import Column
 from chalicelib.readers.naming import FieldSettings
@@ -30,7 +30,9 @@ _MOST_SPARSE = 4
 class NestedContent:
     """JSON's top-level values are typed like a table's columns. All else stays as sent, unless `types` names it."""
 
-    def __init__(self, parse: Callable[[Tally], Iterator[ParsedRecord]], feed: Feed, known: Fields, xml: bool) -> None:
+    def __init__(
+        self, parse: Callable[[ReadNotes], Iterator[ParsedRecord]], feed: Feed, known: Fields, xml: bool
+    ) -> None:
         self.typed_by_hand = not xml
         self.room = (160 if xml else 48) * limits.MB
         self.parse, self._settings = parse, FieldSettings(feed)
@@ -42,12 +44,12 @@ class NestedContent:
         """Empty texts that keep their places in arrays."""
         self._read = 0
 
-    def chunks(self, tally: Tally) -> Iterator[Chunk]:
+    def chunks(self, notes: ReadNotes) -> Iterator[Chunk]:
         read = 0
-        for group in groups_by_size(self.parse(tally), itemgetter(2), _CHUNK_BYTES):
+        for group in groups_by_size(self.parse(notes), itemgetter(2), _CHUNK_BYTES):
             rows, records = [row for row, _, _ in group], [record for _, record, _ in group]
             read += len(group)
-            tally.meet(len(group), sum(map(len, records)))
+            notes.count_rows(len(group), sum(map(len, records)))
             # Not all the file's keys so far, which a second pass would know more of: both must give the same chunks.
             nodes = self._top.take_keys(records)
             if not (flat := self.typed_by_hand and _is_table(records, len(nodes))):
@@ -56,7 +58,7 @@ class NestedContent:
             ids = self._ids(records, faults)
             if faults:
                 for at, (column, message) in sorted(faults.items()):
-                    tally.reject(Issue(message, None, rows[at], column))
+                    notes.reject(Issue(message, None, rows[at], column))
                 keep = [at not in faults for at in range(len(group))]
                 rows, records, ids = (
                     list(compress(rows, keep)),

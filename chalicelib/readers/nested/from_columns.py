@@ -11,7 +11,7 @@ from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Issue, Marker, Record
 from chalicelib.core.values import GAP, as_text
 from chalicelib.readers.assemble.chunks import Chunk
-from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.inference.columns import Column
 from chalicelib.readers.naming import FieldSettings
@@ -51,14 +51,14 @@ class NestedField(Column):
         cells.size = size
         return cells
 
-    def survey(self, cells: Cells, tally: Tally) -> None:
+    def survey(self, cells: Cells, notes: ReadNotes) -> None:
         if self.lacking and not self._told:
             self._told = True
             message = (
                 f'The columns of "{self.field.name}" are not loaded: without "{self.lacking[0]}" they would erase it.'
             )
             hint = "Send all of that field's columns, or rename these."
-            tally.issues.append(Issue(f"{message} {hint}", self.sheet, cells.rows[0], self.field.name))
+            notes.issues.append(Issue(f"{message} {hint}", self.sheet, cells.rows[0], self.field.name))
 
     def settle(self, *_: Any) -> None:
         self._index.counting = False

@@ -9,7 +9,7 @@ from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Issue
 from chalicelib.core.names import fold
 from chalicelib.readers.assemble.chunks import too_large
-from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.naming import FieldSettings
 from chalicelib.readers.nested.documents import ParsedRecord
 from chalicelib.readers.nested.json_stream import JsonCursor, JsonItem, TooLarge
@@ -19,24 +19,24 @@ from chalicelib.readers.text import open_text
 _NAMED = 20
 
 
-def json_records(source: BinaryIO, encoding: str, feed: Feed, tally: Tally) -> Iterator[ParsedRecord]:
+def json_records(source: BinaryIO, encoding: str, feed: Feed, notes: ReadNotes) -> Iterator[ParsedRecord]:
     """The objects of an array, of a run of lines, or of the array that one outer object wraps."""
     with open_text(source, encoding) as text:
         cursor = JsonCursor(text)
         try:
-            for number, value, size in _items(cursor, feed, tally):
+            for number, value, size in _items(cursor, feed, notes):
                 if type(value) is dict:
                     yield number, value, size
                 else:
-                    tally.meet(1)
-                    tally.reject(Issue("The record is not a JSON object", row=number))
+                    notes.count_rows(1)
+                    notes.reject(Issue("The record is not a JSON object", row=number))
         except TooLarge:
             raise too_large(f"the value at line {cursor.line}") from None
         except RecursionError:
             raise too_deep() from None
 
 
-def _items(cursor: JsonCursor, feed: Feed, tally: Tally) -> Iterator[JsonItem]:
+def _items(cursor: JsonCursor, feed: Feed, notes: ReadNotes) -> Iterator[JsonItem]:
     outer = _OuterObject(cursor, feed)
     if cursor.peek() == "[":
         items = cursor.elements()
@@ -45,8 +45,8 @@ def _items(cursor: JsonCursor, feed: Feed, tally: Tally) -> Iterator[JsonItem]:
                 "it is a JSON array, but not of objects.", 'Each record must be like {"ID": 1, "Title": "…"}.'
             )
         yield from chain([first], items) if first else ()
-    elif outer.is_next(tally):
-        yield from outer.records(tally)
+    elif outer.is_next(notes):
+        yield from outer.records(notes)
     else:
         while cursor.peek():
             yield cursor.line, *cursor.value()
@@ -64,7 +64,7 @@ class _OuterObject:
         self._left_out: list[str] = []
         self._saw_empty = False
 
-    def is_next(self, tally: Tally) -> bool:
+    def is_next(self, notes: ReadNotes) -> bool:
         try:
             outer, alone = self._cursor.preview()
         except TooLarge:
@@ -76,13 +76,13 @@ class _OuterObject:
             message = (
                 f'The file is read as one record. If its records are in "{arrays[0]}", set record = "{arrays[0]}".'
             )
-            tally.issues.append(Issue(message, row=1))
+            notes.issues.append(Issue(message, row=1))
         return False
 
-    def records(self, tally: Tally) -> Iterator[JsonItem]:
+    def records(self, notes: ReadNotes) -> Iterator[JsonItem]:
         yield from self._inside()
         for name in self._left_out:
-            tally.issues.append(Issue(f'The objects in "{name}" are not loaded. To load them, set record = "{name}".'))
+            notes.issues.append(Issue(f'The objects in "{name}" are not loaded. To load them, set record = "{name}".'))
         if self._loaded is None and not self._saw_empty:
             raise TooLarge
 

@@ -13,7 +13,7 @@ from chalicelib.core.errors import BadFile, did_you_mean
 from chalicelib.core.model import Issue, Record
 from chalicelib.core.names import fold
 from chalicelib.readers.assemble.chunks import too_large
-from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.nested.documents import ParsedRecord
 from chalicelib.readers.nested.path_nodes import too_deep
 from chalicelib.readers.nested.xml_names import ElementNames, NamesClash, local
@@ -23,7 +23,7 @@ _SAMPLE_BLOCKS = 16
 _NAMED = 20
 
 
-def xml_records(source: BinaryIO, feed: Feed, known: Fields, tally: Tally) -> Iterator[ParsedRecord]:
+def xml_records(source: BinaryIO, feed: Feed, known: Fields, notes: ReadNotes) -> Iterator[ParsedRecord]:
     """The outermost elements that `record` names, at any depth."""
     if not feed.record:
         hint = _suggest(_sample(source, feed), feed)
@@ -43,9 +43,9 @@ def xml_records(source: BinaryIO, feed: Feed, known: Fields, tally: Tally) -> It
     if names.clashes:
         raise NamesClash(names.clashes)
     if not number:
-        _check_empty(_sample(source, feed), feed, not known, tally)
+        _check_empty(_sample(source, feed), feed, not known, notes)
     for name, count in splitter.others.most_common(_NAMED) if number else ():
-        tally.issues.append(Issue(f"<{name}> has an ID too, but only <{feed.record}> is loaded: {count:,} left out."))
+        notes.issues.append(Issue(f"<{name}> has an ID too, but only <{feed.record}> is loaded: {count:,} left out."))
 
 
 class _RecordSplitter:
@@ -134,7 +134,7 @@ def _sample(source: BinaryIO, feed: Feed) -> Element | None:
     return next(iter(trees[-1]), None)
 
 
-def _check_empty(root: Element | None, feed: Feed, first: bool, tally: Tally) -> None:
+def _check_empty(root: Element | None, feed: Feed, first: bool, notes: ReadNotes) -> None:
     """An envelope with no records is normal, and a wrong `record` is not."""
     if root is None or not len(root):
         return
@@ -143,7 +143,7 @@ def _check_empty(root: Element | None, feed: Feed, first: bool, tally: Tally) ->
         raise BadFile(
             f"it has no element <{feed.record}>.", did_you_mean(feed.record or "", names) or _suggest(root, feed)
         )
-    tally.issues.append(Issue(f"The file has no element <{feed.record}>."))
+    notes.issues.append(Issue(f"The file has no element <{feed.record}>."))
 
 
 def _suggest(root: Element | None, feed: Feed) -> str:

@@ -11,7 +11,7 @@ from chalicelib.core.errors import BadFile, did_you_mean
 from chalicelib.core.model import Issue, SheetReport
 from chalicelib.core.names import fold
 from chalicelib.readers.assemble.chunks import Chunk
-from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.members import NotData
 from chalicelib.readers.naming import FieldSettings, Spellings
 from chalicelib.readers.tabular.delimited import Delimited
@@ -27,7 +27,7 @@ _FILLED_CELLS = 100_000
 _LAST_ROWS = (65_536, 1_048_576)
 
 
-class Tables:
+class TableContent:
     typed_by_hand = True
 
     def __init__(self, sheets: list[Sheet], feed: Feed, known: Fields) -> None:
@@ -41,10 +41,10 @@ class Tables:
         self._ignored = _not_chosen(sheets, feed)
         self._refusals: list[BadFile] = []
 
-    def chunks(self, tally: Tally) -> Iterator[Chunk]:
+    def chunks(self, notes: ReadNotes) -> Iterator[Chunk]:
         for at, sheet in enumerate(self._sheets):
             if at not in self._ignored:
-                yield from self._sheet_chunks(at, sheet, tally)
+                yield from self._sheet_chunks(at, sheet, notes)
         if self._layouts:
             return
         if self._refusals:
@@ -59,19 +59,19 @@ class Tables:
             reports.append((at, SheetReport(layout.sheet.name, number, self._rows[layout], dict(types))))
         return [report for _, report in sorted(reports, key=lambda pair: pair[0])]
 
-    def _sheet_chunks(self, at: int, sheet: Sheet, tally: Tally) -> Iterator[Chunk]:
+    def _sheet_chunks(self, at: int, sheet: Sheet, notes: ReadNotes) -> Iterator[Chunk]:
         rows = sheet.rows()
         search = HeaderSearch(rows, self._settings, self._feed.header_row)
         header = search.header()
         if header is None or self._describes_columns(sheet, search, header):
-            self._ignore(at, search, header, tally)
+            self._ignore(at, search, header, notes)
             return
         layout, start = self._layout(at, with_group_names(header, search.rows, self._settings)), header.number + 1
         heads = [*search.above(header), NameRow.of(header.number, search.rows[header.number - 1], self._settings)]
-        table, read, hidden = TableReader(layout, heads, tally), Counter[Layout](), list[int]()
+        table, read, hidden = TableReader(layout, heads, notes), Counter[Layout](), list[int]()
         ends_filled = False
         for group in _row_groups(chain(search.rows[header.number :], rows), isinstance(sheet, Delimited)):
-            tally.meet(len(group), len(group) * len(layout.header.names))
+            notes.count_rows(len(group), len(group) * len(layout.header.names))
             ends_filled = any(group[-1])
             if HiddenRow in set(map(type, group)):
                 hidden += [number for number, row in enumerate(group, start) if type(row) is HiddenRow and any(row)]
@@ -82,13 +82,13 @@ class Tables:
                 done = len(group) if found is None else found + 1
                 if found is not None:
                     layout = self._layout(at, NameRow.of(start + found, group[found], self._settings))
-                    table = TableReader(layout, search.above(header), tally)
+                    table = TableReader(layout, search.above(header), notes)
                     message = "Another header starts here, and the rows below it are read by its names."
-                    tally.issues.append(Issue(message, sheet.name, start + found))
+                    notes.issues.append(Issue(message, sheet.name, start + found))
                 start, group = start + done, group[done:]
-        _report_hidden(hidden, sheet, tally)
+        _report_hidden(hidden, sheet, notes)
         if ends_filled:
-            _check_end(start - 1, sheet, tally)
+            _check_end(start - 1, sheet, notes)
         for layout, count in read.items():
             self._rows[layout] = count
 
@@ -112,7 +112,7 @@ class Tables:
         headers = (HeaderSearch(other.rows(), self._settings, None).header() for other in others)
         return any(len(set(one.folded.values()) & set(listed)) * 2 > len(listed) for one in headers if one)
 
-    def _ignore(self, at: int, search: HeaderSearch, header: NameRow | None, tally: Tally) -> None:
+    def _ignore(self, at: int, search: HeaderSearch, header: NameRow | None, notes: ReadNotes) -> None:
         name = self._sheets[at].name
         reason, hint = ("it describes the columns of another sheet", None) if header else search.why_no_header()
         self._ignored[at] = reason
@@ -123,23 +123,23 @@ class Tables:
                 raise refusal
             self._refusals.append(refusal)
             if search.names_an_id_column():
-                tally.issues.append(Issue(f"The sheet is not loaded: {reason}. {hint}", name))
+                notes.issues.append(Issue(f"The sheet is not loaded: {reason}. {hint}", name))
 
 
-def _report_hidden(rows: list[int], sheet: Sheet, tally: Tally) -> None:
+def _report_hidden(rows: list[int], sheet: Sheet, notes: ReadNotes) -> None:
     """Whoever filtered the sheet may have meant to send only the rest."""
     if rows:
         which = "This row is" if len(rows) == 1 else f"This row and {len(rows) - 1:,} more are"
-        tally.issues.append(Issue(f"{which} hidden or filtered out. Hidden rows load too.", sheet.name, rows[0]))
+        notes.issues.append(Issue(f"{which} hidden or filtered out. Hidden rows load too.", sheet.name, rows[0]))
     for row in rows[1:]:
-        tally.more_issues.append(Issue("The row is hidden or filtered out.", sheet.name, row, counted=True))
+        notes.counted_issues.append(Issue("The row is hidden or filtered out.", sheet.name, row, counted=True))
 
 
-def _check_end(last_row: int, sheet: Sheet, tally: Tally) -> None:
+def _check_end(last_row: int, sheet: Sheet, notes: ReadNotes) -> None:
     if last_row in _LAST_ROWS:
-        tally.cut_off = True
+        notes.cut_off = True
         message = "The table ends at the last row that a sheet of Excel can hold, so it may be cut off."
-        tally.issues.append(Issue(message, sheet.name, last_row))
+        notes.issues.append(Issue(message, sheet.name, last_row))
 
 
 def _not_chosen(sheets: list[Sheet], feed: Feed) -> dict[int, str]:

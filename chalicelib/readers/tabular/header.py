@@ -10,7 +10,7 @@ from chalicelib.core import limits
 from chalicelib.core.errors import BadFile, did_you_mean
 from chalicelib.core.names import fold
 from chalicelib.core.values import as_text
-from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.inference.text_values import rough_notation
 from chalicelib.readers.naming import FieldSettings, clean_name
@@ -70,12 +70,12 @@ class HeaderSearch:
         self.rows: list[Row] = []
         self._source, self._settings, self._header_row = rows, settings, header_row
         self._name_rows: list[NameRow] = []
-        self._tally = Tally()
+        self._notes = ReadNotes()
 
     def name_row(self, at: int) -> NameRow | None:
         """One of the rows that are not empty."""
         while at >= len(self._name_rows) and (row := next(self._source, None)) is not None:
-            self._tally.meet(1)
+            self._notes.count_rows(1)
             name_row = NameRow.of(len(self.rows) + 1, row, self._settings) if row.count("") < len(row) else None
             self.rows.append(row if name_row else _EMPTY)
             if name_row and name_row.names and name_row.number >= (self._header_row or 0):

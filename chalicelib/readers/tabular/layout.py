@@ -4,7 +4,7 @@ from chalicelib.core.catalog import Field, Fields, KeyPath
 from chalicelib.core.flat import EXPORT_SHEET, column_paths, unguarded
 from chalicelib.core.model import Issue
 from chalicelib.core.names import fold, key_of
-from chalicelib.readers.assemble.row_notes import Tally
+from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.inference.columns import Column, SavedAs
 from chalicelib.readers.naming import FieldSettings, Spellings, numbered
 from chalicelib.readers.nested.from_columns import NestedColumn, NestedField, fields_along, holds_json
@@ -35,7 +35,7 @@ class Layout:
             if self._add(at, name) != name.casefold():
                 self._remarks[at] = f'The name "{name}" is repeated'
 
-    def column(self, at: int, tally: Tally) -> Column:
+    def column(self, at: int, notes: ReadNotes) -> Column:
         """To be asked for only where a column holds values."""
         if at not in self.columns:
             self._add(at, f"Column {_letters(at)}")
@@ -43,7 +43,7 @@ class Layout:
         column = self.columns[at]
         if (remark := self._remarks.pop(at, None)) and not self._is_renamed(at):
             message = f'{remark}, so column {_letters(at)} is loaded as "{column.field.name}". The feed can rename it.'
-            tally.issues.append(Issue(message, self.sheet.name, self.header.number, column.field.name))
+            notes.issues.append(Issue(message, self.sheet.name, self.header.number, column.field.name))
         return column
 
     def _is_renamed(self, at: int) -> bool:

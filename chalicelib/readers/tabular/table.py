@@ -8,8 +8,8 @@ from chalicelib.core import limits
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Issue
 from chalicelib.readers.assemble.chunks import Chunk, too_large
+from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.assemble.record_ids import IdFaults, id_texts, join_ids
-from chalicelib.readers.assemble.row_notes import Tally
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.tabular.delimited import Delimited, alignment_findings
 from chalicelib.readers.tabular.header import NameRow
@@ -24,8 +24,8 @@ _SAMPLE = 16
 class TableReader:
     """One pass over the rows of one layout."""
 
-    def __init__(self, layout: Layout, above: list[NameRow], tally: Tally) -> None:
-        self._layout, self._tally = layout, tally
+    def __init__(self, layout: Layout, above: list[NameRow], notes: ReadNotes) -> None:
+        self._layout, self._notes = layout, notes
         self._sheet = layout.sheet.name
         self._classifier = RowClassifier(layout.header, above, layout.settings)
         self._noted = False
@@ -87,7 +87,7 @@ class TableReader:
         """Also turns the ID columns of the grid into text."""
         names, components = [], []
         for at in self._layout.id_places:
-            column = self._layout.column(at, self._tally)
+            column = self._layout.column(at, self._notes)
             names.append(column.field.name)
             components.append(id_texts(column.field.name, column.prepare(grid[at]), faults, column.declared != "text"))
             if components[-1] is not grid[at].values:
@@ -108,13 +108,13 @@ class TableReader:
                 )
             if action in ("reject", "cut off"):
                 self._reject(Issue(message, self._sheet, start + at), None if at in faults else ids[at])
-                self._tally.cut_off |= action == "cut off"
+                self._notes.cut_off |= action == "cut off"
             elif action.startswith("note") and at in faults:
                 column, message = faults[at]
                 self._reject(Issue(message, self._sheet, start + at, column))
             elif action.startswith("note"):
                 if action == "note" or not self._noted:
-                    self._tally.issues.append(Issue(message, self._sheet, start + at))
+                    self._notes.issues.append(Issue(message, self._sheet, start + at))
                 self._noted |= action == "note once"
                 continue
             dropped.add(at)
@@ -122,13 +122,13 @@ class TableReader:
 
     def _reject(self, issue: Issue, record_id: str | None = None) -> None:
         self.read += 1
-        self._tally.reject(issue, record_id)
+        self._notes.reject(issue, record_id)
 
     def _chunk(self, numbers: list[int], ids: list[str], grid: dict[int, Cells]) -> Chunk:
         columns = {}
         for at, cells in sorted(grid.items()):
             if cells.filled:
-                column = self._layout.column(at, self._tally)
+                column = self._layout.column(at, self._notes)
                 columns[column] = cells if column.is_id else column.prepare(cells)
         return Chunk(self._sheet, numbers, ids, self._size(grid), columns)
 

@@ -13,8 +13,8 @@ from chalicelib.readers.assemble.chunks import Chunk
 from chalicelib.readers.inference.columns import Column
 
 
-class Shelf:
-    """In memory while there is room, then on disk. Once that is full too it keeps nothing, and is `overflowed`."""
+class ChunkStore:
+    """Keeps chunks in memory, then on disk. If the disk fills too it is `overflowed`, and the file is read again."""
 
     def __init__(self, room: int) -> None:
         self.overflowed = False

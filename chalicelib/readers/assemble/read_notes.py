@@ -1,0 +1,37 @@
+"""The counts and issues that reading a file gives besides its records."""
+
+from dataclasses import dataclass, field
+
+from chalicelib.core import limits
+from chalicelib.core.errors import BadFile
+from chalicelib.core.model import Issue
+from chalicelib.readers.assemble.compressed_list import CompressedList
+
+
+@dataclass
+class ReadNotes:
+    """The counts and issues of one pass over a file."""
+
+    rows: int = 0
+    cells: int = 0
+    rejected: int = 0
+    rejected_ids: list[str] = field(default_factory=list)
+    cut_off: bool = False
+    issues: CompressedList[Issue] = field(default_factory=CompressedList)
+    counted_issues: CompressedList[Issue] = field(default_factory=CompressedList)
+    """One for each further row that an issue counts as "and 3 more"."""
+
+    def count_rows(self, rows: int, cells: int = 0) -> None:
+        """Count rows, empty ones too, against the limits."""
+        self.rows += rows
+        self.cells += cells
+        if self.rows > limits.FILE_ROWS:
+            raise BadFile(f"it has more than {limits.FILE_ROWS:,} rows.", "Split it into smaller files.")
+        if self.cells > limits.FILE_CELLS:
+            raise BadFile(f"it has more than {limits.FILE_CELLS:,} cells.", "Split it into smaller files.")
+
+    def reject(self, issue: Issue, record_id: str | None = None) -> None:
+        self.rejected += 1
+        if record_id:
+            self.rejected_ids.append(record_id)
+        self.issues.append(issue)
