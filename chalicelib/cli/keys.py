@@ -21,7 +21,7 @@ def keys() -> None:
 @keys.command()
 @click.argument("name")
 @click.option("--admin", is_flag=True, help="Let it also see feeds and deliveries, and act on them.")
-@click.option("--collection", "collections", multiple=True, help="Limit it to this collection; can be repeated.")
+@click.option("--collection", "collections", multiple=True, help="Limit it to a collection or view; can be repeated.")
 @click.option("--link", is_flag=True, help="Print a URL that gives the collection as CSV, with a read-only key in it.")
 @click.option("--api", metavar="URL", help=f"The API's address, for --link.  [default: on a laptop, {_LOCAL_API}]")
 def add(name: str, admin: bool, collections: tuple[str, ...], link: bool, api: str | None) -> None:

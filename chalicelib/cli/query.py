@@ -13,12 +13,12 @@ from chalicelib.core.errors import BadQuery, Unavailable
 from chalicelib.core.interpreter import bulk_work
 from chalicelib.core.model import Record
 from chalicelib.core.names import DEFAULT_COLLECTION
-from chalicelib.flows.query.answers import Answer, Query, catalog_of, counted, prepare, spelled_collection
+from chalicelib.flows.query.answers import Answer, counted, prepare
+from chalicelib.flows.query.reading import Query, sources_of
 from chalicelib.flows.services import Services
 from chalicelib.output.flat import columns, headers
 from chalicelib.output.formats import FORMATS
 from chalicelib.output.spelling import to_text
-from chalicelib.sql.compiler import named_collection
 
 _TABLE_ROWS = 1000
 
@@ -36,6 +36,7 @@ _TABLE_ROWS = 1000
 )
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option("--unwind", multiple=True, metavar="PATH", help="One row for each element of this array.")
+@click.option("--param", "params", multiple=True, metavar="NAME=VALUE", help="The value of :NAME in the SQL.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
 @click.option("--explain", is_flag=True, help="Show the pipeline and the indexes that it uses, and do not run it.")
 def query(
@@ -44,6 +45,7 @@ def query(
     format_name: str | None,
     as_json: bool,
     unwind: tuple[str, ...],
+    params: tuple[str, ...],
     output: Path | None,
     explain: bool,
 ) -> None:
@@ -51,7 +53,7 @@ def query(
     output = None if str(output) == "-" else output
     format_name = _choose_format("json" if as_json else format_name, output)
     clients = services()
-    answer = _prepare(clients, Query(collection, sql, unwind))
+    answer = _prepare(clients, Query(collection, sql, unwind, _bound(params)))
     if explain:
         from bson import json_util
 
@@ -67,6 +69,17 @@ def query(
         _print(FORMATS[format_name].write(fields, batches))
 
 
+def _bound(params: tuple[str, ...]) -> dict[str, str | list[str]]:
+    """A name that is given several times has a list, for IN."""
+    values: dict[str, list[str]] = {}
+    for given in params:
+        name, equals, value = given.partition("=")
+        if not equals:
+            raise click.UsageError("--param takes NAME=VALUE.")
+        values.setdefault(name.removeprefix(":"), []).append(value)
+    return {name: some if len(some) > 1 else some[0] for name, some in values.items()}
+
+
 def _choose_format(given: str | None, output: Path | None) -> str:
     if output is None:
         if given == "xlsx" and sys.stdout.isatty():
@@ -80,8 +93,7 @@ def _choose_format(given: str | None, output: Path | None) -> str:
 
 def _prepare(clients: Services, asked: Query) -> Answer:
     try:
-        collection = spelled_collection(clients, named_collection(asked.sql) or asked.collection)
-        return prepare(clients, asked, catalog_of(clients, collection))
+        return prepare(clients, asked, sources_of(clients, asked))
     except BadQuery as error:
         if error.position:
             start = max(error.position - 61, 0)

@@ -13,6 +13,7 @@ from chalicelib.core.api_settings import ApiSettings, make_api_settings
 from chalicelib.core.catalog import Fields, KeyPath, path_to
 from chalicelib.core.errors import BadConfig, NotFound, did_you_mean
 from chalicelib.core.names import DEFAULT_COLLECTION, MANUAL, fold
+from chalicelib.core.view_settings import View, make_views
 
 SECRET_KEYS = (
     "password",
@@ -103,6 +104,7 @@ class Config(Struct, frozen=True):
     feeds: dict[str, Feed] = {}
     collections: dict[str, Collection] = {}
     api: ApiSettings = ApiSettings()
+    views: dict[str, View] = {}
 
     def feed(self, name: str) -> Feed:
         if name not in self.feeds:
@@ -138,7 +140,10 @@ def parse_config(content: bytes, folder: Path | None = None) -> Config:
     )
     for name in config.collections:
         _check_preferred(config, name)
-    return config
+    views = _sections(tables, "views")
+    for name in views:
+        check_name(name, "view")
+    return msgspec.structs.replace(config, views=make_views(views, config.collection_names))
 
 
 def make_feed(name: str, table: dict[str, Any], folder: Path | None = None) -> Feed:

@@ -1,24 +1,27 @@
 """The routes that answer queries: at once, in pages, or as a background export."""
 
+from contextlib import suppress
 from typing import Annotated
 from urllib.parse import quote, urlencode
 
 import msgspec
+import orjson
 from chalice.app import Response
 
 from chalicelib.core.errors import BadRequest
-from chalicelib.core.names import DEFAULT_COLLECTION
+from chalicelib.core.names import DEFAULT_COLLECTION, fold
 from chalicelib.flows.query import exports
-from chalicelib.flows.query.answers import Query, catalog_of, prepare, spelled_among
+from chalicelib.flows.query.answers import prepare
 from chalicelib.flows.query.exports import Export, describe_export, filename, find_export, request_export
 from chalicelib.flows.query.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, read_page
+from chalicelib.flows.query.reading import Query, sources_of, spelled_collection
 from chalicelib.handlers.accept import preferred
 from chalicelib.handlers.bodies import Json, NextPage
 from chalicelib.handlers.credentials import LINK_PARAMETER, link_secret
-from chalicelib.handlers.routing import Call, Sends, route
+from chalicelib.handlers.routing import BOUND, Call, Sends, route
 from chalicelib.handlers.sizes import any_size, room_for
 from chalicelib.output.formats import FORMATS, Format, format_named
-from chalicelib.sql.compiler import named_collection
+from chalicelib.sql.compiler import statement_of
 
 _LONGEST_LINK = 7000
 _BY_MEDIA_TYPE = {format.content_type.partition(";")[0]: format for format in FORMATS.values()}
@@ -44,7 +47,7 @@ def _records(call: Call, collection: str, format: Format) -> Response:
     name = filename(collection, format)
     size, cursor = call.whole_number("page_size", MAX_PAGE_SIZE), call.text("cursor")
     if not (size or cursor):
-        answer = prepare(call.services, query, catalog_of(call.services, collection, call.deadline))
+        answer = prepare(call.services, query, sources_of(call.services, query, call.deadline))
         batches = answer.batches(format.reading_time(call.deadline))
         return any_size(call, name, format, format.write(answer.plan.fields, batches))
     if format.lines is None:
@@ -62,7 +65,7 @@ def _records(call: Call, collection: str, format: Format) -> Response:
 def start_export(call: Call) -> Export:
     """Start an export."""
     collection = call.text("collection") or _source(call)
-    call.require(collection)
+    call.require(collection, views=True)
     format = format_named(call.text("format") or "json")
     export = request_export(call.services, call.key, _query(call, collection), format)
     call.headers["Location"] = f"{_root(call)}/exports/{export.id}"
@@ -73,7 +76,7 @@ def start_export(call: Call) -> Export:
 def export(call: Call, id: str) -> Export:
     """An export's state and, once it is done, its link."""
     found = find_export(call.services, call.key, id)
-    call.require(found.collection)
+    call.require(found.collection, views=True)
     return describe_export(call.services, found)
 
 
@@ -84,8 +87,8 @@ def cancel_export(call: Call, id: str) -> Export:
 
 
 def _source(call: Call) -> str:
-    name = named_collection(call.text("query"))
-    return spelled_among(name, call.collections()) if name else DEFAULT_COLLECTION
+    named = statement_of(call.text("query"), DEFAULT_COLLECTION, _bound(call)).named
+    return spelled_collection(call.services, str(named[0].rows)) if named else DEFAULT_COLLECTION
 
 
 def _query(call: Call, collection: str) -> Query:
@@ -93,14 +96,35 @@ def _query(call: Call, collection: str) -> Query:
     paths = given if isinstance(given, list) else [given]
     if not all(isinstance(path, str) for path in paths):
         raise BadRequest('Give "unwind" as a path or a list of paths.')
-    return Query(collection, call.text("query"), tuple(filter(None, paths)))
+    query = Query(collection, call.text("query"), tuple(filter(None, paths)), _bound(call), call.key)
+    statement = query.statement
+    only = statement.named[0] if len(statement.named) == 1 else None
+    if (
+        only
+        and only.rows in (one.rows for one in statement.select.sources)
+        and fold(str(only.rows)) != fold(collection)
+    ):
+        raise only.error(f'FROM must name "{collection}" here', "FROM can be left out.")
+    return query
+
+
+def _bound(call: Call) -> Json:
+    """The values of the query's parameters. In a URL, `params` is JSON text, which keeps their types."""
+    given = call.parameters.get("params") or {}
+    with suppress(orjson.JSONDecodeError):
+        given = orjson.loads(given) if isinstance(given, str) else given
+    if not isinstance(given, dict):
+        raise BadRequest('Give "params" as a JSON object.', "In a URL, you can also write param.name=value.")
+    return given | {name.removeprefix(BOUND): one for name, one in call.parameters.items() if name.startswith(BOUND)}
 
 
 def _link(call: Call, collection: str, cursor: str) -> str:
     """The next page by GET. A query too long for a URL is left out: its caller posts it again to this link."""
     address = _root(call) + call.request.path.format(collection=quote(collection))
     onward = {"cursor": cursor, LINK_PARAMETER: link_secret(call.request) if call.key.link else ""}
-    link = _with_query(address, call.parameters | onward)
+    plain = {name: value for name, value in call.parameters.items() if not name.startswith(BOUND)}
+    bound = _bound(call)
+    link = _with_query(address, plain | {"params": bound and orjson.dumps(bound).decode()} | onward)
     return link if len(link) <= _LONGEST_LINK else _with_query(address, onward)
 
 

@@ -18,24 +18,27 @@ from chalicelib.core.errors import (
     BadRequest,
     FeeddockError,
     Forbidden,
-    NotFound,
     Unauthorized,
     did_you_mean,
 )
 from chalicelib.core.model import Deadline
 from chalicelib.core.problem import Problem
+from chalicelib.flows.query.reading import allow, require
 from chalicelib.flows.services import Services
 from chalicelib.handlers.accept import weights
 from chalicelib.handlers.bodies import Error
 from chalicelib.handlers.cors import cors_headers
 from chalicelib.handlers.credentials import LINK_PARAMETER, challenge, key_of
-from chalicelib.store.mongo.catalogs import loaded_collections, was_loaded
+from chalicelib.store.mongo.catalogs import loaded_collections
 from chalicelib.store.mongo.database import database_errors
 from chalicelib.store.mongo.keys import Key
 
 GATEWAY_SECONDS = 29
 _MARGIN_SECONDS = 3
 _GZIP_FROM_BYTES = 1024
+_ROUTES_OF_VIEWS = ("/records/", "/fields/")
+BOUND = "param."
+"""What the name of a query's parameter has before it in a URL."""
 
 _View = TypeVar("_View", bound=Callable[..., Any])
 
@@ -138,7 +141,8 @@ class Call:
     def refuse_unknown(self, known: Sequence[str]) -> None:
         """Left out for being misspelt, `query` would give everything, and `preview` the real thing."""
         for name in self.parameters:
-            if name not in known:
+            binds = "query" in known and (name == "params" or name.startswith(BOUND))
+            if name not in known and not binds:
                 hint = did_you_mean(name[:100], known) or f"This route takes {', '.join(known)}."
                 raise BadRequest(f'There is no parameter "{name[:100]}".', hint)
 
@@ -168,24 +172,16 @@ class Call:
         return self.request.headers.get("idempotency-key", "") or name
 
     def collections(self) -> list[str]:
-        """Those that the API serves and the key may read."""
-        served = {*loaded_collections(self.services.database), *self.services.config().collection_names}
+        """The collections and views that the API serves and the key may read."""
+        config = self.services.config()
+        served = {*loaded_collections(self.services.database), *config.collection_names, *config.views}
         return sorted(filter(self.key.covers, served))
 
     def allow(self, collection: str) -> None:
-        if not self.key.covers(collection):
-            raise Forbidden("This key is not for that collection.", f"It is for {', '.join(self.key.collections)}.")
+        allow(self.key, collection)
 
-    def require(self, collection: str) -> None:
-        """Check that the key may read a collection, and that the API serves it."""
-        self.allow(collection)
-        if not (
-            was_loaded(self.services.database, collection) or collection in self.services.config().collection_names
-        ):
-            hint = (
-                f"A collection is served once a feed has loaded it, or the feeds file has [collections.{collection}]."
-            )
-            raise NotFound(f'There is no collection "{collection}".', hint)
+    def require(self, collection: str, views: bool = False) -> None:
+        require(self.services, self.key, collection, views)
 
     @property
     def accepts_gzip(self) -> bool:
@@ -258,7 +254,7 @@ def _run(found: Route, call: Call) -> Any:
         if found.admin and not key.admin:
             raise Forbidden("This route needs an admin key.", "`feeddock keys add NAME --admin` makes one.")
     if "collection" in arguments:
-        call.require(arguments["collection"])
+        call.require(arguments["collection"], views=found.path.startswith(_ROUTES_OF_VIEWS))
     if found.takes:
         call.refuse_unknown(found.takes)
     return found.view(call, **arguments)

@@ -1,13 +1,12 @@
 """A compiled query, as a pipeline for the whole answer or for the part that follows a known row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from chalicelib.core.catalog import Fields
 from chalicelib.core.model import Record
-from chalicelib.sql.stages.filters import NOTHING, Filter, combined
-from chalicelib.sql.values.mql import SCRATCH, Stage, constant
+from chalicelib.sql.values.mql import NOTHING, SCRATCH, Filter, Stage, combined, constant, or_else
 
 
 class SortKey(NamedTuple):
@@ -26,7 +25,32 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Relation:
+    """Rows that a query reads: those that some stages make of a collection's records."""
+
+    collection: str
+    stages: list[Stage]
+    fields: Fields
+    keys: list[SortKey]
+    """The order of its rows, in which no two tie."""
+    streams: bool = False
+    """Whether records that are read in the order of `_id`, which is then the first key, give rows in that order."""
+    id_key: str | None = None
+    sorted: bool = False
+    """Whether its stages have put the rows in that order, which an answer then keeps."""
+    id_prefix: str | None = None
+    """What `_id` has before the ID, as long as the rows are the collection's own records."""
+    indexed: frozenset[str] = frozenset()
+    """The paths by which an index finds its rows, if it is asked before the stages."""
+
+    def then(self, stages: list[Stage]) -> "Relation":
+        return replace(self, stages=[*self.stages, *stages])
+
+
+@dataclass(frozen=True, slots=True)
 class QueryPlan:
+    collection: str
+    """The one that its pipelines start from."""
     fields: Fields
     """The columns of the answer, by their keys in the pipeline's documents."""
     stages: list[Stage]
@@ -37,9 +61,21 @@ class QueryPlan:
     finish: list[Stage]
     limit: int | None
     offset: int
+    streams: bool = False
+    """As for a Relation."""
+    id_key: str | None = None
+
+    def as_relation(self) -> Relation:
+        """The answer, for another query to read."""
+        cut = self.limit is not None or self.offset > 0
+        ordering = [sort_by(self.keys)] if self.sorts else []
+        stages = self.resumable(None) if cut else [*self.stages, *ordering, *self._finish_with_keys()]
+        keys = [key._replace(path=path) for key, path in zip(self.keys, self._carriers, strict=True)]
+        streams = self.streams and not (self.sorts or cut)
+        return Relation(self.collection, stages, self.fields, keys, streams, self.id_key, self.sorts)
 
     def pipeline(self) -> list[Stage]:
-        ordering = [_sort(self.keys)] if self.sorts else []
+        ordering = [sort_by(self.keys)] if self.sorts else []
         return [*self.stages, *ordering, *_window(self.offset, self.limit), *self.finish]
 
     def resumable(self, after: Place | None, most: int | None = None) -> list[Stage]:
@@ -47,12 +83,13 @@ class QueryPlan:
         left = None if self.limit is None else max(self.limit - (after.rows if after else 0), 0)
         limit = min((count for count in (left, most) if count is not None), default=None)
         following = [{"$match": _following(self.keys, after.keys)}] if after else []
-        if self.sorts:
-            ordered = [*self.stages, *following, _sort(self.keys)]
+        if self.sorts or not self.streams:
+            ordered = [*self.stages, *following, sort_by(self.keys)]
         else:
-            # Sorted before they are unwound, records come straight from the index.
-            start = [{"$match": _compared(self.keys[0], "$gte", after.keys[0])}] if after else []
-            ordered = [*start, _sort(self.keys[:1]), *self.stages, *following]
+            # Sorted before they are unwound or joined, records come straight from the index.
+            by_id = self.keys[0]._replace(path="_id")
+            start = [{"$match": _compared(by_id, "$gte", after.keys[0])}] if after else []
+            ordered = [*start, sort_by([by_id]), *self.stages, *following]
         return [*ordered, *_window(0 if after else self.offset, limit), *self._finish_with_keys()]
 
     def take_keys(self, rows: list[Record]) -> list[tuple[Any, ...]]:
@@ -70,13 +107,13 @@ class QueryPlan:
     def _finish_with_keys(self) -> list[Stage]:
         *others, last = self.finish
         carriers = self._carriers
-        copies = {name: f"${key.path}" for name, key in zip(carriers, self.keys, strict=True) if name != "_id"}
+        copies = {name: f"${key.path}" for name, key in zip(carriers, self.keys, strict=True) if name != key.path}
         columns = {name: column for name, column in last["$project"].items() if name not in carriers}
         columns |= dict.fromkeys(carriers, 1) if any(columns.values()) else {SCRATCH: 0}
-        return [*([{"$set": copies}] if copies else []), *others, {"$project": columns}]
+        return [*others, *([{"$set": copies}] if copies else []), {"$project": columns}]
 
 
-def _sort(keys: list[SortKey]) -> Stage:
+def sort_by(keys: list[SortKey]) -> Stage:
     return {"$sort": {key.path: -1 if key.descending else 1 for key in keys}}
 
 
@@ -107,4 +144,4 @@ def _later(key: SortKey, value: Any) -> list[Filter]:
 def _compared(key: SortKey, operator: str, value: Any) -> Filter:
     if key.plain:
         return {key.path: {operator: value}}
-    return {"$expr": {operator: [f"${key.path}", constant(value)]}}
+    return {"$expr": {operator: [or_else(f"${key.path}"), constant(value)]}}

@@ -6,30 +6,40 @@ import pytest
 
 from chalicelib.core.catalog import walk
 from chalicelib.core.errors import BadQuery
-from chalicelib.flows.query.answers import Query, prepare
+from chalicelib.flows.query.answers import prepare
+from chalicelib.flows.query.reading import Query
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import FORMATS
+from chalicelib.sql.sources import Sources, Stored
 from chalicelib.store.mongo.database import connect
+from chalicelib.store.mongo.pipelines import indexed_paths
 from chalicelib.store.mongo.scan import scan_catalog
 
 
-class Stored:
+class Table:
     """Records stored as the loader stores them, with whatever mixture of kinds a test needs."""
 
-    def __init__(self, database, name, records, repeats):
+    def __init__(self, database, name, records, repeats, id_key, tables):
+        self.tables = tables
+        tables[name] = self
         self.table = database[name]
         self.table.drop()
         stored = [{key: value for key, value in record.items() if value is not None} for record in records]
-        self.table.insert_many([{"_id": f"{name}_{n:06}", **record, "_fd": 1} for n, record in enumerate(stored)])
+        ids = [record[id_key] if id_key else f"{n:06}" for n, record in enumerate(stored)]
+        self.table.insert_many([{"_id": f"{name}_{id}", **one, "_fd": 1} for id, one in zip(ids, stored, strict=True)])
         found = scan_catalog(database, name).fields
         fields = {key: found[key] for key in dict.fromkeys(key for record in records for key in record)}
         for path, field in walk(fields):
             field.repeats = int(".".join(path) in repeats)
-        self.catalog = replace(scan_catalog(database, name), fields=fields, managed=True)
+        self.catalog = replace(scan_catalog(database, name), fields=fields, managed=True, id_key=id_key)
 
     def answer(self, sql, *unwind):
         services = Services(self.table.database, bucket=None, config=None, notify=None)
-        return prepare(services, Query(self.table.name, sql, unwind), self.catalog)
+        query = Query(self.table.name, sql, unwind)
+        spellings = {source.rows: source.rows.lower() for source in query.statement.named}
+        tables = {name: self.tables.get(name, self) for name in spellings.values()}
+        stored = {name: Stored(one.catalog, indexed_paths(services.database, name)) for name, one in tables.items()}
+        return prepare(services, query, Sources(stored, names=spellings))
 
     def query(self, sql="", *unwind):
         answer = self.answer(sql, *unwind)
@@ -52,6 +62,7 @@ class Stored:
 @pytest.fixture(scope="module")
 def store(mongodb_server):
     database = connect(f"{mongodb_server}/t{uuid.uuid4().hex}", "none")
-    yield lambda name, records, repeats=(): Stored(database, name, records, repeats)
+    tables = {}
+    yield lambda name, records, repeats=(), id_key=None: Table(database, name, records, repeats, id_key, tables)
     database.client.drop_database(database)
     database.client.close()

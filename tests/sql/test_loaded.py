@@ -101,3 +101,11 @@ def test_times_with_a_zone_order_by_their_moment(dock):
     assert ids(dock, "ORDER BY At") == "abc"
     assert ids(dock, "At > '2023-03-05T00:30:00Z' ORDER BY At DESC") == "cb"
     assert values(dock, "SELECT MAX(At)") == [["2023-03-04T20:00:00-08:00"]]
+
+
+def test_amounts_in_mixed_currencies_have_no_order(dock):
+    dock.load("ID,Price,Title\n1,$9.99,$9 Movie\n2,€100.00,B\n3,$20.00,C\n4,TBD,D\n")
+    for sql in ("SELECT MAX(Price)", "ORDER BY price DESC", "SELECT MIN(p) FROM (SELECT TRIM(Price) p FROM metadata)"):
+        assert "holds amounts as text" in dock.run("query", sql).stderr
+    assert dock.query("SELECT MAX(REPLACE(Price, '$', '') + 0) AS most WHERE Price LIKE '$%'") == [{"most": 20}]
+    assert dock.query("SELECT Price ORDER BY Title, CAST(Price AS TEXT) LIMIT 1") == [{"Price": "$9.99"}]

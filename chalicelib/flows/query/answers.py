@@ -1,22 +1,21 @@
-"""Answering a query: from a collection's catalog to batches of rows."""
+"""Answering a query: from what it reads to batches of rows."""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
 
 from chalicelib.core.catalog import Catalog
-from chalicelib.core.errors import BadQuery, NotFound, did_you_mean
+from chalicelib.core.errors import BadQuery
 from chalicelib.core.model import NEVER, Deadline, Record
-from chalicelib.core.names import DEFAULT_COLLECTION, fold
+from chalicelib.flows.query.reading import Query
 from chalicelib.flows.services import Services
 from chalicelib.output.shapes import Shaper, shaper
 from chalicelib.sql.compiler import compile_query
 from chalicelib.sql.plan import QueryPlan
+from chalicelib.sql.sources import Sources
 from chalicelib.sql.values.text_size import explained
 from chalicelib.store.mongo import pipelines
-from chalicelib.store.mongo.catalogs import loaded_collections, read_catalog, was_loaded
-from chalicelib.store.mongo.database import Document, Table, now
+from chalicelib.store.mongo.database import Document, Table
 
 _BATCH_CELLS = 100_000
 
@@ -24,22 +23,15 @@ _kept: dict[str, tuple[Catalog, Table, Shaper]] = {}
 
 
 @dataclass(frozen=True)
-class Query:
-    collection: str
-    sql: str = ""
-    unwind: tuple[str, ...] = ()
-    now: datetime = field(default_factory=now)
-    """What 'now' means in it. All pages of an answer, and all runs of an export, share one."""
-
-
-@dataclass(frozen=True)
 class Answer:
     """A query that is ready to run."""
 
-    catalog: Catalog
+    sources: Sources
     plan: QueryPlan
     table: Table
     shape: Shaper
+    hides: bool = False
+    """Whether it is for a key, and reads a view: the key must then learn nothing but its rows."""
 
     def batches(
         self, deadline: Deadline = NEVER, pipeline: list[Document] | None = None
@@ -52,18 +44,27 @@ class Answer:
                     self.shape(rows)
                     yield rows
             except BadQuery as error:
-                raise explained(error) from error.__cause__
+                raise self._told(error) from error.__cause__
+
+    def _told(self, error: BadQuery) -> BadQuery:
+        """MongoDB's own words, which come with no hint, may quote a value that a view leaves out."""
+        error = explained(error)
+        return BadQuery("MongoDB could not work out the answer.") if self.hides and not error.hint else error
 
     def explain(self) -> Document:
         pipeline = self.plan.pipeline()
         return {"collection": self.table.name, **pipelines.explain(self.table, pipeline), "pipeline": pipeline}
 
 
-def prepare(services: Services, query: Query, catalog: Catalog) -> Answer:
-    plan = compile_query(query.sql, catalog, query.unwind, query.now)
-    table, shape_records = _shared(services, catalog)
-    shape = shape_records if plan.fields is catalog.fields else shaper(plan.fields, catalog.managed)
-    return Answer(catalog, plan, table, shape)
+def prepare(services: Services, query: Query, sources: Sources) -> Answer:
+    plan = compile_query(query.statement, sources, query.unwind, query.now)
+    first = sources.collections.get(plan.collection)
+    managed = all(stored.catalog.managed for stored in sources.collections.values())
+    if first and plan.fields is first.catalog.fields and managed == first.catalog.managed:
+        table, shape = _shared(services, first.catalog)
+    else:
+        table, shape = pipelines.records(services.database, plan.collection, managed), shaper(plan.fields, managed)
+    return Answer(sources, plan, table, shape, bool(query.key and sources.views))
 
 
 def _shared(services: Services, catalog: Catalog) -> tuple[Table, Shaper]:
@@ -75,32 +76,6 @@ def _shared(services: Services, catalog: Catalog) -> tuple[Table, Shaper]:
     return known[1:]
 
 
-def catalog_of(services: Services, collection: str, deadline: Deadline = NEVER) -> Catalog:
-    """The stored catalog, or for a collection that feeddock did not load, that of a full scan."""
-    catalog = read_catalog(services.database, collection)
-    if catalog is not None:
-        return catalog
-    from chalicelib.store.mongo.scan import scan_catalog
-
-    known = _collections(services)
-    if collection not in known:
-        hint = did_you_mean(collection, known) or f"The collections are {', '.join(known)}."
-        raise NotFound(f'There is no collection "{collection}".', hint)
-    scanned = scan_catalog(services.database, collection, deadline)
-    # The first delivery may have begun meanwhile.
-    return read_catalog(services.database, collection) or scanned
-
-
-def spelled_collection(services: Services, name: str) -> str:
-    return name if was_loaded(services.database, name) else spelled_among(name, _collections(services))
-
-
-def spelled_among(name: str, collections: list[str]) -> str:
-    """The collection that `name` means in SQL, where letter case does not count."""
-    alike = [known for known in collections if fold(known) == fold(name)]
-    return alike[0] if len(alike) == 1 else name
-
-
 def counted(services: Services, task: str, batches: Iterator[list[Record]]) -> Iterator[list[Record]]:
     """The same batches, told to the progress bar."""
     rows = 0
@@ -109,9 +84,3 @@ def counted(services: Services, task: str, batches: Iterator[list[Record]]) -> I
         services.progress.update(task, rows)
         yield batch
     services.progress.finish(task)
-
-
-def _collections(services: Services) -> list[str]:
-    named, stored = services.config().collection_names, services.database.list_collection_names()
-    names = {DEFAULT_COLLECTION, *named, *stored, *loaded_collections(services.database)}
-    return sorted(name for name in names if not name.startswith(("_feeddock.", "system.")))

@@ -6,23 +6,25 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from datetime import timedelta
 
+import orjson
 from msgspec import Struct
 from msgspec.structs import replace
 
 from chalicelib.core.catalog import Catalog, pack, unpack
-from chalicelib.core.errors import Conflict, FeeddockError, Forbidden, NotFound, TooSlow, Unavailable
+from chalicelib.core.errors import BadConfig, Conflict, FeeddockError, Forbidden, NotFound, TooSlow, Unavailable
 from chalicelib.core.model import Deadline, Record
 from chalicelib.core.problem import Problem
 from chalicelib.core.values import moment
-from chalicelib.flows.query.answers import Answer, Query, catalog_of, prepare
+from chalicelib.flows.query.answers import Answer, prepare
+from chalicelib.flows.query.reading import Query, reading_of, sources_of
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import FORMATS, Format
-from chalicelib.sql.compiler import check_source
 from chalicelib.sql.plan import Place
+from chalicelib.sql.sources import Sources, Stored
 from chalicelib.store.mongo import exports
-from chalicelib.store.mongo.catalogs import read_catalog
+from chalicelib.store.mongo.catalogs import was_loaded
 from chalicelib.store.mongo.database import database_errors
-from chalicelib.store.mongo.exports import ExportState, Status
+from chalicelib.store.mongo.exports import ExportState, SavedCollection, SavedSources, Status
 from chalicelib.store.mongo.keys import Key, valid_key
 
 REQUESTS = "export-requests/"
@@ -79,13 +81,17 @@ def store_answer(services: Services, name: str, format: Format, chunks: Iterable
 
 def request_export(services: Services, key: Key, query: Query, format: Format) -> ExportState:
     """A faulty query is refused here, except that the names of a collection that needs a scan wait for the run."""
-    catalog = read_catalog(services.database, query.collection)
-    if catalog:
-        prepare(services, query, catalog)
-    else:
-        check_source(query.sql, query.collection)
+    reading = reading_of(services, query)
+    if all(was_loaded(services.database, name) for name in reading.collections):
+        prepare(services, query, sources_of(services, query))
     export = ExportState(
-        owner=key.id, collection=query.collection, query=query.sql, unwind=query.unwind, format=format.name
+        owner=key.id,
+        collection=query.collection,
+        query=query.sql,
+        unwind=query.unwind,
+        parameters=orjson.dumps(query.parameters).decode(),
+        named=tuple(reading.named),
+        format=format.name,
     )
     if not exports.add_export(services.database, export, MOST_UNDER_WAY):
         hint = "Wait for one to end, or cancel one with DELETE /exports/{id}."
@@ -97,7 +103,7 @@ def request_export(services: Services, key: Key, query: Query, format: Format) -
 
 def find_export(services: Services, key: Key, export_id: str) -> ExportState:
     export = exports.find_export(services.database, export_id)
-    if export is None or not key.covers(export.collection):
+    if export is None or not all(map(key.covers, (export.collection, *export.named))):
         raise NotFound("There is no such export.", "An export is kept for a day. Ask for a new one.")
     return export
 
@@ -178,6 +184,9 @@ def _advance(services: Services, export: ExportState, deadline: Deadline) -> Non
     except Unavailable:
         pause = _STALLED
     except FeeddockError as error:
+        if isinstance(error, BadConfig):
+            # Its message quotes the feeds file, which not every key may see.
+            error = BadConfig("A setting is wrong.", "Run the query on the command line to see which.")
         if isinstance(error, TooSlow):
             hint = "Narrow the query, sort by an index or not at all, and ask for CSV or JSON."
             error = TooSlow("This export has a step that takes longer than one run may.", hint)
@@ -208,21 +217,38 @@ def _watch(services: Services, export: ExportState) -> Callable[[], None]:
 
 def _write(services: Services, export: ExportState, deadline: Deadline) -> ExportState:
     """Write rows to a new part until they or the time run out. Every part has the columns of the first."""
-    query = Query(export.collection, export.query, export.unwind, now=export.requested)
+    key = valid_key(services.database, export.owner) if export.owner else None
+    query = Query(
+        export.collection, export.query, export.unwind, orjson.loads(export.parameters), key, export.requested
+    )
     format = FORMATS[export.format]
     limit = format.reading_time(Deadline(deadline.at + _GRACE_SECONDS))
-    if export.fields is None:
-        catalog = catalog_of(services, query.collection, limit)
+    if export.sources:
+        sources = _restored(export.sources)
     else:
-        catalog = Catalog(query.collection, unpack(export.fields), export.managed, id_key=export.id_key)
-    part = _Part(prepare(services, query, catalog), export, deadline, limit, _watch(services, export))
+        sources, export = sources_of(services, query, limit), replace(export, rows=0, bytes=0, parts=[])
+    part = _Part(prepare(services, query, sources), export, deadline, limit, _watch(services, export))
     stored = services.bucket.put(_key(export), part.chunks(format))
     export = replace(export, parts=[*export.parts, stored.key], rows=part.rows, bytes=export.bytes + stored.size)
     if part.complete:
         return replace(export, written=True, status="done" if len(export.parts) == 1 else "running")
-    return replace(
-        export, last_sort_keys=part.keys, fields=pack(catalog.fields), managed=catalog.managed, id_key=catalog.id_key
-    )
+    return replace(export, last_sort_keys=part.keys, sources=_saved(sources))
+
+
+def _saved(sources: Sources) -> SavedSources:
+    collections = [
+        SavedCollection(name, pack(one.catalog.fields), one.catalog.managed, one.catalog.id_key, sorted(one.indexed))
+        for name, one in sources.collections.items()
+    ]
+    return SavedSources(collections, dict(sources.views), dict(sources.names))
+
+
+def _restored(saved: SavedSources) -> Sources:
+    collections = {
+        one.name: Stored(Catalog(one.name, unpack(one.fields), one.managed, id_key=one.id_key), frozenset(one.indexed))
+        for one in saved.collections
+    }
+    return Sources(collections, saved.views, saved.names)
 
 
 def _join(services: Services, export: ExportState) -> ExportState:

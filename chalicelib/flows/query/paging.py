@@ -16,7 +16,8 @@ from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadRequest
 from chalicelib.core.model import Deadline, Record
 from chalicelib.core.values import kind_of
-from chalicelib.flows.query.answers import Answer, Query, catalog_of, prepare
+from chalicelib.flows.query.answers import Answer, prepare
+from chalicelib.flows.query.reading import Query, catalog_of, sources_of
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import Lines
 from chalicelib.sql.plan import Place
@@ -54,7 +55,10 @@ def read_page(
     """Up to `size` rows: fewer if they would not fit, but at least one."""
     saved = _opened(services, cursor) if cursor else None
     query = replace(query, now=saved["t"]) if saved else query
-    answer = prepare(services, query, _catalog(services, query.collection, bool(cursor), deadline))
+    sources = sources_of(services, query, deadline, lambda name: _catalog(services, name, bool(cursor), deadline))
+    answer = prepare(services, query, sources)
+    if saved and answer.hides and not cursor.startswith(_KEPT):
+        raise _foreign_cursor()
     fields = answer.plan.fields
     after = _place_of(saved, query, answer) if saved else None
     chunks = [lines.head(fields)]
@@ -77,7 +81,12 @@ def read_page(
 def _cursor_of(place: Place, query: Query, answer: Answer) -> str:
     packed = bson.encode({"q": _fingerprint(query, answer), "n": place.rows, "k": place.keys, "t": query.now})
     cursor = base64.urlsafe_b64encode(packed).decode().rstrip("=")
-    return cursor if len(cursor) <= _LONGEST_CURSOR else _KEPT + keep_cursor(answer.table.database, cursor)
+    # A view's sort keys may be of fields that it leaves out, so they must be neither read nor made up.
+    return (
+        cursor
+        if len(cursor) <= _LONGEST_CURSOR and not answer.hides
+        else _KEPT + keep_cursor(answer.table.database, cursor)
+    )
 
 
 def _fitting(
@@ -111,7 +120,9 @@ def _place_of(saved: Document, query: Query, answer: Answer) -> Place:
 
 
 def _foreign_cursor() -> BadRequest:
-    hint = "Send it unchanged with the same query and unwind. If a sorted field has changed its type, start again."
+    hint = (
+        "Send it unchanged with the same query, params and unwind. If a type, view or index has changed, start again."
+    )
     return BadRequest("This cursor does not belong to this query.", hint)
 
 
@@ -120,7 +131,10 @@ def _kind(value: object) -> str:
 
 
 def _fingerprint(query: Query, answer: Answer) -> bytes:
-    meaning = (query.collection, query.sql.strip(), query.unwind, [key.type for key in answer.plan.keys])
+    asked = (query.collection, query.sql.strip(), query.unwind, sorted(query.parameters.items()))
+    # The order of a join's rows depends on the indexes that it can use.
+    indexes = [sorted(stored.indexed) for stored in answer.sources.collections.values()]
+    meaning = (asked, answer.sources.views, indexes, [key.type for key in answer.plan.keys])
     return hashlib.sha256(repr(meaning).encode()).digest()[:8]
 
 

@@ -1,13 +1,21 @@
-"""UPPER and LOWER in every script. MongoDB's own change only A to Z, so the other letters are looked up in a table."""
+"""UPPER, LOWER and NOCASE in every script. MongoDB changes only A to Z, so other letters are looked up in a table."""
 
+import re
+import unicodedata
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
-from chalicelib.sql.values.mql import Mql, cond, constant, let, matches, reduced, replaced
+from chalicelib.sql.syntax.literals import date_in
+from chalicelib.sql.values.conversions import Value, by_kind, literal
+from chalicelib.sql.values.mql import Mql, cond, constant, let, matches, reduced, replaced, strict
+from chalicelib.sql.values.ordering import order_of
 
 _LAST_CASED = 0x1E943
 _BEYOND_ASCII = r"[^\x00-\x7f]"
 _FINAL_SIGMA = r"(?<=\p{L})Σ(?!\p{L})"
+_ACCENTS = re.compile("[\\u0300-\\u036f]")
+_WITHOUT_STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
 
 
 def upper(text: Mql) -> Mql:
@@ -17,6 +25,27 @@ def upper(text: Mql) -> Mql:
 def lower(text: Mql) -> Mql:
     translated = let(lambda one: _translated(one, _small), _with_final_sigmas(text))
     return {"$toLower": [cond(matches(text, _BEYOND_ASCII), translated, text)]}
+
+
+def folded(value: Value) -> Value:
+    """The value as COLLATE NOCASE compares it. Dates stay, since their T and Z are no letters."""
+    if value.literal and value.type == "text" and not date_in(value.literal.value):
+        return literal(replace(value.literal, value="".join(map(_plain, value.literal.value))))
+    if value.literal or order_of(value) == "date":
+        return value
+
+    def fold(text: Mql) -> Mql:
+        small = {"$toLower": [cond(matches(text, _BEYOND_ASCII), _translated(text, _plain), text)]}
+        return strict(lambda _: small, text)
+
+    return value.with_mql(by_kind(value, {"text": lambda text: let(fold, text)}, keep=True))
+
+
+def _plain(letter: str) -> str:
+    if unicodedata.category(letter) not in ("Lu", "Ll", "Lt", "Mn"):
+        return letter
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFD", letter.casefold()))
+    return bare.translate(_WITHOUT_STROKES)
 
 
 def _small(letter: str) -> str:

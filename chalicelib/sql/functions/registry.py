@@ -20,7 +20,7 @@ from chalicelib.sql.values.conversions import (
     one_of,
 )
 from chalicelib.sql.values.mql import Mql, cond, or_else, strict
-from chalicelib.sql.values.ordering import common_order, expect, order_of, ranked, sortable, unranked
+from chalicelib.sql.values.ordering import common_order, expect, expect_an_order, order_of, ranked, sortable, unranked
 
 _ANY = 127
 _TABLE_OF_LETTERS = 200
@@ -62,7 +62,7 @@ def _extreme(operator: str) -> Callable[..., Value]:
         return strict(lambda *known: {operator: list(known)}, *parts)
 
     def extreme(*values: Value) -> Value:
-        order = common_order(values)
+        order = common_order(map(expect_an_order, values))
         if order is None or order == "text" or not any(value.type in ("text", "mixed") for value in values):
             return one_of(list(map(sortable, values)), choose)
         return one_of(values, lambda _: unranked(choose([ranked(value, order) for value in values])))
@@ -140,6 +140,7 @@ FUNCTIONS = {
     "MONTH": Function(1, 1, dates.part("$month"), time_at=0),
     "DAY": Function(1, 1, dates.part("$dayOfMonth"), time_at=0),
 }
+_FOLDING = _copying(1, 1, letter_case.folded, terms=_TABLE_OF_LETTERS)
 AGGREGATES = {"COUNT": (0, 1), "GROUP_CONCAT": (1, 2), **dict.fromkeys(("SUM", "TOTAL", "AVG", "MIN", "MAX"), (1, 1))}
 
 _DATED = ("DATE", "TIME", "DATETIME", "JULIANDAY", "UNIXEPOCH")
@@ -174,6 +175,8 @@ def check_call(node: Node) -> str:
 
 
 def function_of(node: Node) -> Function | None:
+    if node.op == "folded":
+        return _FOLDING
     if node.op == "cast":
         conversion = _cast(node)
         return Function(1, 1, conversion, time_at=0 if "DATE" in node.value or "TIME" in node.value else None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from chalicelib.core.catalog import TEXT_KEY, Field, Fields, add_counts, walk
 from chalicelib.core.errors import BadQuery, did_you_mean
@@ -13,6 +14,22 @@ from chalicelib.core.values import Kind
 class Path:
     keys: tuple[str, ...]
     steps: tuple[Field, ...] = field(compare=False)
+    root: str = ""
+    """In a join, the working field that holds the record."""
+    element: "tuple[Path, int] | None" = None
+    """For `cars[1].name`, the array and the place in it. The first step is then that element."""
+    is_id: bool = field(default=False, compare=False)
+
+    def under(self, root: str) -> "Path":
+        return replace(self, root=root, element=self.element and (self.element[0].under(root), self.element[1]))
+
+    def down(self, keys: tuple[str, ...], steps: tuple[Field, ...]) -> "Path":
+        return replace(self, keys=(*self.keys, *keys), steps=(*self.steps, *steps))
+
+    @property
+    def top(self) -> str:
+        """The key of the record that it starts from."""
+        return self.element[0].top if self.element else self.keys[0]
 
     @property
     def name(self) -> str:
@@ -24,9 +41,10 @@ class Path:
 
     @property
     def dotted(self) -> str:
-        """The path in MongoDB's notation; empty for the odd keys of other programs, which that cannot reach."""
-        plain = all(key and key[0] != "$" and "." not in key for key in self.keys)
-        return ".".join(self.keys) if plain else ""
+        """The path in MongoDB's notation; empty for an element, and for the odd keys of other programs."""
+        if self.element or not all(map(is_plain_key, self.keys)):
+            return ""
+        return ".".join((self.root, *self.keys) if self.root else self.keys)
 
     @property
     def many(self) -> bool:
@@ -37,7 +55,7 @@ class Path:
     def text(self) -> "Path | None":
         """The text of an XML element that has attributes too."""
         child = self.leaf.children.get(TEXT_KEY)
-        return Path((*self.keys, TEXT_KEY), (*self.steps, child)) if child else None
+        return self.down((TEXT_KEY,), (child,)) if child else None
 
     @property
     def places(self) -> list["Path"]:
@@ -61,13 +79,38 @@ class Path:
         return Field(self.name, kinds, texts=texts)
 
 
+def is_plain_key(key: str) -> bool:
+    return bool(key) and key[0] != "$" and "." not in key
+
+
 def is_listed(one: Field) -> bool:
     return "array" in one.kinds or one.repeats > 0
 
 
-def find(fields: Fields, parts: Sequence[str]) -> Path | None:
+def find(fields: Fields, parts: Sequence[str | int]) -> Path | None:
     """A dot may separate two names or belong to one: `Audio 5.1`, and `cars.name` as CSV heads it."""
-    return _descend(fields, parts, 1) or _descend(fields, ".".join(parts).split("."), 8)
+    names = list(takewhile(lambda part: isinstance(part, str), reversed(parts)))[::-1]
+    if len(names) == len(parts):
+        return _named(fields, list(map(str, names)))
+    *above, place = parts[: len(parts) - len(names)]
+    array = find(fields, above)
+    if array is None:
+        return None
+    element = _element(array, int(place))
+    rest = _named(element.leaf.children, list(map(str, names)))
+    return element.down(rest.keys, rest.steps) if rest else None if names else element
+
+
+def _named(fields: Fields, names: list[str]) -> Path | None:
+    return (_descend(fields, names, 1) or _descend(fields, ".".join(names).split("."), 8)) if names else None
+
+
+def _element(array: Path, place: int) -> Path:
+    if _holds_plain_values(array):
+        raise BadQuery(f'"{array.name}" is not an array.', "For a part of a text, use SUBSTR().")
+    return Path(
+        ("element",), (replace(_one_of(array.leaf), name=f"{array.name}[{place}]"),), array.root, (array, place)
+    )
 
 
 def nearest(fields: Fields, name: str) -> str | None:
@@ -94,9 +137,13 @@ def unwound(fields: Fields, names: Sequence[str]) -> tuple[Fields, list[str]]:
     return fields, turns
 
 
+def _holds_plain_values(path: Path) -> bool:
+    """A single object does not count, since an XML element is stored as one until some record repeats it."""
+    return not path.many and bool(path.leaf.kinds) and "object" not in path.leaf.kinds
+
+
 def _expect_array(path: Path) -> None:
-    """A single object passes, since an XML element is stored as one until some record repeats it."""
-    if not path.many and path.leaf.kinds and "object" not in path.leaf.kinds:
+    if _holds_plain_values(path):
         hint = f"""Leave it out. To look for a part of a text, use "{path.name}" LIKE '%part%'."""
         raise BadQuery(f'"{path.name}" is not an array, so it cannot be unwound. It holds single values.', hint)
 
@@ -105,9 +152,14 @@ def _opened(fields: Fields, keys: tuple[str, ...]) -> Fields:
     one = fields[keys[0]]
     if len(keys) > 1:
         return {**fields, keys[0]: replace(one, children=_opened(one.children, keys[1:]))}
-    kinds: dict[Kind, int] = {kind: count for kind, count in one.kinds.items() if kind != "array"}
-    add_counts(kinds, one.elements)
-    return {**fields, keys[0]: replace(one, kinds=kinds, elements=one.elements if "array" in kinds else {}, repeats=0)}
+    return {**fields, keys[0]: _one_of(one)}
+
+
+def _one_of(array: Field) -> Field:
+    kinds: dict[Kind, int] = {kind: count for kind, count in array.kinds.items() if kind != "array"}
+    for kind, count in array.elements.items():
+        kinds[kind] = kinds.get(kind, 0) + count
+    return replace(array, kinds=kinds, elements=array.elements if "array" in kinds else {}, repeats=0)
 
 
 def _descend(fields: Fields, parts: Sequence[str], widest: int) -> Path | None:

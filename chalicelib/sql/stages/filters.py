@@ -12,46 +12,55 @@ from bson import ObjectId, Regex
 
 from chalicelib.core.values import Kind
 from chalicelib.sql.names.paths import Path
+from chalicelib.sql.plan import Relation
 from chalicelib.sql.stages.scope import Scope
 from chalicelib.sql.syntax.literals import date_in
 from chalicelib.sql.syntax.tree import Node, branch
-from chalicelib.sql.values.columns import declared, expect_single_values
+from chalicelib.sql.values.columns import Computed, declared, expect_single_values
 from chalicelib.sql.values.comparisons import MIRRORED, bounded, equals, ordered, spells_dates
 from chalicelib.sql.values.conversions import Value, literal
 from chalicelib.sql.values.like import OPTIONS, regex_of
-from chalicelib.sql.values.mql import Stage
+from chalicelib.sql.values.mql import BARRIER, NOTHING, Filter, Stage, combined
 from chalicelib.sql.values.ordering import is_spelled
-
-Filter = dict[str, Any]
 
 _DEEPEST = 8
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _BSON_TYPES: dict[Kind, str] = {"text": "string", "number": "number", "boolean": "bool", "date": "date"}
-NOTHING: Filter = {"_id": {"$in": []}}
 
 
-class FilterBuilder:
-    def __init__(self, scope: Scope, id_key: str | None, id_prefix: str) -> None:
+def filtered(rows: Relation, conditions: Sequence[Node], scope: Scope) -> Relation:
+    """The rows that meet all the conditions. What needs no working fields is matched first, where indexes are."""
+    builder = _FilterBuilder(scope, rows.id_prefix)
+    guarded = rows.stages[-1:] == [BARRIER]
+    early: list[Filter] = []
+    late: list[Filter] = []
+    for condition in conditions:
+        before = scope.waiting
+        found = builder.filter(condition, True, _DEEPEST)
+        (early if scope.waiting == before and not (guarded and _computes(found)) else late).append(found)
+    stages = [*rows.stages[:-1], *_match(early), BARRIER] if guarded else [*rows.stages, *_match(early)]
+    return replace(rows, stages=[*stages, *scope.flush(), *_match(late)])
+
+
+def _match(filters: list[Filter]) -> list[Stage]:
+    return [{"$match": combined("$and", filters)}] if filters else []
+
+
+def _computes(found: Filter) -> bool:
+    return "$expr" in found or any(map(_computes, [*found.get("$and", ()), *found.get("$or", ())]))
+
+
+class _FilterBuilder:
+    def __init__(self, scope: Scope, id_prefix: str | None) -> None:
         self._scope = scope
-        self._id_key, self._id_prefix = id_key, id_prefix
+        self._id_prefix = id_prefix
 
-    def stages(self, condition: Node) -> list[Stage]:
-        """What needs no working fields is matched first, where indexes are."""
-        early: list[Filter] = []
-        late: list[Filter] = []
-        for part in condition.args if condition.op == "and" else [condition]:
-            before = self._scope.waiting
-            found = self._filter(part, True, _DEEPEST)
-            (early if self._scope.waiting == before else late).append(found)
-        first, second = ([{"$match": combined("$and", filters)}] if filters else [] for filters in (early, late))
-        return [*first, *self._scope.flush(), *second]
-
-    def _filter(self, node: Node, truth: bool, room: int) -> Filter:
+    def filter(self, node: Node, truth: bool, room: int) -> Filter:
         if node.op == "not":
-            return self._filter(node.args[0], not truth, room)
+            return self.filter(node.args[0], not truth, room)
         if node.op in ("and", "or") and room:
             operator = "$and" if (node.op == "and") == truth else "$or"
-            return combined(operator, [self._filter(part, truth, room - 1) for part in node.args])
+            return combined(operator, [self.filter(part, truth, room - 1) for part in node.args])
         if node.op == "compare" and node.args[0].op == "literal":
             node = branch("compare", MIRRORED[node.value], *reversed(node.args))
         if node.op in ("compare", "in", "between", "like", "null") and _is_plain(node):
@@ -63,6 +72,8 @@ class FilterBuilder:
 
     def _plain(self, node: Node, truth: bool) -> Filter | None:
         path: Path = node.args[0].value
+        if isinstance(path.leaf, Computed):
+            return None
         if node.op == "null":
             return None if path.many else {path.dotted: None if truth else {"$ne": None}}
         value = expect_single_values(declared(node.args[0]))
@@ -78,9 +89,11 @@ class FilterBuilder:
 
     def _among(self, node: Node, value: Value, truth: bool) -> Filter | None:
         path, choices = node.args[0].value, node.args[1:]
-        if truth and path.keys == (self._id_key,) and value.type == "text" and not value.strays:
+        if truth and path.is_id and value.type == "text" and not value.strays:
             # An ID is its exact text.
             ids = [one for choice in choices for one in equals(replace(value, origin=None), choice)]
+            if self._id_prefix is None:
+                return {path.dotted: _any_of(list(map(str, ids)))}
             return {"_id": _any_of([f"{self._id_prefix}{one}" for one in ids])}
         if spells_dates(value):
             return self._near_dates(node, value, choices, choices) if truth else None
@@ -137,11 +150,6 @@ class FilterBuilder:
         ways += [one for kind in sorted(counted) for one in _at(path, {"$type": _BSON_TYPES[kind]})]
         exact = not counted and not (path.many and len(tests) > 1)
         return combined("$and", [combined("$or", ways), *([] if exact else [self._expression(node, truth)])])
-
-
-def combined(operator: str, filters: list[Filter]) -> Filter:
-    flat = [part for one in filters for part in (one[operator] if list(one) == [operator] else [one])]
-    return flat[0] if len(flat) == 1 else {operator: flat}
 
 
 def _is_plain(node: Node) -> bool:

@@ -3,13 +3,15 @@
 from dataclasses import replace
 
 from chalicelib.core.catalog import Field
+from chalicelib.sql.functions.letter_case import folded
 from chalicelib.sql.functions.texts import join_all
-from chalicelib.sql.stages.scope import Scope, shaped
+from chalicelib.sql.names.collation import collated, is_blind
+from chalicelib.sql.stages.scope import Scope
 from chalicelib.sql.syntax.tree import Node, Select
-from chalicelib.sql.values.columns import expect_single_values
+from chalicelib.sql.values.columns import expect_single_values, shaped
 from chalicelib.sql.values.conversions import Value, apply, as_number, as_text
-from chalicelib.sql.values.mql import Mql, Stage, cond, constant, is_null, or_else, present
-from chalicelib.sql.values.ordering import expect, is_spelled, order_of, ranked, sortable, unranked
+from chalicelib.sql.values.mql import Mql, Stage, cond, constant, is_null, or_else, present, strict
+from chalicelib.sql.values.ordering import expect, expect_an_order, is_spelled, order_of, ranked, sortable, unranked
 
 
 class GroupScope(Scope):
@@ -78,10 +80,11 @@ class GroupScope(Scope):
         return f"{self._accumulate(operator, ranked)}.value"
 
     def _argument(self, node: Node) -> Value:
-        value = self._rows.value(node.args[0])
         if node.value == "COUNT":
-            return value
-        expect_single_values(value)
+            return self._rows.value(collated(node.args)[0])
+        value = expect_single_values(self._rows.value(node.args[0]))
+        if node.value in ("MIN", "MAX") and _ranks_folded(node, value):
+            return apply(_for_folded_extreme, value, shared=True)
         if node.value in ("MIN", "MAX"):
             return apply(_for_extreme, value)
         return apply(as_text, value) if node.value == "GROUP_CONCAT" else apply(as_number, expect(value, "number"))
@@ -93,7 +96,8 @@ class GroupScope(Scope):
         if node.value in ("MIN", "MAX"):
             operator = f"${node.value.lower()}"
             extreme = self._accumulate(operator, _reduced(operator, value))
-            return replace(value, mql=unranked(extreme) if is_spelled(value) else extreme, many=False, literal=None)
+            paired = is_spelled(value) or _ranks_folded(node, value)
+            return replace(value, mql=unranked(extreme) if paired else extreme, many=False, literal=None)
         if node.op == "distinct" or node.value == "GROUP_CONCAT":
             return self._of_list(node, value)
         if node.value == "COUNT":
@@ -117,10 +121,18 @@ class GroupScope(Scope):
 
 def _for_extreme(value: Value) -> Value:
     """The greatest of some codes or zoned times is answered as it was sent."""
-    order = order_of(value)
+    order = order_of(expect_an_order(value))
     if order and is_spelled(value):
         return value.with_mql(ranked(value, order))
     return replace(sortable(value), origin=value.origin)
+
+
+def _ranks_folded(node: Node, value: Value) -> bool:
+    return is_blind(node) and value.type == "text" and not is_spelled(value)
+
+
+def _for_folded_extreme(value: Value) -> Value:
+    return value.with_mql(strict(lambda rank: {"rank": rank, "value": value.mql}, folded(sortable(value)).mql))
 
 
 def _reduced(operator: str, value: Value) -> Mql:

@@ -1,19 +1,22 @@
 """How much of a row's memory each part of a query may take."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from chalicelib.core.limits import RECORD_BYTES
 from chalicelib.sql.functions.registry import function_of
+from chalicelib.sql.names.tables import Table
 from chalicelib.sql.syntax.tree import Select
 from chalicelib.sql.values.columns import show
 from chalicelib.sql.values.mql import Stage
 from chalicelib.sql.values.text_size import if_it_fits, share
 
 
-def text_bytes(select: Select) -> int:
+def text_bytes(select: Select, tables: Sequence[Table]) -> int:
     """How long each text may be that one of the query's functions copies."""
     count = 0
-    for node in (node for root in select.expressions for node in root.walk()):
+    roots = [*select.expressions, *(table.on for table in tables if table.on)]
+    for node in (node for root in roots for node in root.walk()):
         if (function := function_of(node)) and function.copies_text:
             count += max(sum(argument.op != "literal" for argument in node.args), 1)
         count += node.op in ("aggregate", "distinct") and node.value == "GROUP_CONCAT"

@@ -1,23 +1,43 @@
 """A checked tree as expressions over one stream of documents."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import cast
 
 from chalicelib.core.catalog import Field
 from chalicelib.sql.functions.registry import Function, function_of
-from chalicelib.sql.syntax.tree import Node
+from chalicelib.sql.syntax.tree import SUBQUERIES, Node
 from chalicelib.sql.values import columns
-from chalicelib.sql.values.columns import expect_single_values
+from chalicelib.sql.values.columns import expect_single_values, shaped
 from chalicelib.sql.values.comparisons import compare, is_among, is_between, negate, not_a_date
 from chalicelib.sql.values.conversions import FALSE, TRUE, Value, apply, as_truth, as_value, literal, one_of
 from chalicelib.sql.values.like import is_like
-from chalicelib.sql.values.mql import SCRATCH, Mql, Stage, cond, depth, is_null
+from chalicelib.sql.values.mql import SCRATCH, Mql, Stage, cond, depth, is_null, new_variable
 from chalicelib.sql.values.ordering import common_order
 from chalicelib.sql.values.text_size import limited
 
 _SHALLOW, _TALL = 4, 8
 _DEEPEST = 18
 """Atlas's shared tiers take 50 levels of nesting. One more operation, and what surrounds it, must fit above this."""
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """A value that is worked out elsewhere, as one of the query around a subquery is."""
+
+    name: str
+    value: Value = field(compare=False)
+
+
+def outer(value: Value, position: int) -> Node:
+    """A new variable for values of this type."""
+    name = new_variable()
+    return Node("outer", Variable(name, replace(value, mql=f"$${name}", literal=None)), position=position)
+
+
+def variables_in(nodes: Iterable[Node]) -> set[str]:
+    return {node.value.name for root in nodes for node in root.walk() if node.op == "outer"}
 
 
 class Scope:
@@ -27,7 +47,10 @@ class Scope:
         """`text_bytes` is how long each text that a function takes or gives may be."""
         self.text_bytes = text_bytes
         self.scratch: list[str] = []
-        self._ahead: list[dict[str, Mql]] = []
+        self.reordered = False
+        """Whether any of its stages has changed the order of the documents."""
+        self._ahead: list[tuple[list[Stage], dict[str, Mql]]] = []
+        """For each level, the stages that come first, and the working fields that are then set."""
         self._level = 0
         self._height = 0
 
@@ -36,6 +59,7 @@ class Scope:
 
     def holds(self, node: Node, truth: bool = True) -> Mql:
         """Whether the condition is true, or whether it is false. It may be neither."""
+        node = replace(node, op="found") if node.op == "among" and truth else node
         return {"$eq": [self._truth(node).mql, TRUE if truth else FALSE]}
 
     def shown(self, node: Node, compared: bool) -> tuple[Mql, Field]:
@@ -49,20 +73,29 @@ class Scope:
         self._level = len(self._ahead)
         return self._set_aside(mql)
 
+    def new_field(self) -> str:
+        self.scratch.append(f"{SCRATCH}{len(self.scratch)}")
+        return self.scratch[-1]
+
+    def run(self, stages: list[Stage]) -> None:
+        """Have these stages follow all that has been compiled so far, and precede what is being compiled."""
+        self._ahead.append((stages, {}))
+        self._level = len(self._ahead) - 1
+
     def flush(self) -> list[Stage]:
-        stages = [{"$set": fields} for fields in self._ahead]
+        stages = [stage for first, fields in self._ahead for stage in (*first, *[{"$set": fields}] * bool(fields))]
         self._ahead, self._level = [], 0
         return stages
 
     @property
     def waiting(self) -> int:
-        return sum(map(len, self._ahead))
+        return sum(len(first) + len(fields) for first, fields in self._ahead)
 
     def _set_aside(self, mql: Mql) -> str:
-        name = f"{SCRATCH}{len(self.scratch)}"
-        self.scratch.append(name)
-        self._ahead += [{}] * (self._level == len(self._ahead))
-        self._ahead[self._level][name] = mql
+        name = self.new_field()
+        if self._level == len(self._ahead):
+            self._ahead.append(([], {}))
+        self._ahead[self._level][1][name] = mql
         self._level += 1
         return name
 
@@ -86,6 +119,12 @@ class Scope:
                 return literal(node)
             case "column":
                 return columns.read(node)
+            case "outer":
+                return cast(Variable, node.value).value
+            case "collate":
+                return self.value(node.args[0])
+            case op if op in SUBQUERIES:
+                return cast(Value, node.value.work_out(node, self))
             case "and" | "or":
                 truths = list(map(self._truth, node.args))
                 return Value({"$min" if node.op == "and" else "$max": [truth.mql for truth in truths]}, "truth")
@@ -94,7 +133,8 @@ class Scope:
             case "true":
                 return Value(cond(self.holds(node.args[0]), TRUE, FALSE), "truth")
             case "in":
-                return apply(partial(is_among, choices=node.args[1:]), expect_single_values(self.value(node.args[0])))
+                choices = [self.value(one).literal or one if one.op == "folded" else one for one in node.args[1:]]
+                return apply(partial(is_among, choices=choices), expect_single_values(self.value(node.args[0])))
             case "case":
                 return self._case(node)
         return _operation(node, list(map(self.value, node.args)), self.text_bytes)
@@ -107,12 +147,6 @@ class Scope:
             return {"$switch": {"branches": branches, "default": results[-1]}}
 
         return one_of(list(map(self.value, (*node.args[1::2], node.args[-1]))), choose)
-
-
-def shaped(value: Value) -> tuple[Mql, Field]:
-    """Kinds with a count of 0 say what may be there, and give the column no type of its own."""
-    kinds = dict.fromkeys(sorted(value.kinds), 0)
-    return value.mql, Field("", {"array": 0}, kinds) if value.many else Field("", kinds)
 
 
 def _operation(node: Node, values: list[Value], text_bytes: int) -> Value:

@@ -1,67 +1,73 @@
-"""A checked query as a plan: unwind, filter, group, drop duplicates, sort, and choose the columns."""
+"""A checked query as a plan: from its rows, group, drop duplicates, sort, and choose the columns."""
 
 from dataclasses import replace
 
-from chalicelib.core.catalog import Catalog, Fields
-from chalicelib.core.names import BOOKKEEPING, document_id
-from chalicelib.sql.names.resolve import starred
-from chalicelib.sql.plan import QueryPlan, SortKey
-from chalicelib.sql.stages.filters import FilterBuilder
+from chalicelib.core.catalog import Fields
+from chalicelib.core.names import BOOKKEEPING
+from chalicelib.sql.names.collation import collated, is_blind
+from chalicelib.sql.names.tables import starred
+from chalicelib.sql.plan import QueryPlan, Relation, SortKey
 from chalicelib.sql.stages.grouping import GroupScope
-from chalicelib.sql.stages.memory import copy_checks, text_bytes
+from chalicelib.sql.stages.memory import copy_checks
 from chalicelib.sql.stages.scope import Scope
-from chalicelib.sql.syntax.tree import STAR, OrderTerm, Select, SelectItem
-from chalicelib.sql.values.columns import declared, expect_single_values
+from chalicelib.sql.syntax.tree import STAR, Node, OrderTerm, Select, SelectItem
+from chalicelib.sql.values.columns import Computed, declared, expect_single_values
 from chalicelib.sql.values.conversions import apply
 from chalicelib.sql.values.mql import SCRATCH, Mql, Stage, cond, is_null, or_else
-from chalicelib.sql.values.ordering import is_spelled, sortable
+from chalicelib.sql.values.ordering import expect_an_order, is_spelled, sortable
 
 MAX_SORT_KEYS = 32
 
 
-def plan_select(select: Select, catalog: Catalog, unwinding: list[str]) -> QueryPlan:
-    """`catalog` is as unwinding leaves it."""
-    rows = Scope(text_bytes(select))
-    places = [f"{SCRATCH}u{turn}" for turn in range(len(unwinding))]
-    stages: list[Stage] = [
-        {"$unwind": {"path": f"${path}", "includeArrayIndex": place, "preserveNullAndEmptyArrays": True}}
-        for path, place in zip(unwinding, places, strict=True)
-    ]
-    if select.where:
-        stages += FilterBuilder(rows, catalog.id_key, document_id(catalog.collection, "")).stages(select.where)
-    stages += copy_checks(select)
+def plan_select(select: Select, rows: Relation, scope: Scope) -> QueryPlan:
+    """`rows` are those that FROM and WHERE leave, and `scope` is theirs."""
+    rows = rows.then(copy_checks(select))
     if select.group or select.aggregates or select.distinct:
-        return _summary(select, stages, rows, ["_id", *places])
-    keys = [key for order in select.order for key in _stored_key(order, catalog) or _computed_keys(order, rows)]
+        return _summary(select, rows, scope)
+    keys = [key for order in select.order for key in _stored_key(order, rows) or _computed_keys(order, scope)]
     # The tie is broken in the direction of the last key, so that one index serves both ASC and DESC.
-    backwards = bool(keys) and keys[-1].descending
-    keys += [SortKey("_id", backwards, "text", plain=catalog.managed), *map(SortKey, places)]
-    stages += rows.flush()
+    backwards = bool(keys) and keys[-1].descending and rows.id_prefix is not None
+    keys += [rows.keys[0]._replace(descending=True) if backwards else rows.keys[0], *rows.keys[1:]]
+    stages = [*rows.stages, *scope.flush()]
     if select.items == (STAR,):
-        fields = starred(catalog.fields)
-        hidden = [key for key in ("_id", BOOKKEEPING) if key not in fields]
-        finish = [{"$project": dict.fromkeys([*hidden, *places, *rows.scratch], 0)}]
-        finish = finish if finish[0]["$project"] else [{"$project": {SCRATCH: 0}}]
+        fields, id_key = starred(rows.fields), rows.id_key
+        hidden = [key for key in ("_id", BOOKKEEPING, *(key.path for key in rows.keys)) if key not in fields]
+        finish = [{"$project": dict.fromkeys([*hidden, *scope.scratch] or [SCRATCH], 0)}]
     else:
-        fields, columns = _columns(select.items, rows, compared=False)
-        finish = [*rows.flush(), _projection(columns)]
-    return QueryPlan(fields, stages, _unique(keys, select), bool(select.order), finish, select.limit, select.offset)
+        fields, columns = _columns(select.items, scope, compared=False)
+        ids = (key for key, item in zip(fields, select.items, strict=True) if _is_id(item.node))
+        id_key = next(ids, None)
+        # Columns are worked out last, for the rows that LIMIT leaves, unless that would undo the sort.
+        stages += scope.flush() if scope.reordered else []
+        finish = [*scope.flush(), _projection(columns)]
+    keys, streams = _unique(keys, select), rows.streams and not scope.reordered
+    sorts = bool(select.order) or (rows.sorted and scope.reordered)
+    return QueryPlan(rows.collection, fields, stages, keys, sorts, finish, select.limit, select.offset, streams, id_key)
 
 
-def _summary(select: Select, stages: list[Stage], rows: Scope, identity: list[str]) -> QueryPlan:
+def _summary(select: Select, rows: Relation, row_scope: Scope) -> QueryPlan:
     """The plan of an answer whose rows are groups or distinct values."""
-    groups = GroupScope(select, rows, identity) if select.group or select.aggregates else None
-    scope = groups or rows
+    grouped = select.group or select.aggregates
+    groups = GroupScope(select, row_scope, [key.path for key in rows.keys]) if grouped else None
+    scope = groups or row_scope
     having = [{"$match": {"$expr": scope.holds(select.having)}}] if select.having else []
     fields, columns = _columns(select.items, scope, compared=True)
     keys = [key for order in select.order for key in _computed_keys(order, scope)]
-    stages = [*stages, *(groups.stages() if groups else []), *scope.flush(), *having]
+    thinning: list[Stage] = []
     if select.distinct:
-        ranks = {key.path: {"$max" if key.descending else "$min": f"${key.path}"} for key in keys}
-        stages.append({"$group": {"_id": {key: or_else(mql) for key, mql in columns.items()}, **ranks}})
-        columns = {key: f"$_id.{key}" for key in columns}
+        items = zip(columns, select.items, strict=True)
+        folded = {key: scope.value(collated([item.node])[0]).mql for key, item in items if is_blind(item.node)}
+        kept = {key.path: {"$max" if key.descending else "$min": f"${key.path}"} for key in keys}
+        kept |= {key: {"$min": columns[key]} for key in folded}
+        thinning = [{"$group": {"_id": {key: or_else(mql) for key, mql in (columns | folded).items()}, **kept}}]
+        columns = {key: f"${key}" if key in folded else f"$_id.{key}" for key in columns}
+    stages = [*rows.stages, *(groups.stages() if groups else []), *scope.flush(), *having, *thinning]
     keys = _unique([*keys, SortKey("_id")], select)
-    return QueryPlan(fields, stages, keys, True, [_projection(columns)], select.limit, select.offset)
+    return QueryPlan(rows.collection, fields, stages, keys, True, [_projection(columns)], select.limit, select.offset)
+
+
+def _is_id(node: Node) -> bool:
+    return node.op == "column" and bool(node.value.is_id)
 
 
 def _columns(items: tuple[SelectItem, ...], scope: Scope, compared: bool) -> tuple[Fields, dict[str, Mql]]:
@@ -72,7 +78,9 @@ def _columns(items: tuple[SelectItem, ...], scope: Scope, compared: bool) -> tup
         mql, shape = scope.shown(item.node, compared)
         # A field that keeps its key is copied faster than one that is renamed.
         kept = item.node.op == "column" and mql == f"${item.node.value.keys[0]}" and not compared
-        key = mql[1:] if kept and mql[1:] not in fields else f"{SCRATCH}c{place}"
+        key = mql[1:] if kept and mql[1:] not in fields and not mql.startswith(f"${SCRATCH}") else f"{SCRATCH}c{place}"
+        if isinstance(shape, Computed):
+            shape = replace(shape, blind=is_blind(item.node))
         name = item.name
         while name in taken:
             taken[item.name] += 1
@@ -90,20 +98,24 @@ def _projection(columns: dict[str, Mql]) -> Stage:
     return {"$project": {"_id": 0, **(chosen or {SCRATCH: 1})}}
 
 
-def _stored_key(order: OrderTerm, catalog: Catalog) -> list[SortKey]:
+def _stored_key(order: OrderTerm, rows: Relation) -> list[SortKey]:
     """The field itself, if MongoDB's order of it is SQL's."""
-    if order.node.op != "column" or order.nulls_first == order.descending:
+    if (
+        order.node.op != "column"
+        or isinstance(order.node.value.leaf, Computed)
+        or order.nulls_first == order.descending
+    ):
         return []
     path = order.node.value
-    value = declared(order.node)
+    value = expect_an_order(declared(order.node))
     if value.many or value.strays or value.type == "object" or is_spelled(value) or not path.dotted:
         return []
-    is_id = path.keys == (catalog.id_key,) and value.type == "text"
+    is_id = path.is_id and rows.id_prefix is not None and value.type == "text"
     return [SortKey("_id" if is_id else path.dotted, order.descending, value.type, plain=True)]
 
 
 def _computed_keys(order: OrderTerm, scope: Scope) -> list[SortKey]:
-    value = expect_single_values(scope.value(order.node))
+    value = expect_an_order(expect_single_values(scope.value(order.node)))
     rank = apply(sortable, value)
     least = {"$max" if order.descending else "$min": rank.mql} if rank.many else rank.mql
     keys = [SortKey(scope.keep(or_else(least)), order.descending, rank.type)]

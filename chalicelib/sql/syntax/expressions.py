@@ -1,9 +1,13 @@
 """The grammar of expressions, with SQLite's precedence."""
 
+import re
+from collections.abc import Callable
+
 from chalicelib.core.errors import BadQuery
 from chalicelib.sql.syntax.literals import number_in
+from chalicelib.sql.syntax.parameters import Parameters, bound
 from chalicelib.sql.syntax.tokens import Token, Tokens, words
-from chalicelib.sql.syntax.tree import CHARACTERS_PER_TERM, Node, branch
+from chalicelib.sql.syntax.tree import CHARACTERS_PER_TERM, Node, Select, branch
 
 MAX_BRACKETS = 120
 
@@ -18,12 +22,11 @@ POWERS = {
     "||": _JOINED,
     "COLLATE": _SIGN,
 }
-_RESERVED = words("FROM WHERE AND OR IN IS LIKE BETWEEN WHEN THEN ELSE AS HAVING DISTINCT")
+_RESERVED = words("FROM WHERE AND OR IN IS LIKE BETWEEN WHEN THEN ELSE AS HAVING DISTINCT SELECT")
 _CONSTANTS = {"NULL": None, "TRUE": True, "FALSE": False}
 _CLOCK = {"CURRENT_DATE": "DATE", "CURRENT_TIME": "TIME", "CURRENT_TIMESTAMP": "DATETIME"}
 _NULL = Node("literal")
-
-SUBQUERY_HINT = "Run the inner query first, and put its values in an IN list."
+_PLACE = re.compile(r"\[\s*(-?[0-9]{1,9})\s*\]")
 
 
 def refusal(what: str, token: Token, hint: str | None = None) -> BadQuery:
@@ -31,8 +34,11 @@ def refusal(what: str, token: Token, hint: str | None = None) -> BadQuery:
 
 
 class ExpressionParser:
-    def __init__(self, tokens: Tokens) -> None:
+    def __init__(self, tokens: Tokens, parameters: Parameters, query: Callable[[], Select]) -> None:
+        """`query` reads a whole query, which may stand in brackets inside an expression."""
         self._tokens = tokens
+        self._parameters = parameters
+        self._query = query
         self._brackets = 0
 
     def expression(self, above: int = 0) -> Node:
@@ -48,11 +54,43 @@ class ExpressionParser:
             found.append(self.expression())
         return found
 
+    def at_subquery(self) -> bool:
+        return self._tokens.at("(", "SELECT") or (self._tokens.at("(", "WITH") and self._tokens.peek(2).is_name)
+
+    def subquery(self) -> Select:
+        self._tokens.expect("(")
+        self._open()
+        select = self._query()
+        self._close()
+        return select
+
+    def names(self) -> list[Node]:
+        """Names in brackets."""
+        found = self._bracketed()
+        if not found or any(node.op != "name" for node in found):
+            raise self._tokens.unexpected("names in brackets, just before this")
+        return found
+
+    def star(self, parts: tuple[str | int, ...], position: int) -> Node:
+        """A `*` that has just been taken, with the names that it leaves out."""
+        tokens = self._tokens
+        if tokens.at("REPLACE", "("):
+            raise refusal("* REPLACE is", tokens.peek(), "Use * EXCEPT (name), and then select the new value.")
+        excepts = (tokens.at("EXCEPT", "(") or tokens.at("EXCLUDE", "(")) and tokens.next()
+        return Node("star", parts, tuple(self.names()) if excepts else (), position)
+
+    def _collated(self, operand: Node) -> Node:
+        if self._tokens.take("NOCASE"):
+            return branch("collate", None, operand)
+        if self._tokens.take("BINARY"):
+            return operand.args[0] if operand.op == "collate" else operand
+        raise self._tokens.unexpected("NOCASE or BINARY")
+
     def _run(self, left: Node, power: int) -> Node:
         """A run of one operator becomes one node, so a long run is not a deep tree."""
         token = self._tokens.next()
         if token.key == "COLLATE":
-            raise refusal("COLLATE is", token, "To ignore case, use LIKE, or LOWER() on both sides.")
+            return self._collated(left)
         if power == _LESS:
             return branch("compare", token.key, left, self.expression(power))
         symbol = token.key.replace("-", "+")
@@ -81,6 +119,8 @@ class ExpressionParser:
                 node = _identity(left, self.expression(_EQUAL))
             case "NULL" | "ISNULL" | "NOTNULL":
                 node, negated = branch("null", None, left), token.key != "ISNULL"
+            case "IN" if self.at_subquery():
+                node = branch("among", self.subquery(), left, position=token.position)
             case "IN":
                 node = _membership(left, self._bracketed())
             case "BETWEEN":
@@ -106,8 +146,14 @@ class ExpressionParser:
         token, following = tokens.peek(), tokens.peek(1)
         if token.kind in ("Text", "Number") or token.key in _CONSTANTS:
             return _literal(tokens.next())
-        if token.key in ("SELECT", "EXISTS") and (token.key == "SELECT" or following.key == "("):
-            raise refusal("Subqueries are", token, SUBQUERY_HINT)
+        if token.kind == "Parameter":
+            return bound(tokens.next(), self._parameters)[0]
+        if self.at_subquery():
+            return Node("scalar", self.subquery(), position=token.position)
+        if tokens.at("EXISTS", "("):
+            return Node("exists", position=tokens.next().position, value=self.subquery())
+        if token.key in ("ANY", "ALL", "SOME") and following.key == "(" and tokens.peek(2).key == "SELECT":
+            raise refusal(f"{token.key} is", token, "Use IN, EXISTS, or compare with the subquery's MIN or MAX.")
         if token.key == "INTERVAL" and following.kind in ("Text", "Number"):
             raise refusal("INTERVAL is", token, "Use a modifier, as in DATE('now', '-7 days').")
         if token.key in ("+", "-", "NOT"):
@@ -135,17 +181,26 @@ class ExpressionParser:
 
     def _name(self) -> Node:
         first = self._tokens.next()
-        parts = [first.content]
+        parts: list[str | int] = [first.content, *self._places()]
         while self._tokens.take("."):
             if self._tokens.take("*"):
-                return Node("star", tuple(parts), position=first.position)
+                return self.star(tuple(parts), first.position)
             if not self._tokens.peek().is_name:
                 raise self._tokens.unexpected("a field")
-            parts.append(self._tokens.next().content)
-        following = self._tokens.peek()
-        if following.text.startswith("[") and following.position == self._tokens.peek(-1).end:
-            raise refusal("An index into an array, such as tags[1], is", following, "Unwind the array.")
+            parts += [self._tokens.next().content, *self._places()]
         return Node("name", tuple(parts), position=first.position, text=self._tokens.since(first))
+
+    def _places(self) -> list[int]:
+        """Each `[1]` that follows a name with no space between."""
+        tokens, places = self._tokens, []
+        while tokens.peek().text.startswith("[") and tokens.peek().position == tokens.peek(-1).end:
+            found = _PLACE.fullmatch(tokens.peek().text)
+            if not found or not int(found[1]):
+                hint = "The first element is [1], and the last is [-1]."
+                raise refusal(f"{tokens.peek().text[:40]} as a place in an array is", tokens.peek(), hint)
+            tokens.next()
+            places.append(int(found[1]))
+        return places
 
     def _call(self) -> Node:
         tokens = self._tokens
@@ -199,7 +254,10 @@ class ExpressionParser:
     def _bracketed(self) -> list[Node]:
         self._tokens.expect("(")
         self._open()
-        found = [] if self._tokens.at(")") else self.expressions()
+        if self._tokens.peek().kind == "Parameter" and self._tokens.peek(1).key == ")":
+            found = bound(self._tokens.next(), self._parameters, several=True)
+        else:
+            found = [] if self._tokens.at(")") else self.expressions()
         self._close()
         return found
 

@@ -8,7 +8,7 @@ from chalicelib.core.errors import BadQuery
 
 MAX_CHARACTERS = 1_000_000
 
-_LOOKAHEAD = 2
+_LOOKAHEAD = 3
 
 # sqlparse's stock patterns read \' as an escape, `a-1` as two values and `Year` as a keyword.
 _PATTERNS = (
@@ -16,13 +16,14 @@ _PATTERNS = (
     (r"'[^']*+(?:''[^']*+)*+'", "Text"),
     (r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:e[+-]?[0-9]++)?+(?!\w)", "Number"),
     (r"/\*|->>?|::|<<|>>", "Error"),
+    (r":\w+", "Parameter"),
     (r"<=|>=|<>|!=|==|\|\||[-+*/%<>=(),.;]", "Symbol"),
     (r"[\w#@$](?:[\w#@$]|[^\x00-\x7f\s‘’“”])*", "Word"),
     (r'"[^"]*+(?:""[^"]*+)*+"|`[^`]*+(?:``[^`]*+)*+`|\[[^\]]*+\]', "Quoted"),
 )
 
 _MISSING_SYMBOLS = {
-    **dict.fromkeys("?:", ("Bound parameters are", "Write the value in the query.")),
+    "?": ("A parameter without a name is", "Write :name."),
     **dict.fromkeys(("->", "->>"), ("The JSON operators -> and ->> are", "Write a path with dots: cars.name.")),
     **dict.fromkeys(("&", "|", "~", "<<", ">>"), ("Bitwise operators are", "Use AND, OR, or || to join text.")),
     "::": ("A cast with :: is", "Use CAST(x AS type)."),
@@ -31,7 +32,7 @@ _MISSING_SYMBOLS = {
 
 class Token(NamedTuple):
     kind: str
-    """Word, Quoted, Text, Number, Symbol or End."""
+    """Word, Quoted, Text, Number, Parameter, Symbol or End."""
     text: str
     position: int
     key: str = ""
@@ -76,6 +77,9 @@ class Tokens:
             return False
         self._at += 2 if then else 1
         return True
+
+    def has(self, *keys: str) -> bool:
+        return any(token.key in keys for token in self._tokens)
 
     def expect(self, key: str) -> None:
         if not self.take(key):
@@ -137,7 +141,7 @@ def _tokenize(sql: str) -> Iterator[Token]:
     for (*_, kind), text in _lexer().get_tokens(sql) if sql else ():
         if kind in ("Word", "Symbol"):
             yield Token(kind, text, position, text.upper() if text.isascii() else "")
-        elif kind in ("Text", "Number", "Quoted"):
+        elif kind in ("Text", "Number", "Quoted", "Parameter"):
             yield Token(kind, text, position)
         elif kind not in ("Space", "Multiline", "Hint"):
             raise _stray(text, position)

@@ -1,7 +1,7 @@
-"""A query as a tree. Checking it replaces each "name" by a "column", and changes nothing else of its form."""
+"""A query as a tree. Checking it replaces each "name" by a "column" or an "outer", and keeps its form."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from chalicelib.core.errors import BadQuery
@@ -11,6 +11,8 @@ MAX_TERMS = 200_000
 CHARACTERS_PER_TERM = 10
 """A long literal counts as several terms, since each use of it is a copy in the pipeline."""
 
+SUBQUERIES = ("scalar", "exists", "among", "found")
+
 
 @dataclass(frozen=True, slots=True)
 class Node:
@@ -18,8 +20,14 @@ class Node:
     | op | value | args |
     |---|---|---|
     | literal | text, number, bool, None, or the datetime of 'now' | |
-    | name, star | the parts of the path as written | |
+    | name | the parts of the path as written, with a number for each `[1]` | |
+    | star | the parts of the path as written | the names after EXCEPT |
     | column | a Path | |
+    | outer | a Variable, which holds a value of the query around this one | |
+    | scalar, exists | a Select; once checked, a Subquery | once checked, what its variables hold |
+    | among, found | the same. "found" is an IN that is false where it would be unknown | the operand, then the same |
+    | collate | | the operand of COLLATE NOCASE |
+    | folded | | an operand to compare without case or accents |
     | call, aggregate, distinct | the function's name | its arguments |
     | operator | + * / % or the two bars | its operands |
     | compare | = <> < <= > >= | left, right |
@@ -45,6 +53,15 @@ class Node:
         for argument in self.args:
             yield from argument.walk()
 
+    def replacing(self, op: str, change: Callable[["Node"], "Node"]) -> "Node":
+        """The same tree with each node of this op changed."""
+        if self.op == op:
+            return change(self)
+        return replace(self, args=tuple(one.replacing(op, change) for one in self.args)) if self.args else self
+
+    def has(self, *ops: str) -> bool:
+        return any(node.op in ops for node in self.walk())
+
     def error(self, what: str, hint: str | None = None) -> BadQuery:
         return BadQuery(f"{what} (position {self.position}).", hint, self.position)
 
@@ -58,6 +75,13 @@ def branch(op: str, value: Any, *args: Node, position: int = 0, terms: int = 1) 
         raise node.error(f"The query nests more than {MAX_HEIGHT} operations")
     check_size(size, node)
     return node
+
+
+def conjuncts(condition: Node | None) -> list[Node]:
+    """The conditions that must all hold."""
+    if condition is None:
+        return []
+    return [one for part in condition.args for one in conjuncts(part)] if condition.op == "and" else [condition]
 
 
 def check_size(size: int, last: Node) -> None:
@@ -84,11 +108,28 @@ STAR = SelectItem(Node("star", ()), "*")
 
 
 @dataclass(frozen=True, slots=True)
+class Source:
+    """One of the things after FROM, with the way in which it is joined to those before it."""
+
+    rows: "str | tuple[Select, ...]"
+    """The name of a collection or a view, or the queries whose rows it has, one after another."""
+    position: int
+    alias: str | None = None
+    columns: tuple[str, ...] = ()
+    """Other names for its columns, as WITH can give."""
+    left: bool = False
+    on: Node | None = None
+    using: tuple[Node, ...] = ()
+
+    def error(self, what: str, hint: str | None = None) -> BadQuery:
+        return Node("name", position=self.position).error(what, hint)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Select:
     items: tuple[SelectItem, ...] = (STAR,)
     distinct: bool = False
-    source: Node | None = None
-    alias: str | None = None
+    sources: tuple[Source, ...] = ()
     where: Node | None = None
     group: tuple[Node, ...] = ()
     having: Node | None = None
@@ -106,3 +147,12 @@ class Select:
     def aggregates(self) -> list[Node]:
         roots = [*(one.node for one in self.items), *(one.node for one in self.order), *filter(None, [self.having])]
         return [node for root in roots for node in root.walk() if node.op in ("aggregate", "distinct")]
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    select: Select
+    named: tuple[Source, ...]
+    """Each mention of a collection or a view, at any depth."""
+    ranks: bool
+    """Whether it may sort, or take a MIN or MAX."""

@@ -1,7 +1,7 @@
 """Reading a field from a record: as it is stored, and as a value of the field's type."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from chalicelib.core.catalog import TEXT_KEY, Field
 from chalicelib.core.values import Kind
@@ -27,9 +27,34 @@ from chalicelib.sql.values.ordering import origin_of
 _PLAIN_NUMBER = r"^(?!-0\z)-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?\z"
 
 
+@dataclass(slots=True)
+class Computed(Field):
+    """A column that a query works out. Kinds with a count of 0 say what may be there, and `value` has its type."""
+
+    value: Value = field(kw_only=True)
+    blind: bool = False
+    """Whether it compares as COLLATE NOCASE does."""
+
+
+def shaped(value: Value, blind: bool = False) -> tuple[Mql, Field]:
+    kinds = dict.fromkeys(sorted(value.kinds), 0)
+    own: dict[Kind, int]
+    own, elements = ({"array": 0}, kinds) if value.many else (kinds, {})
+    return value.mql, Computed("", own, elements, value=value.with_mql(None), blind=blind)
+
+
+def column_of(key: str, one: Field, position: int, root: str = "") -> Node:
+    return Node("column", Path((key,), (one,), root), position=position)
+
+
 def declared(column: Node) -> Value:
     """The type of a field, with the kinds that are stored in it as strays."""
     path: Path = column.value
+    if isinstance(path.leaf, Computed):
+        value = path.leaf.value
+        return replace(
+            value, many=path.many, literal=None, origin=value.origin and replace(value.origin, column=column)
+        )
     compared = path.compared
     type = "text" if compared.type == "other" else compared.type
     return Value(None, type, frozenset(compared.kinds) - {type}, path.many, origin=origin_of(column, compared))
@@ -39,6 +64,8 @@ def read(column: Node) -> Value:
     """Whichever file came first, 1917 in a text field is "1917", and "1917" in a number field is 1917."""
     path: Path = column.value
     stored = declared(column)
+    if isinstance(path.leaf, Computed):
+        return stored.with_mql(_reach(path))
     ways = _WAYS.get(stored.type, {})
 
     def typed(one: Mql) -> Mql:
@@ -77,10 +104,18 @@ def show(path: Path) -> tuple[Mql, Field]:
 def _reach(path: Path) -> Mql:
     if path.dotted:
         return f"${path.dotted}"
-    value: Mql = "$$ROOT"
+    value = _start(path)
     for key in path.keys:
         value = let(lambda one, key=key: _child(one, key), value)
     return value
+
+
+def _start(path: Path) -> Mql:
+    """The object that has the path's first key."""
+    if path.element is None:
+        return f"${path.root}" if path.root else "$$ROOT"
+    array, place = path.element
+    return {path.keys[0]: {"$arrayElemAt": [listed(show(array)[0]), place - (place > 0)]}}
 
 
 def _child(value: Mql, key: str) -> Mql:
@@ -93,7 +128,7 @@ def _elements(path: Path) -> Mql:
     if path.dotted:
         items = _flat(listed(f"${path.dotted}"), sum(levels) - 1)
     else:
-        items = ["$$ROOT"]
+        items = [_start(path)]
         for key, level in zip(path.keys, levels, strict=True):
             items = _flat(each(items, lambda one, key=key: _child(one, key)), level)  # type: ignore[misc]
     return let(lambda found: cond({"$size": found}, found), present(items))

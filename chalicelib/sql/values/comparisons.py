@@ -49,9 +49,23 @@ def compare(symbol: str, left: Value, right: Value) -> Value:
     elif right.literal:
         found = is_among(left, [right.literal])
         return found if symbol == "=" else negate(found)
-    elif left.type != right.type or spells_dates(left) or spells_dates(right):
-        left, right = _loosely(left, right), _loosely(right, left)
+    else:
+        left, right = equated(left, right)
     return _truth(OPERATORS[symbol], left.mql, right.mql)
+
+
+def equated(left: Value, right: Value) -> tuple[Value, Value]:
+    """Two values that are no literals, in the forms that are the same exactly if the values are equal."""
+    if left.type == right.type and not (spells_dates(left) or spells_dates(right)):
+        return left, right
+    if is_id(left) or is_id(right):
+        return _converted_if_possible(left, as_text), _converted_if_possible(right, as_text)
+    return _loosely(left, right), _loosely(right, left)
+
+
+def is_id(value: Value) -> bool:
+    """An ID is its exact text: `007` and `7` may be two records."""
+    return value.origin is not None and value.origin.is_id and value.type == "text"
 
 
 def is_between(value: Value, low: Value, high: Value) -> Value:

@@ -43,6 +43,7 @@ class Origin:
     """The orders in which any of its values has a place."""
     readings: frozenset[str]
     """What its texts read as; see `Field.texts`."""
+    is_id: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -220,10 +221,10 @@ def one_of(values: Sequence[Value], choose: Callable[[list[Mql]], Mql]) -> Value
     types = {value.type for value in values} - {"null"}
     kinds = _NONE.union(*(value.kinds for value in values))
     type: Type = "mixed" if len(types) > 1 else next(iter(types), "null")
-    return Value(choose(parts), type, kinds - {type}, many, origin=_shared_origin(values))
+    return Value(choose(parts), type, kinds - {type}, many, origin=shared_origin(values))
 
 
-def _shared_origin(values: Sequence[Value]) -> Origin | None:
+def shared_origin(values: Sequence[Value]) -> Origin | None:
     """A field of text keeps its order through a choice, if whatever else is not a literal has that order too."""
     others = [value for value in values if not value.literal]
     origin = next((value.origin for value in others if value.origin and value.type in ("text", "mixed")), None)

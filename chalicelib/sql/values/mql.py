@@ -6,6 +6,13 @@ from typing import Any
 
 Mql = Any
 Stage = dict[str, Any]
+Filter = dict[str, Any]
+
+NOTHING: Filter = {"_id": {"$in": []}}
+NOWHERE = "_feeddock.nothing"
+"""A collection that is never written, for a pipeline that needs no records."""
+BARRIER: Stage = {"$limit": 2**53}
+"""Ends a view. MongoDB moves no filter past it, so no expression can fail on a row that the view leaves out."""
 
 SCRATCH = "%5F"
 """What the names of working fields start with. Escaping never leaves it before anything but `id` and `fd`."""
@@ -16,6 +23,15 @@ _variables = count()
 def constant(value: Any) -> Mql:
     """Whatever a user wrote passes through here, so that it cannot be read as a field or an operator."""
     return {"$literal": value}
+
+
+def new_variable() -> str:
+    return f"v{next(_variables)}"
+
+
+def combined(operator: str, filters: list[Filter]) -> Filter:
+    flat = [part for one in filters for part in (one[operator] if list(one) == [operator] else [one])]
+    return flat[0] if len(flat) == 1 else {operator: flat}
 
 
 def is_null(value: Mql) -> Mql:
@@ -48,7 +64,7 @@ def replaced(text: Mql, old: Mql, new: Mql) -> Mql:
 
 def let(body: Callable[..., Mql], *values: Mql) -> Mql:
     """`body` on values that are worked out once, however often it uses them."""
-    names = [None if _is_simple(value) else f"v{next(_variables)}" for value in values]
+    names = [None if _is_simple(value) else new_variable() for value in values]
     bound = {name: value for name, value in zip(names, values, strict=True) if name}
     result = body(*(f"$${name}" if name else value for name, value in zip(names, values, strict=True)))
     return {"$let": {"vars": bound, "in": result}} if bound else result
@@ -65,7 +81,7 @@ def strict(body: Callable[..., Mql], *values: Mql, otherwise: Mql = None) -> Mql
 
 
 def each(items: Mql, body: Callable[[Mql], Mql]) -> Mql:
-    name = f"v{next(_variables)}"
+    name = new_variable()
     result = body(f"$${name}")
     return items if result == f"$${name}" else {"$map": {"input": items, "as": name, "in": result}}
 

@@ -57,7 +57,7 @@ def origin_of(column: Node, field: Field) -> Origin:
             votes[_ORDER_OF_READING.get(reading, "text")] += field.kinds.get("text", 0) * share
     held = [order for order in _PRECEDENCE if votes[order]]
     usual = _ORDER_OF_TYPE.get(field.type) or max(held, key=votes.__getitem__, default=None)
-    return Origin(column, usual, frozenset(held), frozenset(field.texts))
+    return Origin(column, usual, frozenset(held), frozenset(field.texts), column.value.is_id)
 
 
 def order_of(value: Value) -> Order | None:
@@ -78,6 +78,20 @@ def expect(value: Value, order: Order) -> Value:
     """The same value, unless it is a field that mostly holds something else."""
     if value.origin and value.origin.order not in (None, order):
         raise _unreadable(value.origin, order)
+    return value
+
+
+def expect_an_order(value: Value) -> Value:
+    """The same value, unless it is a field of amounts that stayed text, where `$9` would come after `€10`."""
+    if value.origin and value.origin.order == "text" and "amount" in value.origin.readings:
+        name = f'"{value.origin.column.value.name}"'
+        hint = (
+            f"Pick one sign and take it out, as in REPLACE({name}, '$', '') + 0 with WHERE {name} LIKE '$%'. "
+            f"For the order of text, use CAST({name} AS TEXT)."
+        )
+        raise value.origin.column.error(
+            f"{name} holds amounts as text, as mixed currencies are, and has no order", hint
+        )
     return value
 
 

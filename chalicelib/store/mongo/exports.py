@@ -18,6 +18,20 @@ Status = Literal["waiting", "running", "done", "failed", "cancelled"]
 _UNFINISHED = {"status": {"$in": ["waiting", "running"]}}
 
 
+class SavedCollection(msgspec.Struct):
+    name: str
+    fields: list[list[Any]]
+    managed: bool
+    id_key: str | None
+    indexed: list[str]
+
+
+class SavedSources(msgspec.Struct):
+    collections: list[SavedCollection]
+    views: dict[str, str]
+    names: dict[str, str]
+
+
 class ExportState(msgspec.Struct, kw_only=True):
     id: str = msgspec.field(name="_id", default_factory=lambda: os.urandom(16).hex())
     owner: str | None = None
@@ -25,6 +39,10 @@ class ExportState(msgspec.Struct, kw_only=True):
     collection: str
     query: str
     unwind: tuple[str, ...]
+    parameters: str = "{}"
+    """As JSON, since their names are the caller's."""
+    named: tuple[str, ...] = ()
+    """The collections and views that the query names."""
     format: str
     status: Status = "waiting"
     error: Problem | None = None
@@ -46,10 +64,8 @@ class ExportState(msgspec.Struct, kw_only=True):
     """Whether the parts hold every row."""
     last_sort_keys: list[Any] = msgspec.field(name="keys", default_factory=list)
 
-    fields: list[list[Any]] | None = None
-    """With `managed` and `id_key`, the packed catalog that the first part was written by."""
-    managed: bool = True
-    id_key: str | None = None
+    sources: SavedSources | None = None
+    """What the first part was written by."""
 
 
 def add_export(database: Database, export: ExportState, most: int) -> bool:
@@ -72,9 +88,9 @@ def add_export(database: Database, export: ExportState, most: int) -> bool:
 
 
 def find_export(database: Database, export_id: str) -> ExportState | None:
-    """Without its catalog, which may be large."""
+    """Without its catalogs, which may be large."""
     wanted = {"_id": export_id, "status": {"$exists": True}, "expires": {"$gt": now()}}
-    return _state(_table(database).find_one(wanted, {"fields": 0}))
+    return _state(_table(database).find_one(wanted, {"sources": 0}))
 
 
 def living_exports(database: Database) -> set[str]:

@@ -20,8 +20,10 @@ EXPORT_HINT = "Send the same query to POST /exports, which runs in the backgroun
 _FIRST_ROWS, _MOST_ROWS, _FETCHED_ROWS = 16, 500, 5000
 _BATCH_BYTES = 1024 * 1024
 
+_SAMPLED_RECORDS, _SAMPLED_TEXTS = 20_000, 50
+
 _OUT_OF_MEMORY = {146, 292, 16819, 16945}
-_TOO_LARGE = {15, 10334, 13548, 17419, 17420, 4031700, 7749501}
+_TOO_LARGE = {15, 232, 4568, 10334, 13548, 17419, 17420, 4031700, 7749501}
 _ATLAS = 8000
 _BAD_VALUE = {2, 14, 159, 241}
 _FIRST_UNNAMED_CODE = 15000
@@ -60,6 +62,26 @@ def _cursor(table: Table, pipeline: list[Document], deadline: Deadline) -> Curso
     return table.aggregate(pipeline, allowDiskUse=True, batchSize=_FETCHED_ROWS, maxTimeMS=time)
 
 
+def indexed_paths(database: Database, collection: str) -> frozenset[str]:
+    """The paths that lead an index which has every record, and compares text as a query does."""
+    indexes = database[collection].list_indexes()
+    whole = (one["key"] for one in indexes if not {"partialFilterExpression", "collation", "hidden"} & one.keys())
+    return frozenset(path for keys in whole for path, kind in list(keys.items())[:1] if kind in (1, -1, "hashed"))
+
+
+def some_texts(database: Database, collection: str, path: str, deadline: Deadline) -> list[str]:
+    """The first few texts at a path."""
+    pipeline: list[Document] = [
+        {"$limit": _SAMPLED_RECORDS},
+        {"$project": {"_id": 0, "text": f"${path}"}},
+        {"$unwind": "$text"},
+        {"$match": {"text": {"$type": "string"}}},
+        {"$limit": _SAMPLED_TEXTS},
+    ]
+    found = (row["text"] for rows in batches(database[collection], pipeline, deadline) for row in rows)
+    return [text for text in found if isinstance(text, str)]
+
+
 def explain(table: Table, pipeline: list[Document]) -> Document:
     """How MongoDB would find the records: the stages of its plan, and the indexes that they use."""
     with _limits():
@@ -67,6 +89,11 @@ def explain(table: Table, pipeline: list[Document]) -> Document:
         answer = table.database.command("explain", command, verbosity="queryPlanner")
     steps = [step for found in _holding(answer, "winningPlan") for step in _holding(found["winningPlan"], "stage")]
     indexes = dict.fromkeys(step["indexName"] for step in steps if "indexName" in step)
+    # MongoDB plans a look-up only when it runs it.
+    for lookup in _holding(pipeline, "foreignField"):
+        known = table.database[lookup["from"]].list_indexes()
+        leading = [index["name"] for index in known if next(iter(index["key"])) == lookup["foreignField"]]
+        indexes |= dict.fromkeys(f"{lookup['from']}.{name}" for name in leading[:1])
     return {"stages": [step["stage"] for step in steps], "indexes": list(indexes)}
 
 
@@ -92,7 +119,10 @@ def _limits() -> Iterator[None]:
     except OperationFailure as error:
         reason = str((error.details or {}).get("errmsg", "")).rpartition(":: caused by :: ")[2][:200].rstrip(". ")
         if error.code in _OUT_OF_MEMORY:
-            hint = "Narrow it with WHERE or LIMIT, or sort by an index. Atlas's Free and Flex tiers sort 32 MB at most."
+            hint = (
+                "Narrow it with WHERE or LIMIT, select fewer columns, or sort and join by an index. "
+                "Atlas's Free and Flex tiers sort 32 MB at most."
+            )
             raise BadQuery("The query needs more memory than this MongoDB tier allows.", hint) from error
         past_tier = error.code == _ATLAS and any(word in reason.lower() for word in ("pipeline", "nest", "tier"))
         if past_tier or error.code in _TOO_LARGE:

@@ -1,0 +1,43 @@
+"""What a query reads: collections and views."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from chalicelib.core.catalog import Catalog
+from chalicelib.core.names import document_id
+from chalicelib.sql.plan import Relation, SortKey
+from chalicelib.sql.values.mql import Stage
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """A collection. Wherever a query reads it, the pipeline begins with `rows`."""
+
+    catalog: Catalog
+    indexed: frozenset[str] = frozenset()
+    """The paths that lead an index. Only a join or a subquery needs to know them."""
+    start: Sequence[Stage] = ()
+    """Stages that turn its records into those to be read. Behind any, joins and pages use no index."""
+
+    def rows(self) -> Relation:
+        catalog = self.catalog
+        return Relation(
+            catalog.collection,
+            list(self.start),
+            catalog.fields,
+            [SortKey("_id", False, "text", plain=catalog.managed)],
+            streams=not self.start,
+            id_key=catalog.id_key,
+            id_prefix=document_id(catalog.collection, ""),
+            indexed=frozenset() if self.start else self.indexed | {"_id"},
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Sources:
+    collections: Mapping[str, Stored]
+    """Every collection that the query reads, itself or through a view."""
+    views: Mapping[str, str] = field(default_factory=dict)
+    """The query of each view that it reads."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """The collection or view that a name means, where the query or a view spells it otherwise."""

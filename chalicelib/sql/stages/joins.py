@@ -1,0 +1,140 @@
+"""FROM and WHERE: the tables as one stream of rows, with each condition applied as early as it can be."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from chalicelib.sql.names.paths import is_plain_key
+from chalicelib.sql.names.tables import Table
+from chalicelib.sql.plan import Relation, SortKey
+from chalicelib.sql.stages.filters import filtered
+from chalicelib.sql.stages.matching import Finish, Match, attach, is_indexed
+from chalicelib.sql.stages.scope import Scope, outer
+from chalicelib.sql.syntax.tree import SUBQUERIES, Node, Select, conjuncts
+from chalicelib.sql.values.columns import declared, read
+
+
+def conditions_of(select: Select, tables: Sequence[Table]) -> list[Node]:
+    """Those that every row must meet. For an inner join, ON and WHERE are the same."""
+    return [
+        one for root in (*(table.on for table in tables if not table.left), select.where) for one in conjuncts(root)
+    ]
+
+
+def joined(tables: Sequence[Table], conditions: list[Node], used: list[Node], scope: Scope) -> Relation:
+    """`used` are all the expressions that are worked out on the rows afterwards."""
+    if len(tables) == 1:
+        return _own_rows(tables[0].rows, conditions, scope)
+    used = [*used, *conditions, *(table.on for table in tables if table.on)]
+    first, *others = _in_order(tables, conditions)
+    own, waiting = _split(conditions, {first.root})
+    rows = _table_rows(first, own, used, scope).then([{"$replaceWith": {first.root: "$$ROOT"}}])
+    rows = Relation(rows.collection, rows.stages, {}, _keys(first), rows.streams)
+    present = {first.root}
+    for table in others:
+        present.add(table.root)
+        ready, waiting = _split(waiting, present)
+        rows = _join(rows, table, ready, used, present, scope)
+    return rows
+
+
+def narrowed(rows: Relation, used: Iterable[Node], root: str = "") -> Relation:
+    """Only the fields that are used, so that no others are copied and sorted."""
+    paths = (node.value for one in used for node in one.walk() if node.op == "column")
+    keys = [*(key.path for key in rows.keys), *(path.top for path in paths if path.root == root)]
+    return rows.then([{"$project": dict.fromkeys(keys, 1)}]) if all(map(is_plain_key, keys)) else rows
+
+
+def _own_rows(rows: Relation, conditions: list[Node], scope: Scope) -> Relation:
+    rows = filtered(rows, conditions, scope)
+    # A subquery behind an index would run again for each look-up.
+    indexed = frozenset() if any(one.has(*SUBQUERIES) for one in conditions) else rows.indexed
+    return replace(rows, indexed=indexed, streams=rows.streams and not scope.reordered)
+
+
+def _table_rows(table: Table, conditions: list[Node], used: list[Node], scope: Scope) -> Relation:
+    rows = _own_rows(table.rows, list(map(_at_top, conditions)), Scope(scope.text_bytes))
+    return narrowed(rows, used, table.root)
+
+
+def _join(
+    rows: Relation, table: Table, ready: list[Node], used: list[Node], present: set[str], scope: Scope
+) -> Relation:
+    on = conjuncts(table.on) if table.left else ready
+    if table.on and table.left and not _roots(table.on) <= present:
+        raise table.on.error("This ON names a table that is joined later")
+    own, mutual = _split(on, {table.root})
+    match = _match(_table_rows(table, own, used, scope), table.root, mutual)
+    later = ready
+    if not table.left:
+        # What finds no rows by itself is cheaper as a filter of the joined rows.
+        rest = match.without(match.equalities)
+        later = [one for one, inside in zip(mutual, match.conditions, strict=True) if inside in rest]
+        match = replace(match, conditions=[equality.condition for equality in match.equalities])
+    attach(scope, match, Finish(in_order=True), table.root)
+    unwinding = {"$unwind": {"path": f"${table.root}", "preserveNullAndEmptyArrays": table.left}}
+    rows = replace(rows.then([*scope.flush(), unwinding]), keys=[*rows.keys, *_keys(table)])
+    return _own_rows(rows, later, scope)
+
+
+def _match(rows: Relation, root: str, conditions: list[Node]) -> Match:
+    """The conditions as the table's own rows see them: the other tables' columns are variables."""
+    variables: dict[Node, Node] = {}
+
+    def from_inside(node: Node) -> Node:
+        if node.op == "column" and node.value.root == root:
+            return _at_top(node)
+        value = read(node) if node.op == "column" else node.value.value
+        return variables.setdefault(node, outer(value, node.position))
+
+    inside = [one.replacing("outer", from_inside).replacing("column", from_inside) for one in conditions]
+    return Match(rows, inside, {variable.value.name: column for column, variable in variables.items()})
+
+
+def _in_order(tables: Sequence[Table], conditions: list[Node]) -> list[Table]:
+    """As written, except that an inner join waits until an equality ties it to the tables before it."""
+    ties = [one.args for one in conditions if one.op == "compare" and one.value == "="]
+    ties += [sides[::-1] for sides in ties]
+    order, rest = [tables[0]], list(tables[1:])
+    while rest:
+        present = {table.root for table in order}
+        tied = [_roots(own) for own, other in ties if _roots(other) and _roots(other) <= present]
+        ready = (one for one in rest if (_may_follow(one, rest, present) if one.left else {one.root} in tied))
+        order.append(next(ready, rest[0]))
+        rest = [table for table in rest if table is not order[-1]]
+    first, second = order[:2]
+    # The first table is looked up instead if that lets an index serve the join, or a condition narrow it sooner.
+    narrowed_first, narrowed_second = (bool(_split(conditions, {table.root})[0]) for table in (first, second))
+    gains = _finds(first, second, ties) and (narrowed_second or not _finds(second, first, ties))
+    if gains and not (second.left or narrowed_first):
+        order[:2] = second, first
+    return order
+
+
+def _may_follow(table: Table, rest: list[Table], present: set[str]) -> bool:
+    return table is rest[0] or bool(table.on and _roots(table.on) <= {*present, table.root})
+
+
+def _finds(table: Table, by: Table, ties: list[tuple[Node, ...]]) -> bool:
+    """Whether an index finds the table's rows for a row of the other."""
+    columns = [(own, other) for own, other in ties if own.op == other.op == "column"]
+    between = [(own, other) for own, other in columns if (own.value.root, other.value.root) == (table.root, by.root)]
+    return any(is_indexed(table.rows, _at_top(own), declared(other)) for own, other in between)
+
+
+def _split(conditions: list[Node], roots: set[str]) -> tuple[list[Node], list[Node]]:
+    """Those that need no other tables than these, and the rest."""
+    return [one for one in conditions if _roots(one) <= roots], [one for one in conditions if _roots(one) - roots]
+
+
+def _roots(expression: Node) -> set[str]:
+    return {node.value.root for node in expression.walk() if node.op == "column"}
+
+
+def _at_top(expression: Node) -> Node:
+    return expression.replacing("column", lambda column: replace(column, value=column.value.under("")))
+
+
+def _keys(table: Table) -> list[SortKey]:
+    return [
+        key._replace(path=f"{table.root}.{key.path}", plain=key.plain and not table.left) for key in table.rows.keys
+    ]
