@@ -19,7 +19,7 @@ from chalicelib.sql.syntax.tree import SUBQUERIES, Node, Select, Source, Stateme
 from chalicelib.sql.values.mql import BARRIER, NOWHERE, SCRATCH, Stage
 
 MAX_UNWINDS = 16
-TERMS_PER_TABLE = 1000
+TERMS_PER_TABLE = 500
 
 _ONE_ROW = Relation(NOWHERE, [{"$facet": {"all": [{"$limit": 1}]}}, {"$replaceWith": {"_id": 0}}], {}, [SortKey("_id")])
 
@@ -59,15 +59,22 @@ def compile_query(statement: Statement, sources: Sources, unwind: Sequence[str],
 def _with_source(select: Select, source: Source, alone: bool) -> Select:
     """As in SQLite, a SELECT of nothing but subqueries has one row, and so has a part of a UNION with only values."""
     if not select.sources:
-        nodes = [node for root in select.expressions for node in root.walk()]
-        reads = any(node.op in ("name", "star") or node.value == "COUNT" for node in nodes)
-        plain = alone and not any(node.op in SUBQUERIES for node in nodes)
-        return replace(select, sources=(source,)) if reads or plain else select
+        roots = select.expressions
+        reads = any(node.op in ("name", "star") or _counts(node) for root in roots for node in root.walk())
+        return (
+            replace(select, sources=(source,))
+            if reads or (alone and not any(root.has(*SUBQUERIES) for root in roots))
+            else select
+        )
     parts = select.sources[0].rows
     if isinstance(parts, str) or len(parts) == 1:
         return select
     filled = tuple(_with_source(part, source, alone=False) for part in parts)
     return select if filled == parts else replace(select, sources=(replace(select.sources[0], rows=filled),))
+
+
+def _counts(node: Node) -> bool:
+    return node.op == "call" and node.value == "COUNT"
 
 
 class _Compiler:

@@ -144,4 +144,6 @@ def _later(key: SortKey, value: Any) -> list[Filter]:
 def _compared(key: SortKey, operator: str, value: Any) -> Filter:
     if key.plain:
         return {key.path: {operator: value}}
-    return {"$expr": {operator: [or_else(f"${key.path}"), constant(value)]}}
+    # `_id` is never missing, and its index serves only the bare field.
+    stored = "$_id" if key.path == "_id" else or_else(f"${key.path}")
+    return {"$expr": {operator: [stored, constant(value)]}}

@@ -111,6 +111,7 @@ def test_with_cannot_double_a_query_without_end(films):
         films.answer(f"WITH t0 AS (SELECT ID FROM films), {', '.join(steps)} SELECT * FROM t40")
     with pytest.raises(BadQuery, match="200,000 terms"):
         films.answer("ID NOT IN (SELECT ID FROM films WHERE " * 30 + "1" + ")" * 30)
+    assert films.rows("SELECT COUNT(*) WHERE ID IN (SELECT film FROM notes)" + " IN (SELECT 1)" * 30) == [[2]]
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +119,9 @@ def work(store):
     """How many records MongoDB reads for a query on two collections of 300."""
     titles = store("titles", [{"ID": str(n), "code": f"c{n}", "kind": n % 3} for n in range(300)], id_key="ID")
     avails = [{"ID": f"a{n}", "title": n, "indexed": str(n), "code": f"c{n}", "kind": n % 3} for n in range(300)]
-    store("avails", avails, id_key="ID").table.create_index(["indexed", "_id"])
+    stored = store("avails", [{**one, "shelf": one["kind"]} for one in avails], id_key="ID")
+    for field in ("indexed", "shelf"):
+        stored.table.create_index([field, "_id"])
     database = titles.table.database
 
     def records_read(sql):
@@ -137,6 +140,7 @@ def work(store):
     ("sql", "most"),
     [
         ("SELECT * FROM avails a JOIN titles t ON t.ID = a.title WHERE a.ID = 'a5'", 2),
+        ("SELECT * FROM (SELECT '5 ' AS ref) a JOIN titles t ON t.ID = TRIM(a.ref)", 1),
         ("SELECT * FROM titles t LEFT JOIN avails a ON t.ID = a.indexed WHERE t.ID = 5", 2),
         ("SELECT * FROM titles t JOIN avails a ON t.ID = a.title WHERE a.ID = 'a5'", 2),
         ("SELECT * FROM titles t JOIN avails a ON t.ID = a.indexed WHERE a.ID = 'a5'", 2),
@@ -145,6 +149,9 @@ def work(store):
         ("SELECT * FROM titles t LEFT JOIN avails a ON a.code = t.code AND a.kind <= t.kind", 600),
         ("SELECT * FROM titles t, titles u, avails a WHERE a.code = t.code AND u.code = a.code", 900),
         ("SELECT * FROM titles t WHERE ID > (SELECT AVG(title) FROM avails a WHERE a.kind = t.kind)", 600),
+        ("SELECT * FROM titles t WHERE code IN (SELECT code FROM avails WHERE kind = t.kind ORDER BY 1 LIMIT 3)", 600),
+        ("SELECT (SELECT MAX(title) FROM avails WHERE shelf = t.kind) FROM titles t", 600),
+        ("SELECT (SELECT title FROM avails WHERE shelf = t.kind ORDER BY 1) FROM titles t", 600),
         ("SELECT * FROM titles t WHERE code NOT IN (SELECT code FROM avails WHERE kind = 1)", 900),
     ],
 )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadConfig, Forbidden, NotFound, did_you_mean
@@ -32,7 +33,7 @@ class Query:
     now: datetime = field(default_factory=now)
     """What 'now' means in it. All pages of an answer, and all runs of an export, share one."""
 
-    @property
+    @cached_property
     def statement(self) -> Statement:
         return statement_of(self.sql, self.collection, self.parameters)
 

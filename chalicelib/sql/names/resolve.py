@@ -171,7 +171,7 @@ class _Names:
         before = self._context.terms
         subquery = self._context.subquery(node, around)
         terms, self._context.terms = self._context.terms - before, before
-        terms *= 2 if node.op == "among" else 1  # IN also asks whether there are NULLs.
+        terms *= 2  # It may be planned twice: IN also asks for NULLs, and an aggregate for its value of no rows.
         return branch(node.op, subquery, *operand, *around.variables, position=node.position, terms=terms)
 
     def _find(self, name: Node) -> Node | None:

@@ -23,6 +23,7 @@ class GroupScope(Scope):
         self._names: dict[str, str] = {}
         self._keys: dict[str, Mql] = {}
         self._known: dict[Node, Value] = {}
+        self._arguments: dict[Node, Value] = {}
         self._identity = identity
         self._extremes = {node for node in select.aggregates if node.value in ("MIN", "MAX")}
         for node in select.group:
@@ -80,6 +81,11 @@ class GroupScope(Scope):
         return f"{self._accumulate(operator, ranked)}.value"
 
     def _argument(self, node: Node) -> Value:
+        if node not in self._arguments:
+            self._arguments[node] = self._read_argument(node)
+        return self._arguments[node]
+
+    def _read_argument(self, node: Node) -> Value:
         if node.value == "COUNT":
             return self._rows.value(collated(node.args)[0])
         value = expect_single_values(self._rows.value(node.args[0]))

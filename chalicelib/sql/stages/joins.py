@@ -10,7 +10,7 @@ from chalicelib.sql.stages.filters import filtered
 from chalicelib.sql.stages.matching import Finish, Match, attach, is_indexed
 from chalicelib.sql.stages.scope import Scope, outer
 from chalicelib.sql.syntax.tree import SUBQUERIES, Node, Select, conjuncts
-from chalicelib.sql.values.columns import declared, read
+from chalicelib.sql.values.columns import read
 
 
 def conditions_of(select: Select, tables: Sequence[Table]) -> list[Node]:
@@ -34,7 +34,8 @@ def joined(tables: Sequence[Table], conditions: list[Node], used: list[Node], sc
         present.add(table.root)
         ready, waiting = _split(waiting, present)
         rows = _join(rows, table, ready, used, present, scope)
-    return rows
+    # The order of pages must not depend on which table is the larger.
+    return rows if rows.streams else replace(rows, keys=[key for table in tables for key in _keys(table)])
 
 
 def narrowed(rows: Relation, used: Iterable[Node], root: str = "") -> Relation:
@@ -102,12 +103,22 @@ def _in_order(tables: Sequence[Table], conditions: list[Node]) -> list[Table]:
         order.append(next(ready, rest[0]))
         rest = [table for table in rest if table is not order[-1]]
     first, second = order[:2]
-    # The first table is looked up instead if that lets an index serve the join, or a condition narrow it sooner.
-    narrowed_first, narrowed_second = (bool(_split(conditions, {table.root})[0]) for table in (first, second))
-    gains = _finds(first, second, ties) and (narrowed_second or not _finds(second, first, ties))
-    if gains and not (second.left or narrowed_first):
-        order[:2] = second, first
-    return order
+    return [second, first, *order[2:]] if not second.left and _better_turned(first, second, conditions, ties) else order
+
+
+def _better_turned(first: Table, second: Table, conditions: list[Node], ties: list[tuple[Node, ...]]) -> bool:
+    finds_first, finds_second = _finds(first, second, ties), _finds(second, first, ties)
+    if finds_first or finds_second:
+        # The table that a condition narrows should lead, and the other be looked up.
+        narrows_first, narrows_second = (bool(_split(conditions, {table.root})[0]) for table in (first, second))
+        return finds_first and not narrows_first and (narrows_second or not finds_second)
+    # Without an index the second table's rows of one key are held together, so it should be the smaller.
+    tied = any((_roots(own), _roots(other)) == ({second.root}, {first.root}) for own, other in ties)
+    return tied and _size(second) > _size(first)
+
+
+def _size(table: Table) -> int:
+    return max((sum(one.kinds.values()) for one in table.rows.fields.values()), default=0)
 
 
 def _may_follow(table: Table, rest: list[Table], present: set[str]) -> bool:
@@ -116,9 +127,8 @@ def _may_follow(table: Table, rest: list[Table], present: set[str]) -> bool:
 
 def _finds(table: Table, by: Table, ties: list[tuple[Node, ...]]) -> bool:
     """Whether an index finds the table's rows for a row of the other."""
-    columns = [(own, other) for own, other in ties if own.op == other.op == "column"]
-    between = [(own, other) for own, other in columns if (own.value.root, other.value.root) == (table.root, by.root)]
-    return any(is_indexed(table.rows, _at_top(own), declared(other)) for own, other in between)
+    between = [(own, other) for own, other in ties if (_roots(own), _roots(other)) == ({table.root}, {by.root})]
+    return any(is_indexed(table.rows, _at_top(own), other) for own, other in between)
 
 
 def _split(conditions: list[Node], roots: set[str]) -> tuple[list[Node], list[Node]]:

@@ -32,6 +32,10 @@ class Equality(NamedTuple):
     outer: Node
     """The side that is about the document, in the document's own terms."""
 
+    @property
+    def has_id(self) -> bool:
+        return any(side.op == "column" and side.value.is_id for side in (self.inner, self.outer))
+
 
 @dataclass(frozen=True)
 class Match:
@@ -57,9 +61,9 @@ class Match:
     def without(self, equalities: Sequence[Equality]) -> list[Node]:
         return [one for one in self.conditions if not any(one is equality.condition for equality in equalities)]
 
-    def indexed(self, scope: Scope) -> Equality | None:
+    def indexed(self) -> Equality | None:
         """The equality that an index can serve, the ID's before any other."""
-        usable = [one for one in self.equalities if is_indexed(self.rows, one.inner, _type_of(one.outer, scope))]
+        usable = [one for one in self.equalities if is_indexed(self.rows, one.inner, one.outer)]
         return min(usable, key=lambda one: not one.inner.value.is_id, default=None)
 
 
@@ -75,8 +79,8 @@ class Finish:
     """Whether a look-up is to give the rows in the order of their keys."""
 
 
-def is_indexed(rows: Relation, inner: Node, other: Value) -> bool:
-    """Whether an index finds every row in which this is equal to such a value."""
+def is_indexed(rows: Relation, inner: Node, wanted: Node) -> bool:
+    """Whether an index finds every row in which this is equal to what is wanted."""
     if inner.op != "column" or not rows.indexed:
         return False
     stored = declared(inner)
@@ -84,6 +88,7 @@ def is_indexed(rows: Relation, inner: Node, other: Value) -> bool:
         return True
     if inner.value.dotted not in rows.indexed or inner.value.text or not stored.kinds <= _INDEXED_KINDS:
         return False
+    other = _type_of(wanted)
     if is_id(other):
         return True
     # Text that is read as a number or a date has more spellings than can be looked up.
@@ -95,7 +100,10 @@ def is_indexed(rows: Relation, inner: Node, other: Value) -> bool:
 def attach(scope: Scope, match: Match, finish: Finish, name: str) -> None:
     """Give each of the scope's documents its finished rows, in this working field: an array, or null for none."""
     equalities = match.equalities
-    if equality := match.indexed(scope):
+    equality = match.indexed()
+    # Documents that share a key would each have its rows read and finished again.
+    repeats = finish.stages and not (finish.correlated or match.without(equalities))
+    if equality and (equality.has_id or not repeats):
         _look_up(scope, name, match, finish, equality)
     elif equalities:
         _sort_together(scope, name, match, finish, equalities)
@@ -208,11 +216,9 @@ def _is_stored_id(rows: Relation, column: Node) -> bool:
     return rows.id_prefix is not None and is_id(declared(column))
 
 
-def _type_of(node: Node, scope: Scope) -> Value:
-    """What is known of a value, with no stages added to the scope."""
-    return (
-        Value(None, "mixed") if node.has("aggregate", "distinct", *SUBQUERIES) else Scope(scope.text_bytes).value(node)
-    )
+def _type_of(node: Node) -> Value:
+    """What is known of a value without planning any stages for it."""
+    return Value(None, "mixed") if node.has("aggregate", "distinct", *SUBQUERIES) else Scope(0).value(node)
 
 
 def _equated(left: Value, right: Value) -> tuple[Value, Value]:

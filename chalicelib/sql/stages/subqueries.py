@@ -1,6 +1,7 @@
 """Subqueries inside an expression: one value, EXISTS and IN."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from chalicelib.sql.names.collation import collated
 from chalicelib.sql.names.tables import Table
@@ -11,14 +12,20 @@ from chalicelib.sql.stages.memory import text_bytes
 from chalicelib.sql.stages.scope import Scope, Variable, outer, variables_in
 from chalicelib.sql.stages.select import plan_select
 from chalicelib.sql.syntax.tree import Node, Select, SelectItem, branch
-from chalicelib.sql.values.columns import column_of, read
-from chalicelib.sql.values.conversions import FALSE, TRUE, UNKNOWN, Value
-from chalicelib.sql.values.mql import NOWHERE, cond, is_null, new_variable, or_else
+from chalicelib.sql.values.columns import column_of, expect_single_values, read
+from chalicelib.sql.values.comparisons import compare
+from chalicelib.sql.values.conversions import FALSE, TRUE, UNKNOWN, Value, apply
+from chalicelib.sql.values.mql import NOWHERE, cond, flattened, is_null, new_variable, or_else
 
 
 def plan_checked(select: Select, tables: list[Table]) -> QueryPlan:
     scope = Scope(text_bytes(select, tables))
     return plan_select(select, joined(tables, conditions_of(select, tables), select.expressions, scope), scope)
+
+
+def _known(value: Value) -> Node:
+    """A node for what has been compiled already."""
+    return Node("outer", Variable(new_variable(), value))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +44,8 @@ class Subquery:
             return self._first_value(scope, variables, node.position)
         if node.op == "exists":
             return self._exists(scope, variables)
+        if self.variables and not self._is_plain:
+            return self._lists(scope, variables, node)
         return self._as_plain_rows(node.position)._contains(scope, variables, node)
 
     @property
@@ -51,7 +60,7 @@ class Subquery:
         rows = plan_checked(self.select, self.tables).as_relation()
         table = Table(rows, "")
         item = SelectItem(Node("column", table.columns()[0], position=position), "")
-        return Subquery(Select((item,)), [table], self.variables, bool(self.variables))
+        return Subquery(Select((item,)), [table], (), False)
 
     def _contains(self, scope: Scope, variables: dict[str, Node], node: Node) -> Value:
         item = self.select.items[0].node
@@ -60,7 +69,11 @@ class Subquery:
         wanted = value.literal or outer(value, operand.position)
         equality = branch("compare", "=", wanted, compared)
         where = branch("and", None, *filter(None, [self.select.where, equality]))
-        given = variables if value.literal else {**variables, wanted.value.name: operand}
+        given = (
+            variables
+            if value.literal
+            else {**variables, wanted.value.name: operand if operand.op == "column" else _known(value)}
+        )
         found = replace(self, select=replace(self.select, where=where))._exists(scope, given)
         if node.op == "found":
             return found
@@ -69,6 +82,19 @@ class Subquery:
         nulls = replace(self, select=replace(self.select, items=(summary,)))._first_value(scope, variables, 1).mql
         unknown = {"$or": [nulls, {"$and": [is_null(value.mql), {"$not": is_null(nulls)}]}]}
         return Value({"$max": [found.mql, cond(unknown, UNKNOWN, FALSE)]}, "truth")
+
+    def _lists(self, scope: Scope, variables: dict[str, Node], node: Node) -> Value:
+        """IN, where the document has a list of its own."""
+        operand, compared = collated([node.args[0], self.select.items[0].node])
+        wanted = expect_single_values(scope.value(operand))
+        name = scope.new_field()
+        listing = replace(self, select=replace(self.select, items=(SelectItem(compared, ""),)))
+        [(key, field)] = listing._attach(scope, variables, name).fields.items()
+        one = expect_single_values(read(column_of(key, field, node.position, root="$this")))
+        values = {"$map": {"input": f"${name}", "in": one.mql}}
+        listed = replace(one, mql=flattened(values) if one.many else values, many=True)
+        found = apply(partial(compare, "="), wanted, listed)
+        return found.with_mql(cond({"$size": or_else(f"${name}", [])}, found.mql, FALSE))
 
     def _exists(self, scope: Scope, variables: dict[str, Node]) -> Value:
         name = scope.new_field()
@@ -86,29 +112,34 @@ class Subquery:
         return read(column_of(*next(iter(fields.items())), position, name))
 
     def _first_row(self, scope: Scope, variables: dict[str, Node], name: str) -> QueryPlan:
+        first = replace(self.select, limit=0 if self.select.limit == 0 else 1)
+        return replace(self, select=first)._attach(scope, variables, name)
+
+    def _attach(self, scope: Scope, variables: dict[str, Node], name: str) -> QueryPlan:
+        """Put the rows of its answer in a working field."""
         match = self._match(variables)
-        select = replace(self.select, where=None, limit=0 if self.select.limit == 0 else 1)
+        select = replace(self.select, where=None)
         inner = Scope(text_bytes(select, self.tables))
         plan = plan_select(select, replace(match.rows, stages=[], id_prefix=None), inner)
         correlated = bool(variables_in(select.expressions))
         totals = bool(select.aggregates) and not select.group
-        simple = totals and select.limit and not (correlated or select.having or select.offset)
+        simple = totals and select.limit != 0 and not (correlated or select.having or select.offset)
         if not (simple and self._total_by_key(scope, match, plan, name)):
             attach(scope, match, Finish(plan.pipeline(), correlated or totals), name)
         return plan
 
     def _total_by_key(self, scope: Scope, match: Match, plan: QueryPlan, name: str) -> bool:
         """Work out aggregates once for each key, and not for each document that has it. False where that cannot be."""
-        equalities, indexed = match.equalities, match.indexed(scope)
+        equalities, indexed = match.equalities, match.indexed()
         if not equalities or match.without(equalities):
             return False
-        if indexed and any(side.op == "column" and side.value.is_id for side in (indexed.inner, indexed.outer)):
+        if indexed and indexed.has_id:
             return False
         inner = Scope(text_bytes(self.select, self.tables))
         keys, row_keys = keys_of(scope, inner, equalities)
         if any(key.many for key in (*keys, *row_keys)):
             return False
-        group = tuple(Node("outer", Variable(new_variable(), key)) for key in row_keys)
+        group = tuple(map(_known, row_keys))
         items = (self.select.items[0], *(SelectItem(node, "") for node in group))
         totals = plan_select(Select(items, group=group), match.rows, inner)
         rows = replace(match.rows, stages=[*totals.stages, *totals.finish])

@@ -86,7 +86,10 @@ def conjuncts(condition: Node | None) -> list[Node]:
 
 def check_size(size: int, last: Node) -> None:
     if size > MAX_TERMS:
-        hint = "An alias counts each time that it is used, and so does the subject of a CASE or an IN."
+        hint = (
+            "An alias or a name from WITH counts each time that it is used, and so does the subject of a CASE or "
+            "an IN. A subquery counts twice."
+        )
         raise last.error(f"The query has more than {MAX_TERMS:,} terms", hint)
 
 

@@ -38,9 +38,8 @@ class Computed(Field):
 
 def shaped(value: Value, blind: bool = False) -> tuple[Mql, Field]:
     kinds = dict.fromkeys(sorted(value.kinds), 0)
-    own: dict[Kind, int]
-    own, elements = ({"array": 0}, kinds) if value.many else (kinds, {})
-    return value.mql, Computed("", own, elements, value=value.with_mql(None), blind=blind)
+    shape = Computed("", kinds, value=value.with_mql(None), blind=blind)
+    return value.mql, replace(shape, kinds={"array": 0}, elements=kinds) if value.many else shape
 
 
 def column_of(key: str, one: Field, position: int, root: str = "") -> Node:
