@@ -13,8 +13,8 @@ from chalicelib.core.errors import BadQuery, Unavailable
 from chalicelib.core.interpreter import bulk_work
 from chalicelib.core.model import Record
 from chalicelib.core.names import DEFAULT_COLLECTION
-from chalicelib.flows.query.answers import Answer, counted, prepare
-from chalicelib.flows.query.reading import Query, sources_of
+from chalicelib.flows.query.answers import Answer, counted, prepare, sources_of
+from chalicelib.flows.query.reading import Query
 from chalicelib.flows.services import Services
 from chalicelib.output.flat import columns, headers
 from chalicelib.output.formats import FORMATS

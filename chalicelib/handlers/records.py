@@ -11,10 +11,10 @@ from chalice.app import Response
 from chalicelib.core.errors import BadRequest
 from chalicelib.core.names import DEFAULT_COLLECTION, fold
 from chalicelib.flows.query import exports
-from chalicelib.flows.query.answers import prepare
+from chalicelib.flows.query.answers import prepare, sources_of
 from chalicelib.flows.query.exports import Export, describe_export, filename, find_export, request_export
 from chalicelib.flows.query.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, read_page
-from chalicelib.flows.query.reading import Query, sources_of, spelled_collection
+from chalicelib.flows.query.reading import Query, spelled_collection
 from chalicelib.handlers.accept import preferred
 from chalicelib.handlers.bodies import Json, NextPage
 from chalicelib.handlers.credentials import LINK_PARAMETER, link_secret

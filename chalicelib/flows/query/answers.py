@@ -1,20 +1,22 @@
 """Answering a query: from what it reads to batches of rows."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
 from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadQuery
 from chalicelib.core.model import NEVER, Deadline, Record
-from chalicelib.flows.query.reading import Query
+from chalicelib.flows.query.amounts import with_amounts
+from chalicelib.flows.query.reading import Query, expect_known, reading_of
 from chalicelib.flows.services import Services
 from chalicelib.output.shapes import Shaper, shaper
 from chalicelib.sql.compiler import compile_query
 from chalicelib.sql.plan import QueryPlan
-from chalicelib.sql.sources import Sources
+from chalicelib.sql.sources import Sources, Stored
 from chalicelib.sql.values.text_size import explained
 from chalicelib.store.mongo import pipelines
+from chalicelib.store.mongo.catalogs import read_catalog
 from chalicelib.store.mongo.database import Document, Table
 
 _BATCH_CELLS = 100_000
@@ -54,6 +56,33 @@ class Answer:
     def explain(self) -> Document:
         pipeline = self.plan.pipeline()
         return {"collection": self.table.name, **pipelines.explain(self.table, pipeline), "pipeline": pipeline}
+
+
+def sources_of(
+    services: Services, query: Query, deadline: Deadline = NEVER, catalog: Callable[[str], Catalog] | None = None
+) -> Sources:
+    """`catalog` gives a collection's catalog, where the caller keeps some."""
+    reading = reading_of(services, query)
+    collections, joins = {}, len(reading.collections) > 1
+    for name in dict.fromkeys(reading.collections):
+        found = catalog(name) if catalog else catalog_of(services, name, deadline)
+        if reading.ranks:
+            found = with_amounts(services, found, " ".join([query.sql, *reading.views.values()]), deadline)
+        collections[name] = Stored(found, pipelines.indexed_paths(services.database, name) if joins else frozenset())
+    return Sources(collections, reading.views, reading.spellings)
+
+
+def catalog_of(services: Services, collection: str, deadline: Deadline = NEVER) -> Catalog:
+    """The stored catalog, or for a collection that feeddock did not load, that of a full scan."""
+    catalog = read_catalog(services.database, collection)
+    if catalog is not None:
+        return catalog
+    from chalicelib.store.mongo.scan import scan_catalog
+
+    expect_known(services, collection)
+    scanned = scan_catalog(services.database, collection, deadline)
+    # The first delivery may have begun meanwhile.
+    return read_catalog(services.database, collection) or scanned
 
 
 def prepare(services: Services, query: Query, sources: Sources) -> Answer:

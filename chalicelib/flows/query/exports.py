@@ -15,8 +15,8 @@ from chalicelib.core.errors import BadConfig, Conflict, FeeddockError, Forbidden
 from chalicelib.core.model import Deadline, Record
 from chalicelib.core.problem import Problem
 from chalicelib.core.values import moment
-from chalicelib.flows.query.answers import Answer, prepare
-from chalicelib.flows.query.reading import Query, reading_of, sources_of
+from chalicelib.flows.query.answers import Answer, prepare, sources_of
+from chalicelib.flows.query.reading import Query, reading_of
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import FORMATS, Format
 from chalicelib.sql.plan import Place

@@ -3,8 +3,8 @@
 from chalicelib.core.catalog import Catalog, Field, walk
 from chalicelib.core.model import NEVER, Deadline
 from chalicelib.core.names import fold
-from chalicelib.flows.query.answers import prepare
-from chalicelib.flows.query.reading import Query, catalog_of, sources_of, view_query
+from chalicelib.flows.query.answers import catalog_of, prepare, sources_of
+from chalicelib.flows.query.reading import Query, view_query
 from chalicelib.flows.services import Services
 from chalicelib.sql.values.columns import Computed
 from chalicelib.store.mongo.database import Document

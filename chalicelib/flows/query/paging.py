@@ -16,8 +16,8 @@ from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadRequest
 from chalicelib.core.model import Deadline, Record
 from chalicelib.core.values import kind_of
-from chalicelib.flows.query.answers import Answer, prepare
-from chalicelib.flows.query.reading import Query, catalog_of, sources_of
+from chalicelib.flows.query.answers import Answer, catalog_of, prepare, sources_of
+from chalicelib.flows.query.reading import Query
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import Lines
 from chalicelib.sql.plan import Place

@@ -1,24 +1,18 @@
 """What a query reads, and whether its key may."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadConfig, Forbidden, NotFound, did_you_mean
-from chalicelib.core.model import NEVER, Deadline
 from chalicelib.core.names import DEFAULT_COLLECTION, fold
-from chalicelib.flows.query.amounts import with_amounts
 from chalicelib.flows.services import Services
 from chalicelib.sql.compiler import statement_of, view_statement
-from chalicelib.sql.sources import Sources, Stored
 from chalicelib.sql.syntax.parameters import Parameters
 from chalicelib.sql.syntax.tree import Statement
-from chalicelib.store.mongo.catalogs import loaded_collections, read_catalog, was_loaded
+from chalicelib.store.mongo.catalogs import loaded_collections, was_loaded
 from chalicelib.store.mongo.database import now
 from chalicelib.store.mongo.keys import Key
-from chalicelib.store.mongo.pipelines import indexed_paths
 
 
 @dataclass(frozen=True)
@@ -64,20 +58,6 @@ def reading_of(services: Services, query: Query) -> Reading:
     return reading
 
 
-def sources_of(
-    services: Services, query: Query, deadline: Deadline = NEVER, catalog: Callable[[str], Catalog] | None = None
-) -> Sources:
-    """`catalog` gives a collection's catalog, where the caller keeps some."""
-    reading = reading_of(services, query)
-    collections, joins = {}, len(reading.collections) > 1
-    for name in dict.fromkeys(reading.collections):
-        found = catalog(name) if catalog else catalog_of(services, name, deadline)
-        if reading.ranks:
-            found = with_amounts(services, found, " ".join([query.sql, *reading.views.values()]), deadline)
-        collections[name] = Stored(found, indexed_paths(services.database, name) if joins else frozenset())
-    return Sources(collections, reading.views, reading.spellings)
-
-
 def allow(key: Key, name: str) -> None:
     if not key.covers(name):
         raise Forbidden("This key is not for that collection.", f"It is for {', '.join(key.collections)}.")
@@ -101,25 +81,12 @@ def view_query(services: Services, name: str) -> str | None:
     return view.query if view else None
 
 
-def catalog_of(services: Services, collection: str, deadline: Deadline = NEVER) -> Catalog:
-    """The stored catalog, or for a collection that feeddock did not load, that of a full scan."""
-    catalog = read_catalog(services.database, collection)
-    if catalog is not None:
-        return catalog
-    from chalicelib.store.mongo.scan import scan_catalog
-
-    _expect_known(services, collection)
-    scanned = scan_catalog(services.database, collection, deadline)
-    # The first delivery may have begun meanwhile.
-    return read_catalog(services.database, collection) or scanned
-
-
 def spelled_collection(services: Services, name: str) -> str:
     """The collection or view that `name` means in SQL, where letter case does not count."""
     if was_loaded(services.database, name):
         return name
-    alike = [known for known in _names(services) if fold(known) == fold(name)]
-    return alike[0] if len(alike) == 1 else name
+    alike = {known for known in (*_collections(services), *services.config().views) if fold(known) == fold(name)}
+    return alike.pop() if len(alike) == 1 else name
 
 
 def _follow(services: Services, name: str, reading: Reading, within: tuple[str, ...]) -> None:
@@ -129,7 +96,7 @@ def _follow(services: Services, name: str, reading: Reading, within: tuple[str, 
     if sql is None:
         if within and not was_loaded(services.database, name):
             try:
-                _expect_known(services, name)
+                expect_known(services, name)
             except NotFound as error:
                 raise BadConfig(f"[views.{within[-1]}] query: {error.message}", error.hint) from None
         reading.collections.append(name)
@@ -142,15 +109,14 @@ def _follow(services: Services, name: str, reading: Reading, within: tuple[str, 
         reading.ranks |= statement.ranks
 
 
-def _expect_known(services: Services, collection: str) -> None:
-    known = _names(services)
+def expect_known(services: Services, collection: str) -> None:
+    known = _collections(services)
     if collection not in known:
         hint = did_you_mean(collection, known) or f"The collections are {', '.join(known)}."
         raise NotFound(f'There is no collection "{collection}".', hint)
 
 
-def _names(services: Services) -> list[str]:
-    config, stored = services.config(), services.database.list_collection_names()
-    names = {DEFAULT_COLLECTION, *config.collection_names, *config.views, *stored}
-    names.update(loaded_collections(services.database))
+def _collections(services: Services) -> list[str]:
+    named, stored = services.config().collection_names, services.database.list_collection_names()
+    names = {DEFAULT_COLLECTION, *named, *stored, *loaded_collections(services.database)}
     return sorted(name for name in names if not name.startswith(("_feeddock.", "system.")))

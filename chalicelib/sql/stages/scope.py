@@ -120,6 +120,7 @@ class Scope:
             case "column":
                 return columns.read(node)
             case "outer":
+                self._level = len(self._ahead)  # It may use any working field that there is so far.
                 return cast(Variable, node.value).value
             case "collate":
                 return self.value(node.args[0])

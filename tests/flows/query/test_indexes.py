@@ -3,9 +3,9 @@
 import json
 import re
 
-from chalicelib.flows.query.answers import prepare
+from chalicelib.flows.query.answers import prepare, sources_of
 from chalicelib.flows.query.indexes import ensure_indexes
-from chalicelib.flows.query.reading import Query, sources_of
+from chalicelib.flows.query.reading import Query
 from chalicelib.sql.plan import Place
 from chalicelib.store.mongo.pipelines import explain
 
