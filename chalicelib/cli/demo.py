@@ -40,6 +40,7 @@ def demo() -> None:
         shell = _Shell(settings.home.parent, partners.passwords)
         _first_pull(shell, partners)
         _update(shell, partners)
+        _correct(shell, partners)
         _over_http(shell, settings)
         _register(shell, partners)
     _heading("The demo has stopped its servers and removed its files. Now try a file of your own:")
@@ -93,10 +94,20 @@ def _update(shell: _Shell, partners: "Partners") -> None:
     shell.run("feeddock history 103")
 
 
+def _correct(shell: _Shell, partners: "Partners") -> None:
+    _heading("3. You correct a year. Then the studio sends the wrong one again, and the streamer drops a title.")
+    shell.run('feeddock set 101 Year=2018 --note "Its festival premiere"')
+    partners.send_next_week()
+    shell.run("feeddock pull")
+    _heading("The correction lasts, and title 201 has gone.")
+    shell.run('feeddock query "SELECT ID, Title, Year ORDER BY ID" --format table')
+    shell.run("feeddock sources 101")
+
+
 def _over_http(shell: _Shell, settings: wiring.Settings) -> None:
     from chalicelib.handlers.local import running
 
-    _heading("3. Anyone with a key can ask in SQL over HTTP.")
+    _heading("4. Anyone with a key can ask in SQL over HTTP.")
     key = shell.run("feeddock keys add website", into="KEY")
     sql = 'SELECT Title, "Release Date", Minutes, HDR WHERE Year >= 2021 ORDER BY Year'
     with running(settings, schedules=False) as address:
@@ -114,7 +125,7 @@ def _over_http(shell: _Shell, settings: wiring.Settings) -> None:
 
 
 def _register(shell: _Shell, partners: "Partners") -> None:
-    _heading("4. A company register publishes zipped XML each day, behind a client certificate. One more feed:")
+    _heading("5. A company register publishes zipped XML each day, behind a client certificate. One more feed:")
     shell.add_feeds(partners.register_feed)
     shell.run("feeddock pull register")
     sql = "SELECT ОГРН, СвНаимЮЛ.НаимЮЛСокр AS Company, СвОКВЭД.КодОКВЭД AS Code FROM companies ORDER BY 1, 3"

@@ -1,6 +1,7 @@
 """`feeddock demo`, run as a newcomer runs it."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -32,6 +33,8 @@ def test_the_demo_runs_the_whole_flow(start):
     assert '{"Title":"The Last Night Ferry","Release Date":"2023-06-02","Minutes":121,"HDR":true}' in shown
     assert "012345678905" in shown
     assert "ID is empty" in shown
+    after_the_resend = shown.partition("The correction lasts")[2].partition("$ feeddock sources")[0]
+    assert re.search(r"101 +The Salt Road +2018", after_the_resend) and "Маяк" not in after_the_resend
     assert "Alert:" not in shown
     assert "1000000000003,ООО «Лунный пиксель»,62.01" in shown
 

@@ -31,6 +31,7 @@ _STUDIO_UPDATE: Rows = [
     (103, "The Last Night Ferry", None, True),
     (104, None, date(2024, 12, 13), True),
 ]
+_STUDIO_AGAIN: Rows = [("ID", "Title", "Year"), (101, "The Salt Road", 2019), (102, "Paper Lanterns", 2021)]
 _STREAMER: Rows = [
     ("ID", "Title", "Minutes", "Language"),
     (102, None, 94, "Japanese"),
@@ -38,6 +39,7 @@ _STREAMER: Rows = [
     (201, "Маяк на закате", 88, "Russian"),
     (None, "Untitled pilot", 42, "English"),
 ]
+_STREAMER_NEXT: Rows = _STREAMER[:3]
 _ACTIVITIES = {
     "59.11": "Производство фильмов",
     "59.13": "Распространение фильмов",
@@ -81,6 +83,10 @@ class Partners:
     def send_update(self) -> None:
         _write_workbook(self.root / "studio/outbox/titles-update.xls", _STUDIO_UPDATE)
 
+    def send_next_week(self) -> None:
+        _write_workbook(self.root / "studio/outbox/titles-again.xls", _STUDIO_AGAIN)
+        _write_workbook(self.root / "streamer/outbox/catalogue.xls", _STREAMER_NEXT)
+
 
 @contextmanager
 def running_partners(folder: Path) -> Iterator[Partners]:
@@ -100,6 +106,7 @@ def running_partners(folder: Path) -> Iterator[Partners]:
         serve_https(root / "register", issue("register", authority), clients_of=authority) as https_port,
     ):
         films = "\n".join(_FTP_FEED.format(name=name, port=ftp_port, variable=variables[name]) for name in accounts)
+        films += 'mode = "snapshot"   # each of its files is its whole catalogue\n'
         yield Partners(root, films, _REGISTER_FEED.format(port=https_port), passwords)
 
 
