@@ -6,8 +6,12 @@ from itertools import permutations
 import pytest
 import xlsxwriter
 
+from chalicelib.flows.load.queue import load_waiting
+from chalicelib.flows.load.tries import MAX_TRIES
 from chalicelib.flows.operate.retention import tend
 from chalicelib.store.mongo.database import now, own
+from tests.support.deliver import act
+from tests.support.faults import Fault, let_leases_run_out, recover, under
 from tests.support.state import empty
 
 
@@ -166,3 +170,42 @@ def test_an_old_value_that_a_unique_index_refuses_stops_neither_the_rest_nor_the
     assert (result.exit_code, "could not be restored" in result.stderr) == (1, True)
     dock.load("ID,Title\n4,Four\n")
     assert titles(dock) == {"1": "Uno", "2": "Two", "3": "One", "4": "Four"}
+
+
+@pytest.mark.parametrize("dies_at", [None, "metadata.bulk_write", "_feeddock.catalogs.update_one"])
+def test_refused_records_are_not_counted_as_restored_however_often_the_undo_is_resumed(dock, dies_at):
+    dock.services.database.metadata.create_index("Title", unique=True)
+    for rows in ("1,One\n2,Two", "1,Uno\n2,Dos", "3,One"):
+        dock.load(f"ID,Title\n{rows}\n")
+    act(dock.services, "undo", "2")
+    with under(Fault(dies_at, "kill"), dock.services) as dying:
+        load_waiting(dying)
+    recover(dock.services)
+    receipt = dock.json("deliveries", 2)
+    assert (receipt["undone"]["restored"], receipt["undone"]["refused"]) == (1, 1)
+    assert '1 records could not be restored, such as "1"' in receipt["error"]
+
+
+def test_an_undo_that_keeps_dying_midway_is_rolled_back_and_frees_the_queue(dock):
+    dock.load("ID,Title\n1,One\n")
+    dock.load("ID,Title\n1,Uno\n2,Dos\n")
+    act(dock.services, "undo", "2")
+    for _ in range(MAX_TRIES):
+        let_leases_run_out(dock.services)
+        with under(Fault("metadata.bulk_write", "kill"), dock.services) as dying:
+            load_waiting(dying)
+    recover(dock.services)
+    assert "It was not undone" in dock.json("deliveries", 2)["error"]
+    assert titles(dock) == {"1": "Uno", "2": "Dos"}
+    assert (dock.json("undo", 2)["status"], titles(dock)) == ("undone", {"1": "One"})
+
+
+def test_issues_expire_with_history_but_not_a_held_files(dock):
+    dock.configure('[feeds.a]\nmode = "snapshot"')
+    nameless = ",x\n" * 150
+    for rows in ("1,One\n", ""):
+        dock.load(f"ID,Title\n{rows}{nameless}", "--feed", "a")
+    for delivery in (1, 2):
+        age(dock, delivery, days=91)
+    tend(dock.services)
+    assert [len(dock.json("deliveries", delivery, "--issues")) for delivery in (1, 2)] == [100, 150]

@@ -1,0 +1,62 @@
+"""`feeddock replay`."""
+
+from chalicelib.core.model import Deadline
+from chalicelib.core.requests import Intent, Replay
+from chalicelib.flows.correct.requests import send_request
+from chalicelib.flows.operate.sweep import sweep
+
+
+def three_weeks_under_the_wrong_name(dock):
+    dock.configure("[feeds.acme]\n[feeds.lab]")
+    dock.load("ID,Title,Runtime\n1,One,80\n2,Two,80\n3,Three,80\n", "--feed", "lab")
+    dock.load("ID,Mins\n1,91\n2,92\n3,93\n", "--feed", "acme")
+    dock.load("ID,Runtime\n2,200\n", "--feed", "lab")
+    dock.run("set", 3, "Runtime=300")
+    dock.load("ID,Mins\n4,94\n", "--feed", "acme")
+    dock.configure('[feeds.acme]\nrename = { Mins = "Runtime" }\n[feeds.lab]')
+
+
+def runtimes(dock):
+    return [record["Runtime"] for record in dock.query("ORDER BY ID")]
+
+
+def test_files_are_read_again_in_their_old_places_and_that_can_be_undone(dock):
+    three_weeks_under_the_wrong_name(dock)
+    before = dock.query()
+    receipt = dock.json("replay", "acme")
+    assert (receipt["updated"], receipt["removed_fields"], runtimes(dock)) == (4, ["Mins"], [91, 200, 300, 94])
+    assert dock.json("history", 1)[0]["action"] == "replay"
+    dock.run("undo", receipt["id"])
+    assert dock.query() == before
+
+
+def test_a_replayed_file_can_still_be_undone(dock):
+    three_weeks_under_the_wrong_name(dock)
+    dock.run("replay", "acme")
+    dock.run("undo", 2)
+    assert runtimes(dock) == [80, 200, 300, 94]
+
+
+def test_a_replay_that_runs_out_of_time_goes_on(dock):
+    three_weeks_under_the_wrong_name(dock)
+    send_request(dock.services, "acme", "metadata", Intent(request=Replay()))
+    runs = next(run for run in range(1, 20) if sweep(dock.services, Deadline.after(0)))
+    assert (runs > 2, runtimes(dock)) == (True, [91, 200, 300, 94])
+
+
+def test_a_file_that_todays_settings_cannot_read_fails_the_whole_replay(dock):
+    three_weeks_under_the_wrong_name(dock)
+    before = dock.query(), dock.json("fields")
+    dock.configure('[feeds.acme]\nid = "Asset"\n[feeds.lab]')
+    assert dock.json("replay", "acme")["status"] == "failed"
+    assert (dock.query(), dock.json("fields"), dock.services.bucket.list("staged/")) == (*before, [])
+
+
+def test_a_replay_moves_records_to_a_new_id(dock):
+    dock.configure("[feeds.acme]")
+    dock.load("ID,SKU\n1,a\n2,b\n", "--feed", "acme")
+    dock.configure('[feeds.acme]\nid = "SKU"\nid_prefix = "x:"')
+    receipt = dock.json("replay", "acme")
+    assert (receipt["inserted"], receipt["removed"]) == (2, 2)
+    assert dock.load("ID,SKU\n1,a\n", "--feed", "acme")["unchanged"] == 1
+    assert [record["SKU"] for record in dock.query("ORDER BY SKU")] == ["x:a", "x:b"]
