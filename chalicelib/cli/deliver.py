@@ -10,7 +10,6 @@ import click
 from chalicelib import wiring
 from chalicelib.cli.receipts import report
 from chalicelib.cli.terminal import author, based_on_option, dry_run_option, json_option, say, services
-from chalicelib.core.config import make_feed
 from chalicelib.core.errors import BadConfig, NotFound
 from chalicelib.core.names import CORRECTIONS, MANUAL
 from chalicelib.core.requests import Correct, Intent
@@ -27,6 +26,7 @@ from chalicelib.store.mongo import deliveries
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--feed", "feed_name", default=MANUAL, help="Read the files with this feed's settings.")
+@click.option("--preset", metavar="NAME", help="Read the files with the settings that ship for a known format.")
 @click.option("--collection", help="The collection to load into.  [default: metadata]")
 @click.option("--id", "ids", multiple=True, metavar="COLUMN", help="The ID column; repeat it for a composite key.")
 @click.option("--record", metavar="ELEMENT", help="The XML element that is one record.")
@@ -53,9 +53,8 @@ def load(
     config = dock.config()
     try:
         collection = settings_for(config, feed_name, options).collection
-        make_feed(MANUAL, options)  # to check them as those of a feeds file are
     except (BadConfig, NotFound) as error:
-        raise click.UsageError(str(error).removeprefix(f"[feeds.{MANUAL}] ")) from None
+        raise click.UsageError(str(error).removeprefix(f"[feeds.{feed_name}] ")) from None
     intent = Intent(options=options, note=note, based_on=based_on)
     if correct:
         feed_name, intent.request, intent.author = CORRECTIONS, Correct(), author()

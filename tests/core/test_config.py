@@ -2,7 +2,7 @@
 
 import pytest
 
-from chalicelib.core.config import parse_config
+from chalicelib.core.config import DeclaredField, Rules, feed_with, parse_config, presets
 from chalicelib.core.errors import BadConfig
 
 
@@ -51,3 +51,62 @@ def test_a_mistake_is_named_and_a_secret_is_not_repeated(setting, message):
         parse_config(f"[feeds.acme]\n{setting}".encode())
     assert message in str(refusal.value)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.fixture
+def preset(tmp_path, monkeypatch):
+    monkeypatch.setattr(presets, "FOLDER", tmp_path)
+    (tmp_path / "films.toml").write_text("""
+        [feed]
+        collection = "films"
+        id = "Code"
+        clear = "-"
+        types = { Year = "number", Code = "text" }
+        [collection]
+        checks = ["Year > 0"]
+        fields.Year = { min = 1888, max = 2100 }
+    """)
+
+
+def test_a_feed_wins_over_its_preset_and_that_over_the_defaults(preset):
+    config = parse_config(b"""
+        [defaults]
+        id = "Number"
+        blank = "N/A"
+        types = { Price = "number", Code = "number" }
+        [feeds.acme]
+        preset = "films"
+        clear = "NULL"
+        types = { year = "text" }
+        [feeds.other]
+        collection = "films"
+        [collections.films]
+        checks = "Price > 0"
+        fields.Year = { max = 2030 }
+    """)
+    acme, other = config.feed("acme"), config.feed("other")
+    assert (acme.id, acme.blank, acme.clear, other.id) == (("Code",), ("N/A",), "NULL", ("Number",))
+    assert acme.types == {"Price": "number", "Code": "text", "year": "text"}
+    assert acme.rules == other.rules == Rules({"Year": DeclaredField(min=1888, max=2030)}, ("Year > 0", "Price > 0"))
+
+
+def test_a_preset_for_one_load_lies_between_the_defaults_and_the_feed(preset):
+    config = parse_config(b'[defaults]\nid = "Number"\n[feeds.acme]\nclear = "NULL"')
+    feed = feed_with(config, "acme", {"preset": "films", "collection": "trial"})
+    assert (feed.id, feed.clear, feed.collection, feed.rules.checks) == (("Code",), "NULL", "trial", ("Year > 0",))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[feeds.a]\npreset = "film"', '[feeds.a] preset "film" is unknown. Did you mean "films"?'),
+        ('[feeds.a]\npreset = "../films"', "is unknown"),
+        ("[defaults]\nblanks = []", '[defaults] has the unknown key "blanks"'),
+        ('[defaults]\npgp_key = "-----BEGIN"', "[defaults] pgp_key must not hold the secret"),
+        ("[feeds.a.rules]", 'unknown key "rules"'),
+    ],
+)
+def test_a_mistake_is_named_with_its_place(preset, text, message):
+    with pytest.raises(BadConfig) as refusal:
+        parse_config(text.encode())
+    assert message in str(refusal.value)

@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 from msgspec.structs import asdict, replace
 
 from chalicelib.core import limits
-from chalicelib.core.config import Config, Feed, is_name
+from chalicelib.core.config import Config, Feed, feed_with, is_name
 from chalicelib.core.errors import NotFound
 from chalicelib.core.names import MANUAL
 from chalicelib.core.requests import Intent
@@ -85,7 +85,8 @@ def adopt(services: Services, feed: str | None = None) -> None:
         # In a folder that was copied, every file has a new version.
         is_waiting = stored.key in waiting and services.bucket.is_same(waiting[stored.key], stored)
         if not is_waiting and _is_whole(services, stored):
-            settings = services.config().feeds.get(feed_of(stored.key)) or Feed(name=MANUAL)
+            config = services.config()
+            settings = config.feeds.get(feed_of(stored.key)) or feed_with(config, MANUAL, {})
             _register(services, stored, settings.collection, _intent(services, stored))
 
 
@@ -101,11 +102,9 @@ def feed_of(key: str) -> str:
 
 def settings_for(config: Config, name: str, options: Document) -> Feed:
     """Today's settings of a feed. With no feeds set up, any name will do; otherwise a strange one may be a typo."""
-    if name in config.feeds or not is_name(name) or (config.feeds and name != MANUAL):
-        feed = config.feed(name)
-    else:
-        feed = Feed(name=name)
-    return with_options(feed, options)
+    if not is_name(name) or (config.feeds and name != MANUAL):
+        config.feed(name)
+    return feed_with(config, name, options)
 
 
 def with_options(feed: Feed, options: Document) -> Feed:

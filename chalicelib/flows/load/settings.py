@@ -2,12 +2,14 @@
 
 from msgspec.structs import replace
 
-from chalicelib.core.config import Config, Feed
+from chalicelib.core.config import Config, Feed, under_rules
 from chalicelib.core.names import CORRECTIONS
 from chalicelib.core.requests import Correct, Intent, Replay
 from chalicelib.flows.intake.landing import settings_for, with_options
+from chalicelib.flows.load.draft import Draft
 from chalicelib.merge.ranking import Ranking
 from chalicelib.store.mongo.catalogs import CollectionState
+from chalicelib.store.mongo.database import Document
 
 
 def feed_for(config: Config, name: str, collection: str, intent: Intent, state: CollectionState) -> Feed:
@@ -17,10 +19,17 @@ def feed_for(config: Config, name: str, collection: str, intent: Intent, state: 
     if isinstance(request, Correct):
         ids = {tuple(names) for names in state.feeds.values() if names}
         usual = Feed(name=CORRECTIONS, mode="merge", id=ids.pop() if len(ids) == 1 else ("ID",))
-        return replace(with_options(usual, intent.options), collection=collection)
+        return under_rules(config, replace(with_options(usual, intent.options), collection=collection))
     if isinstance(request, Replay):
-        return replace(settings_for(config, name, {}), collection=collection)
-    return Feed(name=name, collection=collection)
+        return settings_for(config, name, {"collection": collection})
+    return under_rules(config, Feed(name=name, collection=collection))
+
+
+def replayed_feed(draft: Draft, options: Document) -> Feed:
+    """The settings that a replay reads a file by, which was loaded with these options."""
+    if "preset" in options:
+        return settings_for(draft.services.config(), draft.feed.name, options | {"collection": draft.feed.collection})
+    return with_options(draft.feed, options)
 
 
 def ranking_for(config: Config, collection: str, state: CollectionState) -> Ranking:

@@ -57,9 +57,10 @@ def prepare(path: Path, bucket_name: str) -> Publication:
         if reference.startswith("secret:"):
             _check_named(reference.removeprefix("secret:"), prefix, where)
             continue
-        name = _copy_name(prefix, feed, key, table[key])
+        written = table.get(key) or tables["defaults"][key]
+        name = _copy_name(prefix, feed, key, written)
         if (value := _value_to_copy(reference, name, where)) is None:
-            kept.append(table[key])
+            kept.append(written)
         else:
             copies[name] = value
         table[key] = f"secret:{name}"

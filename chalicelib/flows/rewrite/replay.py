@@ -10,7 +10,7 @@ from chalicelib.core.errors import BadRequest
 from chalicelib.core.interpreter import bulk_work
 from chalicelib.core.receipts import ListedIssue, Outcome
 from chalicelib.core.requests import Replay
-from chalicelib.flows.intake.landing import bytes_of, with_options
+from chalicelib.flows.intake.landing import bytes_of
 from chalicelib.flows.load import states
 from chalicelib.flows.load.check import check
 from chalicelib.flows.load.draft import Draft
@@ -19,6 +19,7 @@ from chalicelib.flows.load.load import draft_of
 from chalicelib.flows.load.outcomes import load_outcome
 from chalicelib.flows.load.publish import reading_of, with_feed
 from chalicelib.flows.load.read import read
+from chalicelib.flows.load.settings import replayed_feed
 from chalicelib.flows.load.stage import said_batches
 from chalicelib.flows.load.withdrawals import Withdrawals
 from chalicelib.flows.rewrite.revision import Revision
@@ -83,7 +84,7 @@ def _read_again(whole: Draft, request: Replay, turn: int, done: list[Reading]) -
     fields = _fields_without(whole, {one.number: one.loaded_turn or 0 for one in files})
     fields = sum_fields(fields, *(reading.fields for reading in done))
     for file in (one for one in files if one.number not in finished):
-        feed, before = with_options(whole.feed, file.options), replace(whole.before, fields=fields)
+        feed, before = replayed_feed(whole, file.options), replace(whole.before, fields=fields)
         keep_issues = partial(_pass_on_issues, whole, file.file)
         draft = Draft(
             services, whole.records, feed, whole.intent, file.file, before, whole.ranking, file.number, keep_issues
