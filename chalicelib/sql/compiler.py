@@ -83,7 +83,8 @@ class _Compiler:
         self._context = Context(now, self._subquery)
 
     def plan(self, select: Select, around: Around | None = None, unwind: Sequence[str] = ()) -> QueryPlan:
-        tables = _unwound(self._tables(select, around), unwind)
+        tables = self._tables(select, around)
+        tables = _unwound(tables, unwind) if unwind else tables
         return plan_checked(*resolve(select, tables, self._context, around))
 
     def _subquery(self, node: Node, around: Around) -> Subquery:
@@ -95,12 +96,14 @@ class _Compiler:
         return Subquery(select, tables, tuple(one.value.name for one in around.variables.values()), correlated_tables)
 
     def _tables(self, select: Select, around: Around | None) -> list[Table]:
-        self._context.count(TERMS_PER_TABLE * (not select.sources), Node("name"))
+        if not select.sources:
+            self._context.count(TERMS_PER_TABLE, select.items[0].node)
+            return [Table(_ONE_ROW, "")]
         several = len(select.sources) > 1
         return [
             Table(self._rows(source, around), source.alias or "", f"{SCRATCH}j{place}" * several, source.left)
             for place, source in enumerate(select.sources)
-        ] or [Table(_ONE_ROW, "")]
+        ]
 
     def _rows(self, source: Source, around: Around | None) -> Relation:
         self._context.count(TERMS_PER_TABLE, Node("name", position=source.position))

@@ -44,7 +44,7 @@ class Relation:
     """The paths by which an index finds its rows, if it is asked before the stages."""
 
     def then(self, stages: list[Stage]) -> "Relation":
-        return replace(self, stages=[*self.stages, *stages])
+        return replace(self, stages=[*self.stages, *stages]) if stages else self
 
 
 @dataclass(frozen=True, slots=True)

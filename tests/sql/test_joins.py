@@ -80,6 +80,9 @@ def test_a_join_compares_as_a_condition_does(films, on, pairs):
             "SELECT * EXCEPT (tags, cast, Year, n.ID, at, film) FROM films f JOIN notes n ON film = f.ID AND film = 7",
             [["7", "Ёж", "love"]],
         ),
+        ("SELECT ID FROM films UNION SELECT film FROM notes WHERE film > 0 ORDER BY 1 LIMIT 1", [["1"]]),
+        ("SELECT COUNT(*) FROM (SELECT ID FROM films UNION SELECT film FROM notes WHERE film > 0)", [[4]]),
+        ("SELECT COUNT(*) FROM (SELECT at FROM notes UNION SELECT '2024-01-31')", [[3]]),
         ("SELECT ID WHERE Title = 'amelie' COLLATE NOCASE ORDER BY ID", [["1"], ["007"]]),
         ("SELECT ID WHERE Title COLLATE NOCASE IN ('ЕЖ', 'zoe\u0308')", [["7"], ["8"]]),
         ("SELECT COUNT(*) WHERE Title LIKE '%MÈL%' COLLATE NOCASE", [[2]]),
@@ -112,6 +115,15 @@ def test_with_cannot_double_a_query_without_end(films):
     with pytest.raises(BadQuery, match="200,000 terms"):
         films.answer("ID NOT IN (SELECT ID FROM films WHERE " * 30 + "1" + ")" * 30)
     assert films.rows("SELECT COUNT(*) WHERE ID IN (SELECT film FROM notes)" + " IN (SELECT 1)" * 30) == [[2]]
+
+
+def test_rows_that_crowd_on_one_value_need_an_index(store):
+    store("one", [{"ID": "1", "kind": "a"}])
+    crowd = store("crowd", [{"ID": str(n), "kind": "a", "text": "x" * 2**20} for n in range(60)])
+    sql = "SELECT COUNT(text) FROM one LEFT JOIN crowd USING (kind)"
+    assert "indexes" in crowd.outcome(sql)
+    crowd.table.create_index("kind")
+    assert crowd.rows(sql) == [[60]]
 
 
 @pytest.fixture(scope="module")

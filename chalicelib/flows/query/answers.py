@@ -14,7 +14,8 @@ from chalicelib.output.shapes import Shaper, shaper
 from chalicelib.sql.compiler import compile_query
 from chalicelib.sql.plan import QueryPlan
 from chalicelib.sql.sources import Sources, Stored
-from chalicelib.sql.values.text_size import explained
+from chalicelib.sql.stages import matching
+from chalicelib.sql.values import text_size
 from chalicelib.store.mongo import pipelines
 from chalicelib.store.mongo.catalogs import read_catalog
 from chalicelib.store.mongo.database import Document, Table
@@ -50,7 +51,7 @@ class Answer:
 
     def _told(self, error: BadQuery) -> BadQuery:
         """MongoDB's own words, which come with no hint, may quote a value that a view leaves out."""
-        error = explained(error)
+        error = matching.explained(text_size.explained(error))
         return BadQuery("MongoDB could not work out the answer.") if self.hides and not error.hint else error
 
     def explain(self) -> Document:

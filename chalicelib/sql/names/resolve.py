@@ -61,9 +61,11 @@ def resolve(
         tables[place] = _with_using(source, tables[:place], tables[place]) if source.using else tables[place]
     names = _Names(tables, context, around)
     if len(select.sources) == 1 and isinstance(select.sources[0].rows, str):
-        names.unaliased = [replace(tables[0], name=select.sources[0].rows)]
+        names.unaliased = [Table(tables[0].rows, select.sources[0].rows)]
     whole = select.items == (STAR,) and len(tables) == 1 and not around and not select.distinct
-    plain = whole and not (select.group or select.having or select.order)
+    # A wide table's columns are listed only if a term needs them: a position or an aggregate may.
+    by_name = all(one.node.op == "name" for one in select.order)
+    plain = whole and by_name and not (select.group or select.having)
     items = [] if plain else [one for item in select.items for one in names.expand(item)]
     names.aliases = {fold(item.name): item.node for item in reversed(items) if item.aliased}
     for place, source in enumerate(select.sources):

@@ -1,7 +1,7 @@
 """What stands after FROM, and which of those tables a name belongs to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from chalicelib.core.catalog import Fields
 from chalicelib.core.errors import BadQuery, did_you_mean
@@ -34,7 +34,9 @@ class Table:
         return [self._placed(Path((key,), (one,))) for key, one in starred(self.rows.fields).items()]
 
     def _placed(self, path: Path) -> Path:
-        return replace(path.under(self.root), is_id=path.keys == (self.rows.id_key,) and not path.element)
+        if path.keys == (self.rows.id_key,) and not path.element:
+            return Path(path.keys, path.steps, self.root, is_id=True)
+        return path.under(self.root) if self.root else path
 
 
 def starred(fields: Fields) -> Fields:

@@ -47,9 +47,10 @@ def narrowed(rows: Relation, used: Iterable[Node], root: str = "") -> Relation:
 
 def _own_rows(rows: Relation, conditions: list[Node], scope: Scope) -> Relation:
     rows = filtered(rows, conditions, scope)
+    if not any(one.has(*SUBQUERIES) for one in conditions) and not scope.reordered:
+        return rows
     # A subquery behind an index would run again for each look-up.
-    indexed = frozenset() if any(one.has(*SUBQUERIES) for one in conditions) else rows.indexed
-    return replace(rows, indexed=indexed, streams=rows.streams and not scope.reordered)
+    return replace(rows, indexed=frozenset(), streams=rows.streams and not scope.reordered)
 
 
 def _table_rows(table: Table, conditions: list[Node], used: list[Node], scope: Scope) -> Relation:

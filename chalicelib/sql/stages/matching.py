@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from chalicelib.core.errors import BadQuery
 from chalicelib.core.values import Kind
 from chalicelib.sql.plan import Relation, sort_by
 from chalicelib.sql.stages.filters import filtered
@@ -155,6 +156,14 @@ def merge(
         ]
     scope.reordered = True
     scope.run(stages)
+
+
+def explained(error: BadQuery) -> BadQuery:
+    """MongoDB's error in our words, if one of the documents that `merge` gathers was too large for it."""
+    if f"First element: {_MARK}" not in error.message:
+        return error
+    hint = "Add the joined field to its collection's indexes, or select fewer of that collection's columns."
+    return BadQuery("Too many rows share one value for a join without an index.", hint)
 
 
 def _look_up(scope: Scope, name: str, match: Match, finish: Finish, equality: Equality) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from chalicelib.sql.names.collation import collated
+from chalicelib.sql.names.paths import Path
 from chalicelib.sql.names.tables import Table
 from chalicelib.sql.plan import QueryPlan
 from chalicelib.sql.stages.joins import conditions_of, joined, narrowed
@@ -12,7 +13,7 @@ from chalicelib.sql.stages.memory import text_bytes
 from chalicelib.sql.stages.scope import Scope, Variable, outer, variables_in
 from chalicelib.sql.stages.select import plan_select
 from chalicelib.sql.syntax.tree import Node, Select, SelectItem, branch
-from chalicelib.sql.values.columns import column_of, expect_single_values, read
+from chalicelib.sql.values.columns import expect_single_values, read
 from chalicelib.sql.values.comparisons import compare
 from chalicelib.sql.values.conversions import FALSE, TRUE, UNKNOWN, Value, apply
 from chalicelib.sql.values.mql import NOWHERE, cond, flattened, is_null, new_variable, or_else
@@ -21,6 +22,12 @@ from chalicelib.sql.values.mql import NOWHERE, cond, flattened, is_null, new_var
 def plan_checked(select: Select, tables: list[Table]) -> QueryPlan:
     scope = Scope(text_bytes(select, tables))
     return plan_select(select, joined(tables, conditions_of(select, tables), select.expressions, scope), scope)
+
+
+def _only_column(plan: QueryPlan, root: str, position: int) -> Value:
+    """The value in a row of the answer, which is at `root`."""
+    [(key, one)] = plan.fields.items()
+    return read(Node("column", Path((key,), (one,), root, is_id=key == plan.id_key), position=position))
 
 
 def _known(value: Value) -> Node:
@@ -89,8 +96,7 @@ class Subquery:
         wanted = expect_single_values(scope.value(operand))
         name = scope.new_field()
         listing = replace(self, select=replace(self.select, items=(SelectItem(compared, ""),)))
-        [(key, field)] = listing._attach(scope, variables, name).fields.items()
-        one = expect_single_values(read(column_of(key, field, node.position, root="$this")))
+        one = expect_single_values(_only_column(listing._attach(scope, variables, name), "$this", node.position))
         values = {"$map": {"input": f"${name}", "in": one.mql}}
         listed = replace(one, mql=flattened(values) if one.many else values, many=True)
         found = apply(partial(compare, "="), wanted, listed)
@@ -107,9 +113,9 @@ class Subquery:
 
     def _first_value(self, scope: Scope, variables: dict[str, Node], position: int) -> Value:
         name = scope.new_field()
-        fields = self._first_row(scope, variables, name).fields
+        plan = self._first_row(scope, variables, name)
         scope.run([{"$set": {name: {"$first": f"${name}"}}}])
-        return read(column_of(*next(iter(fields.items())), position, name))
+        return _only_column(plan, name, position)
 
     def _first_row(self, scope: Scope, variables: dict[str, Node], name: str) -> QueryPlan:
         first = replace(self.select, limit=0 if self.select.limit == 0 else 1)

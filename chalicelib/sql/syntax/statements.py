@@ -15,7 +15,7 @@ _WRITES = words("INSERT UPDATE DELETE REPLACE MERGE UPSERT CREATE ALTER DROP TRU
 _JOINS = words("JOIN INNER LEFT RIGHT FULL CROSS NATURAL ON USING")
 _MISSING_CLAUSES = {
     "INTERSECT": ("INTERSECT", "Use IN or EXISTS with a subquery."),
-    "EXCEPT": ("EXCEPT between two queries", "Use NOT EXISTS with a subquery."),
+    "EXCEPT": ("EXCEPT between two queries", "Use NOT EXISTS. To leave out columns, write * EXCEPT (name)."),
     "INTO": ("SELECT INTO", "Queries only read."),
     "FETCH": ("FETCH FIRST", "Use LIMIT."),
     "WINDOW": ("WINDOW", "Use GROUP BY."),

@@ -42,10 +42,6 @@ def shaped(value: Value, blind: bool = False) -> tuple[Mql, Field]:
     return value.mql, replace(shape, kinds={"array": 0}, elements=kinds) if value.many else shape
 
 
-def column_of(key: str, one: Field, position: int, root: str = "") -> Node:
-    return Node("column", Path((key,), (one,), root), position=position)
-
-
 def declared(column: Node) -> Value:
     """The type of a field, with the kinds that are stored in it as strays."""
     path: Path = column.value
