@@ -1,4 +1,4 @@
-"""`feeddock deliveries`, `feeds`, `fields` and `history`."""
+"""`feeddock deliveries`, `feeds`, `dismiss`, `fields` and `history`."""
 
 import sys
 from collections.abc import Sequence
@@ -57,10 +57,35 @@ def feeds(as_json: bool) -> None:
     found = msgspec.to_builtins(feed_statuses(services()))
     if not as_json:
         for feed in found:
+            feed["state"], feed["error"] = ", ".join(feed["states"]), feed["check_error"]
             last = feed["last_delivery"]
             feed["last_delivery"] = last and f"{last['received']} {last['file']} ({last['status']})"
     columns = ("name", "collection", "state", "last_check", "last_delivery", "error")
     _show(found, as_json, columns, "No feeds yet: add them to feeds.toml.")
+    if not as_json and any(feed["problems"] for feed in found):
+        say("\nProblems stay until `feeddock retry ID` mends them, or `feeddock dismiss ID` drops them.")
+        problems = [{"feed": feed["name"], **problem} for feed in found for problem in feed["problems"]]
+        _show(problems, False, ("feed", "delivery", "received", "file", "reason"), "")
+        if earlier := sum(feed["problem_count"] for feed in found) - len(problems):
+            say(f"And {earlier:,} earlier.")
+
+
+@click.command()
+@click.argument("delivery_ids", metavar="[ID]...", nargs=-1)
+@click.option("--feed", help="Dismiss all of this feed's problems.")
+@json_option
+def dismiss(delivery_ids: tuple[str, ...], feed: str | None, as_json: bool) -> None:
+    """Stop showing deliveries as problems of their feeds."""
+    from chalicelib.flows.operate import feed_health
+
+    if bool(delivery_ids) == bool(feed):
+        raise click.UsageError("Give either deliveries' IDs or --feed.")
+    dock = services()
+    chosen = [get(dock.database, delivery_id) for delivery_id in delivery_ids]
+    if feed:
+        chosen = feed_health.open_problems(dock.database, [dock.config().feed(feed)])
+    feed_health.dismiss(dock.database, chosen)
+    _show(list(map(receipt, chosen)), as_json, ("id", "feed", "file", "status"), "The feed has no problems.")
 
 
 @click.command()

@@ -22,6 +22,7 @@ _MODULES = {
     "keys": "keys",
     "deliveries": "lookups",
     "feeds": "lookups",
+    "dismiss": "lookups",
     "fields": "lookups",
     "history": "lookups",
     "undo": "actions",

@@ -6,20 +6,38 @@ from msgspec import Struct
 
 from chalicelib.core.receipts import BriefReceipt
 
+FeedState = Literal["failing", "holding", "late", "healthy"]
+
 
 class DayRows(Struct):
     date: str
     rows: int
 
 
+class Problem(Struct):
+    """A delivery whose data is missing, and why."""
+
+    delivery: str
+    file: str
+    received: str | None
+    reason: str
+
+
 class FeedStatus(Struct, kw_only=True):
-    """A feed's state at a glance. `held` counts deliveries, and `expect_every` is in seconds."""
+    """A feed's state at a glance. `state` is the gravest of `states`, and `problems` are the newest.
+
+    `error` is `check_error` or else the newest problem's. `held` counts deliveries, and `expect_every` is in seconds.
+    """
 
     name: str
     collection: str
     url: str | None
-    state: Literal["failing", "holding", "late", "healthy"]
+    state: FeedState
+    states: list[FeedState]
     error: str | None
+    check_error: str | None
+    problems: list[Problem]
+    problem_count: int
     held: int
     last_check: str | None
     last_delivery: BriefReceipt | None

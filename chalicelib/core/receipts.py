@@ -85,6 +85,14 @@ class UndoOutcome(Struct, frozen=True):
     time: str | UnsetType = UNSET
 
 
+class Choices(Struct):
+    """What a file offers for `id`, `record` and `encoding`. Each encoding comes with some words as it reads them."""
+
+    columns: list[str] = []
+    elements: list[str] = []
+    encodings: dict[str, str] = {}
+
+
 class BriefReceipt(Counts):
     """A receipt without its lists of issues, changes and sheets."""
 
@@ -100,6 +108,7 @@ class BriefReceipt(Counts):
     finished: str | None = None
     approved: bool = False
     retry_of: str | None = None
+    retried_as: str | None = None
     author: str | None = None
     note: str | None = None
     undone: UndoOutcome | None = None
@@ -109,7 +118,7 @@ class BriefReceipt(Counts):
 
 
 class Receipt(BriefReceipt):
-    """The last three are in previews only. `digest` stands for the outcome, and an action can be `based_on` it."""
+    """The last four are in previews only. `digest` stands for the outcome, and an action can be `based_on` it."""
 
     issues: list[ListedIssue] = []
     changes: list[PathChange] = []
@@ -118,6 +127,7 @@ class Receipt(BriefReceipt):
     would_hold: bool | UnsetType = UNSET
     newer_values: int | UnsetType = UNSET
     digest: str | UnsetType = UNSET
+    choices: Choices | UnsetType = UNSET
 
 
 class Preview(Struct, frozen=True):

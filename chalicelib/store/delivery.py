@@ -102,6 +102,10 @@ class Delivery(Intent, kw_only=True):
     error: str | None = None
     untold: bool = False
     """Whether an alert about it is due."""
+    retried_as: str | None = None
+    """The id of its latest retry."""
+    dismissed: bool = False
+    """Whether a person has taken its problem off its feed."""
     finished: datetime | None = None
     loaded_turn: int | None = None
     undone: UndoOutcome | None = None

@@ -1,5 +1,7 @@
 import os
+import zipfile
 
+import openpyxl
 from playwright.sync_api import expect
 
 from tests.console.steps import choose, drop, press, titles
@@ -54,3 +56,55 @@ def test_a_file_that_cannot_be_read_is_named_as_the_cause(dock, page, visit):
         folder = {"items": [], "files": [str(dock.folder)], "dragOperationsMask": 1}
         browser.send("Input.dispatchDragEvent", {"type": step, "x": 300, "y": 300, "data": folder})
     expect(page.get_by_role("alert")).to_contain_text("is a folder")
+
+
+def test_the_id_the_element_and_the_encoding_are_chosen_from_the_file(dock, page, visit):
+    book = openpyxl.Workbook()
+    for row in (["Catalogue"], ["show_id", "land", "title"], ["s1", "FR", "One"], ["s1", "DE", "Eins"]):
+        book.active.append(row)
+    book.save(dock.folder / "shows.xlsx")
+    films = dock.file("films.zip", b"")
+    with zipfile.ZipFile(films, "w") as archive:
+        archive.writestr("a.xml", "<All><Film><Code kind='x'>f1</Code><title>Two</title></Film></All>")
+    french = dock.file("french.csv", "No,title\nc1,Amélie\n".encode("cp1252"))
+    wrapped = dock.file("wrapped.json", '{"items": [{"code": "j1", "title": "Three"}]}')
+    for path, choices in [
+        (dock.folder / "shows.xlsx", {"ID column": "show_id", "With": "land"}),
+        (films, {"Record element": "Film", "ID column": "Code"}),
+        (french, {"Encoding": "windows-1252: Amélie", "ID column": "No"}),
+        (wrapped, {"Record element": "items", "ID column": "code"}),
+    ]:
+        visit("upload")
+        choose(page, path)
+        for label, choice in choices.items():
+            page.get_by_label(label, exact=True).select_option(label=choice)
+        press(page, "Load file")
+        expect(page.locator("h1")).to_have_text(f"{path.name} Loaded")
+    assert {row["title"] for row in dock.query("SELECT title")} == {"One", "Eins", "Two", "Amélie", "Three"}
+
+
+def test_a_dry_run_or_an_approval_that_is_out_of_date_writes_nothing(dock, page, visit):
+    dock.load(titles(1999))
+    visit("upload")
+    choose(page, dock.file("new.csv", titles(2001)))
+    for step, year in [("Load file", 2005), ("Approve delivery", 2007)]:
+        expect(page.get_by_role("button", name=step)).to_be_enabled()
+        dock.load(titles(year))
+        with page.expect_response(lambda response: response.request.method == "POST"):
+            press(page, step)
+        expect(page.get_by_role("alert")).to_contain_text("changed since the preview")
+        assert dock.query("SELECT DISTINCT `Release Year`") == [{"Release Year": year}]
+        press(page, "Approve")
+    press(page, "Approve delivery")
+    expect(page.locator("h1")).to_have_text("new.csv Loaded")
+
+
+def test_a_dry_run_whose_worker_died_says_so_and_can_be_tried_again(dock, page, visit, monkeypatch):
+    visit("upload")
+    with monkeypatch.context() as dying:
+        dying.setattr("chalicelib.flows.review.previews.LEASE_SECONDS", 0.5)
+        dying.setattr("chalicelib.store.mongo.previews.end_preview", lambda *_: None)
+        choose(page, dock.file("new.csv", titles(2001)))
+        expect(page.get_by_role("alert")).to_contain_text("stopped before it finished")
+    press(page, "Try again")
+    expect(page.locator(".inserted dd")).to_have_text("20")

@@ -11,6 +11,7 @@ import pytest
 import requests
 
 from chalicelib.handlers.api import Api
+from chalicelib.store.mongo.database import now
 from chalicelib.store.mongo.keys import add_key
 from tests.support.dock import csv_bytes
 
@@ -192,3 +193,40 @@ def test_an_upload_waits_until_it_is_confirmed(dock, admin):
     eventually(admin, "/deliveries/1", lambda found: found["status"] == "loaded")
     assert dock.query() == [{"ID": "1", "Title": "One"}]
     assert admin("GET", "/deliveries/1/file").content == b"ID,Title\n1,One\n"
+
+
+def test_an_upload_takes_its_own_id_and_checks_it(dock, admin):
+    assert admin("POST", "/uploads", json={"file": "a.csv", "encoding": "klingon"}).status_code == 400
+    assert admin("POST", "/uploads", json={"file": "a.csv", "id": [7]}).status_code == 400
+    upload = admin("POST", "/uploads", json={"file": "a.csv", "id": "No", "encoding": "windows-1251"}).json()
+    requests.put(upload["url"], "No,Title\n1,Солярис\n".encode("cp1251")).raise_for_status()
+    confirm = f"/uploads/{upload['id']}/confirm"
+    choices = previewed(admin, confirm)["choices"]
+    assert (choices["columns"], choices["encodings"]["windows-1251"]) == (["No", "Title"], "Солярис")
+    admin("POST", confirm).raise_for_status()
+    eventually(admin, "/deliveries/1", lambda found: found["status"] == "loaded")
+    assert dock.query() == [{"No": "1", "Title": "Солярис"}]
+
+
+def test_a_retry_is_no_sign_of_life_and_a_feed_can_be_holding_and_late(dock, admin, monkeypatch):
+    dock.configure('[feeds.acme]\nhold_above = 0.3\nexpect_every = "1h"')
+    for year in (1999, 2001):
+        dock.load(csv_bytes(["ID", "Year"], *([n, year] for n in range(20))), "--feed", "acme")
+    dock.json("retry", "1")
+    [feed] = admin("GET", "/feeds").json()
+    assert (feed["states"], feed["last_delivery"]["id"]) == (["holding"], "2")
+    assert admin("GET", "/deliveries/1").json()["retried_as"] == "3"
+    monkeypatch.setattr("chalicelib.flows.operate.feed_health.now", lambda: now() + timedelta(hours=2))
+    assert "holding, late" in dock.run("feeds").stdout
+
+
+@pytest.mark.parametrize(("mode", "left"), [("merge", ["2", "1"]), ("snapshot", [])])
+def test_only_a_later_snapshot_mends_a_failed_file(dock, admin, mode, left):
+    dock.configure(f'[feeds.acme]\nmode = "{mode}"')
+    for text in ("Title\nOne\n", "ID,Title\n,One\n", "ID\n1\n"):
+        dock.load(text, "--feed", "acme")
+    assert [problem["delivery"] for problem in dock.json("feeds")[0]["problems"]] == left
+    assert ("Every row was rejected" in dock.run("feeds").stdout) == bool(left)
+    assert admin("POST", "/deliveries/3/dismiss").status_code == 409
+    assert [one["id"] for one in dock.json("dismiss", "--feed", "acme")] == left
+    assert dock.json("feeds")[0]["states"] == ["healthy"]

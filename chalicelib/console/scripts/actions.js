@@ -4,7 +4,7 @@ import { endedPreview, post, route, startPreview } from "./api.js";
 import { fill, h } from "./dom.js";
 import { capitalised, counted, prose } from "./format.js";
 import { openDialog } from "./overlays.js";
-import { emptyFileNotice, receiptCards, undoCards } from "./receipt.js";
+import { emptyFileNotice, holdReasons, receiptCards, undoCards } from "./receipt.js";
 import { errorNotice, notice, present } from "./states.js";
 import { button } from "./widgets.js";
 
@@ -37,6 +37,7 @@ const ACTIONS = {
 export function actionButtons(receipt, onStarted) {
   return Object.entries(ACTIONS)
     .filter(([, { needs }]) => !receipt.pending && needs.includes(receipt.status))
+    .filter(([name]) => name !== "retry" || receipt.kind === "file")
     .map(([name, { symbol }]) => {
       const look = name === "approve" ? "primary" : "normal";
       return button(capitalised(name), () => confirmAction(name, receipt, onStarted), { symbol, look });
@@ -50,7 +51,7 @@ export function previewNotices(preview) {
   return [
     error && notice("bad", status === "failed" ? "This file cannot be loaded." : "Part of this file cannot be loaded.", prose(error)),
     status !== "failed" && !undone && emptyFileNotice(preview),
-    wouldHold && notice("hold", "It will be held for approval.", "It overwrites more records than its feed allows."),
+    wouldHold && notice("hold", "It will be held for approval.", holdReasons(preview)),
     newer > 0 && notice("warn", overwrites, "Those records would go back to this file’s older values."),
   ];
 }
@@ -78,17 +79,21 @@ function confirmAction(name, receipt, onStarted) {
   const { meaning, danger } = ACTIONS[name];
   openDialog("sheet", [`${capitalised(name)} `, h("bdi", receipt.file), "?"], (signal, close) => {
     const [body, problem] = [h("div.dialog-body.stack", { tabindex: 0 }), h("div.problem")];
-    const confirm = confirmButton(`${capitalised(name)} delivery`, danger ? "danger" : "primary", path, {}, problem, (queued) => {
+    const basis = {};
+    const confirm = confirmButton(`${capitalised(name)} delivery`, danger ? "danger" : "primary", path, basis, problem, (queued) => {
       close();
       onStarted(queued);
     });
     confirm.disabled = true;
     const draw = async () => {
-      const preview = await endedPreview(await startPreview(path, {}, signal), signal);
+      const id = await startPreview(path, {}, signal);
+      const preview = await endedPreview(id, signal);
       if (preview.status === "failed") return previewNotices(preview);
+      if (name !== "reject") basis.based_on = id;
       confirm.disabled = false;
       const cards = name === "undo" ? undoCards(preview.undone, preview.collection) : receiptCards(preview);
-      return [h("p", meaning), previewNotices(preview), cards];
+      const held = receipt.status === "held" && receipt.holds.length > 0 && notice("hold", "Why it was held", holdReasons(receipt));
+      return [h("p", meaning), held, name !== "reject" && previewNotices(preview), cards];
     };
     present(body, "Working out what this will do. Nothing is changed yet.", draw, signal);
     return [body, problem, h("div.dialog-foot", button("Cancel", close, { autofocus: true }), confirm)];

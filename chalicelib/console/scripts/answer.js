@@ -28,7 +28,7 @@ export async function showAnswer(place, question, toDownload, fields, signal) {
       const earlier = pages.length > 1 && (() => turnTo(pages.slice(0, -1), "Previous page"));
       if (!rows.length && !earlier) return fill(place, nothingFound(question));
       const head = h("div.card-head", pager(rows.length, first, earlier, later), answerDownloads(toDownload));
-      fill(place, head, rows.length > 0 && answerGrid(rows, first, question.collection, idFields(fields)));
+      fill(place, head, rows.length > 0 && answerGrid(rows, first, question.collection, idFields(fields, question.query)));
       if (pressed) (place.querySelector(`[title="${pressed}"]:enabled`) ?? place.lastElementChild).focus();
     } catch (error) {
       if (signal.aborted) return;

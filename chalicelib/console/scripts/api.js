@@ -30,12 +30,12 @@ export async function post(path, body = {}, signal = null) {
 }
 
 /** Gives the answer's value and headers. */
-export async function request(path, { body, signal }) {
+export async function request(path, { body, signal, method = body ? "POST" : "GET" }) {
   const key = storedKey();
   if (!key) throw signedOut();
   const headers = { "X-Api-Key": key, ...(body && { "Content-Type": "application/json" }) };
   // The browser would send the key along with a redirect, so a large answer is asked for as a link.
-  const options = { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), redirect: "manual" };
+  const options = { method, headers, body: JSON.stringify(body), redirect: "manual" };
   const { response, text } = await fetchText(API_ROOT + path, options, signal);
   if (response.status === 401) dispatchEvent(new CustomEvent("keyrefused", { detail: key }));
   if (!response.ok) throw errorIn(response, text);
@@ -60,7 +60,7 @@ export async function poll(path, isDone, signal = null) {
   for (let wait = 100, failures = 0; ; wait = Math.min(wait * 1.4, 3000)) {
     await pause(wait, signal);
     try {
-      const value = await get(path, {}, signal);
+      const value = await getAnySize(path, {}, signal);
       if (isDone(value)) return value;
       failures = 0;
     } catch (error) {

@@ -2,25 +2,26 @@
 
 import { actionButtons } from "./actions.js";
 import { addressOf, goTo } from "./address.js";
-import { get, route } from "./api.js";
+import { getAnySize, route } from "./api.js";
 import { deliveriesAddress } from "./deliveries.js";
 import { h } from "./dom.js";
 import { downloadButton } from "./downloads.js";
-import { counted, fullTime, prose } from "./format.js";
-import { emptyFileNotice, isQueued, receiptCards, statusBadge, undoCards } from "./receipt.js";
+import { capitalised, fullTime, prose } from "./format.js";
+import { emptyFileNotice, holdReasons, isQueued, receiptCards, statusBadge, undoCards } from "./receipt.js";
 import { keptFresh } from "./refresh.js";
+import { feedName } from "./sources.js";
 import { loadingState, notice } from "./states.js";
 import { backLink, pageHead } from "./widgets.js";
 
 export async function deliveryView({ parameters, signal }) {
-  const load = () => get(route`/deliveries/${parameters.get("id") || "0"}`, {}, signal);
+  const load = () => getAnySize(route`/deliveries/${parameters.get("id") || "0"}`, {}, signal);
   return h("div.page", await keptFresh("div.stack", load, deliveryPage, isQueued, signal));
 }
 
 function deliveryPage(receipt) {
   const { id, status, undone } = receipt;
   const controls = [
-    downloadButton("Original file", "the original file", route`/deliveries/${id}/file`),
+    receipt.kind === "file" && downloadButton("Original file", "the original file", route`/deliveries/${id}/file`),
     actionButtons(receipt, (queued) => goTo("delivery", { id: queued.id })),
   ];
   const title = [h("bdi", receipt.file), " ", statusBadge(receipt)];
@@ -38,27 +39,32 @@ function deliveryPage(receipt) {
   ];
 }
 
-function deliveryFacts({ id, feed, collection, received, approved, retry_of: original }) {
+function deliveryFacts({ id, kind, feed, collection, received, approved, author, retry_of: original, retried_as: retry }) {
+  const link = (other) => h("a", { href: addressOf("delivery", { id: other }) }, `delivery ${other}`);
   return h(
     "p.facts",
     h("span", `Delivery ${id}`),
     h(
       "span",
-      h("a", { href: addressOf("deliveries", { feed }) }, feed),
+      h("a", { href: addressOf("deliveries", { feed }) }, feedName(feed)),
       " → ",
       h("a", { href: addressOf("explore", { collection }) }, collection),
     ),
     fullTime(received),
+    kind !== "file" && h("span", capitalised(kind)),
+    author && h("span", `By ${author}`),
     approved && h("span", "Approved"),
-    original && h("span", "Retry of ", h("a", { href: addressOf("delivery", { id: original }) }, `delivery ${original}`)),
+    original && h("span", "Retry of ", link(original)),
+    retry && h("span", "Retried as ", link(retry)),
   );
 }
 
-function deliveryNotices({ status, error, overwritten, undone }) {
-  const overwrites = `It would overwrite values in ${counted(overwritten, "record")}, more than its feed allows.`;
-  const failure = status === "failed" ? "This file was not loaded, and no record changed." : "Something went wrong.";
+function deliveryNotices(receipt) {
+  const { status, error, note, undone } = receipt;
+  const failure = status === "failed" ? "This was not loaded, and no record changed." : "Something needs a look.";
   return [
-    status === "held" && notice("hold", "Nothing has been written yet.", `${overwrites} Look at the changes, then approve or reject it.`),
+    note && notice("plain", "Note", note),
+    status === "held" && notice("hold", "Nothing has been written yet.", holdReasons(receipt), "Look at the changes, then approve or reject it."),
     status === "rejected" && notice("plain", "This file was turned down, and no record changed.", "Below is what it would have done."),
     undone && notice("plain", ["Undone on ", fullTime(undone.time), "."], "The records are as if this file had never arrived."),
     error && notice("bad", failure, prose(error)),

@@ -1,15 +1,17 @@
 // Feeds: each partner's state at a glance, those that need attention first.
 
 import { addressOf } from "./address.js";
-import { get } from "./api.js";
+import { get, post, route } from "./api.js";
 import { h } from "./dom.js";
 import { dropTarget } from "./drops.js";
 import { counted, duration, grouped, prose, secondsUntil, timeAgo } from "./format.js";
-import { keptFresh } from "./refresh.js";
-import { emptyState } from "./states.js";
-import { badge, pageHead } from "./widgets.js";
+import { keptFresh, refreshNow } from "./refresh.js";
+import { toast } from "./overlays.js";
+import { emptyState, errorNotice } from "./states.js";
+import { badge, button, pageHead } from "./widgets.js";
 
 const FEED_STATES = ["failing", "holding", "late", "healthy"];
+const SHOWN_PROBLEMS = 3;
 const CERTIFICATE_WARNING_SECONDS = 30 * 86400;
 
 export async function feedsView({ signal }) {
@@ -21,10 +23,13 @@ function feedsPage(feeds) {
     const advice = "Add a [feeds.NAME] section to the feeds file for each partner. A single file needs no feed.";
     return emptyState("file", "No feeds yet", advice, h("a.button", { href: addressOf("upload") }, "Upload a file"));
   }
-  const groups = FEED_STATES.map((state) => feeds.filter((feed) => feed.state === state)).filter(({ length }) => length);
-  const tally = groups.map((group) => badge(group[0].state, `${group.length} ${group[0].state}`));
+  const tally = FEED_STATES.map((state) => {
+    const { length } = feeds.filter(({ states }) => states.includes(state));
+    return length > 0 && badge(state, `${length} ${state}`);
+  });
+  const ordered = FEED_STATES.flatMap((state) => feeds.filter((feed) => feed.state === state));
   const head = pageHead("Feeds", "Those that need attention come first. Drop a file on a feed to try it.", tally);
-  return [head, h("div.feeds", groups.flat().map(feedCard))];
+  return [head, h("div.feeds", ordered.map(feedCard))];
 }
 
 function feedCard(feed) {
@@ -38,7 +43,7 @@ function feedCard(feed) {
   const element = h(
     "section.card.feed",
     { "aria-label": feed.name },
-    h("header", h("h2", feed.name), badge(feed.state), h("p.aside", { title: source }, source)),
+    h("header", h("h2", feed.name), h("div.controls", feed.states.map((state) => badge(state))), h("p.aside", { title: source }, source)),
     concerns(feed),
     h("dl", facts.map(([name, value]) => [h("dt", name), h("dd", value)])),
     rowsChart(feed.rows_by_day),
@@ -54,14 +59,24 @@ function feedCard(feed) {
 
 function concerns(feed) {
   const review = h("a", { href: addressOf("deliveries", { feed: feed.name, status: "held" }) }, "Review");
+  const hidden = feed.problem_count - SHOWN_PROBLEMS;
   const left = feed.certificate_expires ? secondsUntil(feed.certificate_expires) : Infinity;
   const expiry = left > 0 ? `expires in ${duration(left, Math.floor)}` : "has expired";
   return [
-    feed.error && h("p.concern.bad", prose(feed.error)),
+    feed.check_error && h("p.concern.bad", prose(feed.check_error)),
+    feed.problems.slice(0, SHOWN_PROBLEMS).map(problemItem),
+    hidden > 0 && h("p.concern.bad", `And ${counted(hidden, "earlier problem")}.`),
     feed.held > 0 && h("p.concern.hold", `${counted(feed.held, "file")} waiting for a decision. `, review),
-    feed.state === "late" && h("p.concern.warn", `No file for over ${duration(feed.expect_every)}. Ask the partner.`),
+    feed.states.includes("late") && h("p.concern.warn", `No file for over ${duration(feed.expect_every)}. Ask the partner.`),
     left < CERTIFICATE_WARNING_SECONDS && h("p.concern.warn", `The client certificate ${expiry}. Ask for a new one.`),
   ];
+}
+
+function problemItem({ delivery: id, file, received, reason }) {
+  const dismiss = () => post(route`/deliveries/${id}/dismiss`).then(refreshNow, (error) => toast(errorNotice(error)));
+  const head = [h("a", { href: addressOf("delivery", { id }), title: file }, file), timeAgo(received)];
+  const close = button("Dismiss", dismiss, { look: "tiny", "aria-label": `Dismiss delivery ${id}` });
+  return h("div.concern.bad", h("p.concern-head", head, close), h("p", prose(reason)));
 }
 
 function rowsChart(days) {

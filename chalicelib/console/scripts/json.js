@@ -12,6 +12,10 @@ class LongNumber {
   toString() {
     return this.digits;
   }
+
+  toJSON() {
+    return JSON.rawJSON(this.digits);
+  }
 }
 
 export function parseJson(text) {

@@ -2,6 +2,7 @@
 
 import { addressOf, currentAddress, takeKeyFromAddress } from "./address.js";
 import { get } from "./api.js";
+import { conflictsView } from "./conflicts.js";
 import { deliveriesView } from "./deliveries.js";
 import { deliveryView } from "./delivery.js";
 import { fill, h } from "./dom.js";
@@ -20,6 +21,7 @@ import { button } from "./widgets.js";
 const VIEWS = new Map([
   ["explore", { title: "Explore", draw: exploreView }],
   ["record", { title: "Record", draw: recordView }],
+  ["conflicts", { title: "Conflicts", draw: conflictsView, admin: true }],
   ["feeds", { title: "Feeds", draw: feedsView, admin: true }],
   ["deliveries", { title: "Deliveries", draw: deliveriesView, admin: true }],
   ["delivery", { title: "Delivery", draw: deliveryView, admin: true, under: "deliveries" }],

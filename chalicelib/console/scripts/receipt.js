@@ -16,7 +16,7 @@ export function isQueued({ status, pending }) {
 }
 
 /** Whether a file has no row that could be loaded, and withdraws nothing either. */
-export function bringsNothing({ kind = "file", read, rejected, withdrawn }) {
+export function bringsNothing({ kind, read, rejected, withdrawn }) {
   return kind === "file" && read === rejected && !withdrawn;
 }
 
@@ -40,7 +40,10 @@ export function receiptCards(receipt, issuesButton = null) {
   const { new_fields: fields, sheets } = receipt;
   return [
     countsCard(receipt, ["read", ...ROW_OUTCOMES], ROW_OUTCOMES),
+    receipt.withdrawn > 0 && withdrawnCard(receipt),
+    receipt.outranked > 0 && outrankedNotice(receipt),
     fields.length > 0 && card("New fields", h("span.aside", grouped(fields.length)), chips(fields)),
+    goneFieldsCard(receipt),
     changesCard(receipt.changes, receipt.collection),
     receipt.issue_count > 0 && issuesCard(receipt, issuesButton),
     sheets.length > 0 && card("How the file was read", null, h("ul.sheets", sheets.map(sheetItem))),
@@ -51,9 +54,31 @@ export function undoCards(undone, collection) {
   const outcomes = ["restored", "removed", "kept"];
   return [
     countsCard(undone, outcomes, outcomes),
-    undone.removed_fields.length > 0 && card("Fields that go", null, chips(undone.removed_fields)),
+    goneFieldsCard(undone),
     changesCard(undone.changes, collection),
   ];
+}
+
+/** The reasons for which a file waits for approval, or would. */
+export function holdReasons({ holds }) {
+  return holds.map((reason) => h("span.reason", prose(reason)));
+}
+
+function withdrawnCard({ withdrawn, removed, withdrawn_ids: ids, collection }) {
+  const links = ids.map((id) => h("a", { href: addressOf("record", { collection, id }) }, id));
+  const more = withdrawn > ids.length ? [`and ${grouped(withdrawn - ids.length)} more`] : [];
+  const gone = removed > 0 && h("span.alarming", `${grouped(removed)} removed altogether.`);
+  const facts = [`The feed’s values go from ${counted(withdrawn, "record")}. `, gone];
+  return card("Withdrawn", h("span.aside", facts), chips([...links, ...more]));
+}
+
+function outrankedNotice({ outranked, collection }) {
+  const conflicts = h("a", { href: addressOf("conflicts", { collection }) }, "See the conflicts");
+  return notice("plain", `${counted(outranked, "value")} outranked.`, "A correction or another feed’s value shows instead. ", conflicts);
+}
+
+function goneFieldsCard({ removed_fields: fields }) {
+  return fields.length > 0 && card("Fields that go", null, chips(fields));
 }
 
 function countsCard(counts, names, shares) {

@@ -44,14 +44,18 @@ export async function keptFresh(look, load, draw, isBusy, signal) {
   return h("div", warning, content);
 }
 
-/** It comes early for a reader who returns to the tab. */
+export function refreshNow() {
+  document.dispatchEvent(new Event("refresh"));
+}
+
+/** It comes early when asked for, and for a reader who returns to the tab. */
 async function nextTurn(milliseconds) {
-  let wake;
+  const woken = new AbortController();
   await new Promise((resolve) => {
-    setTimeout((wake = resolve), milliseconds);
-    document.addEventListener("visibilitychange", wake);
+    setTimeout(resolve, milliseconds);
+    for (const type of ["refresh", "visibilitychange"]) document.addEventListener(type, resolve, { signal: woken.signal });
   });
-  document.removeEventListener("visibilitychange", wake);
+  woken.abort();
 }
 
 /** Like `fill`, but what was open, scrolled or focused stays so. */

@@ -4,13 +4,14 @@ import { h } from "./dom.js";
 import { prose } from "./format.js";
 import { icon } from "./icons.js";
 import { notice } from "./states.js";
+import { labelled } from "./widgets.js";
 
 export function brand() {
   return h("span.brand", h("span.logo", icon("download")), "feeddock");
 }
 
 export function signInView(problem, onKey) {
-  const key = h("input", { type: "password", id: "key", required: true, autocomplete: "current-password" });
+  const key = h("input", { type: "password", required: true, autocomplete: "current-password" });
   const lasting = h("input", { type: "checkbox" });
   const onsubmit = (event) => {
     event.preventDefault();
@@ -21,7 +22,7 @@ export function signInView(problem, onKey) {
     { onsubmit },
     h("h1", "Sign in"),
     problem && notice("bad", problem, "It may be mistyped, expired or revoked."),
-    h("div.labelled", h("label", { for: "key" }, "API key"), key),
+    labelled("API key", key),
     h("label.tick", lasting, "Stay signed in on this device"),
     h("button.button.primary", "Sign in"),
   );

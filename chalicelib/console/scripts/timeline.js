@@ -3,10 +3,19 @@
 import { addressOf } from "./address.js";
 import { h } from "./dom.js";
 import { counted, fullTime, placeInFile } from "./format.js";
-import { fullValue, oldAndNew } from "./values.js";
+import { feedName } from "./sources.js";
+import { fullValue, namedList, oldAndNew } from "./values.js";
 
 const OPEN_CHANGES = 12;
-const EVENT_TITLES = { insert: "Created from", update: "Changed by", undo: "Undo of" };
+const EVENT_TITLES = {
+  insert: "Created from",
+  update: "Changed by",
+  remove: "Removed by",
+  correct: "Correction:",
+  undo: "Undo of",
+  replay: "Read again by",
+  ranking: "Ranked anew by",
+};
 
 /** `linked` is whether the reader may open deliveries. */
 export function timeline(changes, linked) {
@@ -15,19 +24,20 @@ export function timeline(changes, linked) {
 }
 
 function timelineEvent(changes, linked) {
-  const [{ action, time, delivery, feed, file }] = changes;
+  const [{ action, time, delivery, feed, file, author, note }] = changes;
   const source = linked ? h("a", { href: addressOf("delivery", { id: delivery }) }, file) : h("bdi", file);
   // Several rows of one file may each have given some of the fields.
   const rows = Array.from(Map.groupBy(changes, placeInFile), ([place, fromRow]) => [
-    h("p.facts", fullTime(time), h("span", feed), place && h("span", place)),
+    h("p.facts", fullTime(time), h("span", author ?? feedName(feed)), place && h("span", place)),
     changeList(fromRow, action === "insert"),
   ]);
-  return h(`li.${action}`, h("h3", `${EVENT_TITLES[action]} `, source), rows);
+  return h(`li.${action}`, h("h3", `${EVENT_TITLES[action]} `, source), note && h("p", h("q", note)), rows);
 }
 
 function changeList(changes, created) {
   const show = (change) => (created ? fullValue(change.new, Infinity) : oldAndNew(change));
-  const list = h("dl.pairs", changes.map((change) => [h("dt", change.field), h("dd", show(change))]));
+  const rows = ({ field, parts, ...whole }) => (parts.length ? parts.map((part) => [part.path, show(part)]) : [[field, show(whole)]]);
+  const list = namedList(changes.flatMap(rows));
   if (changes.length <= OPEN_CHANGES) return list;
   return h("details", h("summary", counted(changes.length, "field")), list);
 }

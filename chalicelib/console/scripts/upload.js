@@ -94,5 +94,5 @@ async function sendFile(work, feed, file, startOver, signal) {
     await checkReadable([file]);
     throw error;
   });
-  return { upload: id, file: file.name };
+  return { upload: id, file: file.name, options: {} };
 }

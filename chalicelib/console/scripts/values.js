@@ -38,22 +38,25 @@ export function fullValue(value, depth = 0) {
   const entries = entriesOf(value);
   const size = counted(entries.length, Array.isArray(value) ? "item" : "field");
   const tree = h("details.tree", h("summary", h("span.size", size), h("span.glimpse", glimpse(value))));
-  const draw = () => tree.append(pairs(entries, depth + 1));
+  const draw = () => tree.append(namedList(entries.map(([name, inner]) => [name, fullValue(inner, depth + 1)])));
   tree.open = depth < OPEN_LEVELS && entries.length <= OPEN_ENTRIES;
   if (tree.open) draw();
   else tree.addEventListener("toggle", draw, { once: true });
   return tree;
 }
 
-/** Every field of a record or row, with a search box if there are many. */
 export function fieldSheet(record) {
-  const entries = entriesOf(record);
-  const list = h("div", pairs(entries, 0));
+  return fieldRows(entriesOf(record).map(([name, value]) => [name, fullValue(value)]));
+}
+
+/** Each row is a [field's name, content]. There is a search box if they are many. */
+export function fieldRows(rows) {
+  const list = h("div", namedList(rows));
   const search = (text) => {
-    const found = entries.filter(([name]) => name.toLowerCase().includes(text));
-    fill(list, found.length ? pairs(found, 0) : h("p.aside", "No field has that in its name."));
+    const found = rows.filter(([name]) => name.toLowerCase().includes(text));
+    fill(list, found.length ? namedList(found) : h("p.aside", "No field has that in its name."));
   };
-  return h("div.field-sheet", entries.length >= SEARCH_FROM_FIELDS && searchBox("Find a field", search), list);
+  return h("div.field-sheet", rows.length >= SEARCH_FROM_FIELDS && searchBox("Find a field", search), list);
 }
 
 export function oldAndNew(change) {
@@ -68,6 +71,6 @@ function entriesOf(value) {
     : namesOf(value).map((name) => [name, value[name]]);
 }
 
-function pairs(entries, depth) {
-  return h("dl.pairs", entries.map(([name, value]) => [h("dt", name), h("dd", fullValue(value, depth))]));
+export function namedList(rows) {
+  return h("dl.pairs", rows.map(([name, content]) => [h("dt", name), h("dd", content)]));
 }

@@ -41,6 +41,10 @@ export function picker(label, choices, chosen, onPick) {
   return h("label.picker", h("span", label), select);
 }
 
+export function labelled(label, input) {
+  return h("label.labelled", label, input);
+}
+
 export function searchBox(label, onInput) {
   const attributes = { type: "search", placeholder: label, "aria-label": label, spellcheck: "false" };
   const input = h("input", { ...attributes, oninput: () => onInput(input.value.trim().toLowerCase()) });

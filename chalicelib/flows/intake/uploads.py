@@ -1,11 +1,11 @@
 """Files that a person uploads. They wait outside landing/ until they are confirmed."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from datetime import timedelta
 
-from chalicelib.core.config import Feed
-from chalicelib.core.errors import Conflict
+from chalicelib.core.config import Feed, make_feed
+from chalicelib.core.errors import BadConfig, BadRequest, Conflict
 from chalicelib.core.receipts import Receipt
 from chalicelib.core.requests import Intent
 from chalicelib.flows.intake.landing import check_size, find_landed, land, settings_for
@@ -13,7 +13,7 @@ from chalicelib.flows.review.dry_runs import preview_delivery
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.objects import Stored
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo.database import now, own
+from chalicelib.store.mongo.database import Document, now, own
 
 PREFIX = "uploads/"
 WAITS = timedelta(days=1)
@@ -25,14 +25,16 @@ class Upload:
     feed: str
     collection: str
     file: str
+    options: Document = field(default_factory=dict)
+    """Settings that override the feed's."""
 
     @property
     def key(self) -> str:
         return f"{PREFIX}{self.id}"
 
 
-def start(services: Services, feed: Feed, file: str) -> Upload:
-    upload = Upload(os.urandom(16).hex(), feed.name, feed.collection, file[-500:])
+def start(services: Services, feed: Feed, file: str, options: Document) -> Upload:
+    upload = Upload(os.urandom(16).hex(), feed.name, feed.collection, file[-500:], _checked(feed.name, options))
     own(services.database, "uploads").insert_one({"_id": upload.id, **asdict(upload), "expires": now() + WAITS})
     return upload
 
@@ -40,6 +42,13 @@ def start(services: Services, feed: Feed, file: str) -> Upload:
 def find(services: Services, upload_id: str) -> Upload | None:
     found = own(services.database, "uploads").find_one({"_id": upload_id}, {"_id": 0, "expires": 0})
     return None if found is None else Upload(**found)
+
+
+def choose(services: Services, upload: Upload, options: Document) -> Upload:
+    """Change how the file is read, without sending it again."""
+    chosen = _checked(upload.feed, upload.options | options)
+    own(services.database, "uploads").update_one({"_id": upload.id}, {"$set": {"options": chosen}})
+    return replace(upload, options=chosen)
 
 
 def bytes_of(services: Services, upload: Upload) -> Stored:
@@ -51,8 +60,15 @@ def bytes_of(services: Services, upload: Upload) -> Stored:
 
 
 def preview(services: Services, upload: Upload) -> Receipt:
+    """Where the feed's own settings have not served, it has the `choices` that the file offers."""
+    from chalicelib.readers.choices import choices_in
+
+    feed, intent = _feed(services, upload), Intent(options=upload.options)
     with services.bucket.fetch(bytes_of(services, upload)) as path:
-        return preview_delivery(services, _feed(services, upload).name, upload.collection, upload.file, Intent(), path)
+        shown = preview_delivery(services, feed.name, upload.collection, upload.file, intent, path)
+        if upload.options or shown.read == shown.rejected:
+            shown.choices = choices_in(path, feed)
+    return shown
 
 
 def confirm(services: Services, upload: Upload, based_on: str | None = None) -> Delivery:
@@ -61,7 +77,8 @@ def confirm(services: Services, upload: Upload, based_on: str | None = None) -> 
     if earlier := find_landed(services, feed, upload.key):
         return earlier
     stored = bytes_of(services, upload)
-    delivery = land(services, feed.name, feed.collection, upload.file, stored, upload.key, Intent(based_on=based_on))
+    intent = Intent(options=upload.options, based_on=based_on)
+    delivery = land(services, feed.name, feed.collection, upload.file, stored, upload.key, intent)
     services.bucket.delete(stored)
     return delivery
 
@@ -72,8 +89,17 @@ def remove_abandoned(services: Services) -> None:
             services.bucket.delete(stored)
 
 
+def _checked(feed: str, options: Document) -> Document:
+    given = {name: value for name, value in options.items() if value}
+    try:
+        make_feed(feed, given)
+    except BadConfig as error:
+        raise BadRequest(error.message.removeprefix(f"[feeds.{feed}] "), error.hint) from None
+    return given
+
+
 def _feed(services: Services, upload: Upload) -> Feed:
-    feed = settings_for(services.config(), upload.feed, {})
+    feed = settings_for(services.config(), upload.feed, upload.options)
     if feed.collection != upload.collection:
         raise Conflict(f"The feed {feed.name} now fills another collection.", "Upload the file again.")
     return feed

@@ -12,9 +12,10 @@ from chalicelib.flows.services import Services
 from chalicelib.merge.digest import DIGEST_LENGTH
 from chalicelib.store.mongo import deliveries, previews
 from chalicelib.store.mongo.database import database_errors, now
+from chalicelib.store.mongo.leases import LEASE_SECONDS, hold
 from chalicelib.store.mongo.previews import SavedPreview
 
-_LONGEST_RUN = timedelta(minutes=16)
+_STOPPED = "The preview stopped before it finished: feeddock was restarted, or the file is too large for one run."
 
 
 def request_preview(services: Services, action: str, subject: str, collection: str) -> Preview:
@@ -26,6 +27,11 @@ def request_preview(services: Services, action: str, subject: str, collection: s
 
 def read_preview(services: Services, preview_id: str) -> Preview | None:
     found = previews.find_preview(services.database, preview_id)
+    if found and _is_overdue(found[0]):
+        # Whoever works on a preview holds its lease, so one that can be taken is abandoned, or has just ended.
+        with hold(services.database, "previews", preview_id) as lease:
+            if lease and (found := previews.find_preview(services.database, preview_id)) and _is_overdue(found[0]):
+                return Preview(preview_id, found[0].action, found[0].collection, "failed", _STOPPED)
     return None if found is None else _shown(*found)
 
 
@@ -42,13 +48,14 @@ def digest_of(services: Services, based_on: str, action: str, subject: str) -> s
 def run_previews(services: Services) -> None:
     while saved := previews.claim_preview(services.database):
         result: Receipt | str = "feeddock failed unexpectedly."
-        try:
-            with database_errors():
-                result = _work_out(services, saved)
-        except FeeddockError as error:
-            result = str(error)
-        finally:
-            previews.end_preview(services.database, saved, result)
+        with hold(services.database, "previews", saved.id):
+            try:
+                with database_errors():
+                    result = _work_out(services, saved)
+            except FeeddockError as error:
+                result = str(error)
+            finally:
+                previews.end_preview(services.database, saved, result)
 
 
 def _work_out(services: Services, saved: SavedPreview) -> Receipt:
@@ -62,8 +69,9 @@ def _work_out(services: Services, saved: SavedPreview) -> Receipt:
     return actions.preview(services, action, delivery)
 
 
+def _is_overdue(saved: SavedPreview) -> bool:
+    return saved.status == "running" and now() - (saved.started or now()) > timedelta(seconds=LEASE_SECONDS)
+
+
 def _shown(saved: SavedPreview, result: Receipt | None) -> Preview:
-    if saved.status == "running" and saved.started and now() - saved.started > _LONGEST_RUN:
-        error = "The preview did not finish. The file may be too large for one run."
-        return Preview(saved.id, saved.action, saved.collection, "failed", error)
     return Preview(saved.id, saved.action, saved.collection, saved.status, saved.error, result)

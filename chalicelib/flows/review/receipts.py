@@ -41,6 +41,7 @@ def _filled(shape: type[_Shape], delivery: Delivery) -> _Shape:
         finished=moment(delivery.finished),
         approved=delivery.approved,
         retry_of=delivery.retry_of,
+        retried_as=delivery.retried_as,
         author=delivery.author,
         note=delivery.note,
         undone=delivery.undone,

@@ -25,6 +25,7 @@ from chalicelib.store.mongo.overflow import pack_bytes, unpack_bytes
 _PACKED: dict[str, Any] = {"outcome": Outcome, "undone": UndoOutcome, "saved": SavedWork, "readings": list[Reading]}
 _BRIEF = {"saved": 0, "readings": 0, "settings": 0, "ranking": 0}
 _SHOWN = {"status": {"$ne": "void"}}
+_SENT = {"retry_of": None, "request": None}
 _INTENT_KEPT = timedelta(days=30)
 
 
@@ -35,6 +36,8 @@ def register(database: Database, landed: str, delivery: Delivery) -> Delivery:
         document = {**_document(database, delivery, Delivery.__struct_fields__), "landed": landed}
         try:
             _table(database).insert_one(document | ({"queue": delivery.collection} if delivery.task else {}))
+            if delivery.retry_of:
+                _table(database).update_one({"_id": int(delivery.retry_of)}, {"$set": {"retried_as": delivery.id}})
             return delivery
         except DuplicateKeyError:
             if earlier := find_landed(database, [landed]):
@@ -72,6 +75,10 @@ def dequeue(database: Database, lease: Lease, archived: list[Delivery]) -> None:
 
 def clear_flag(database: Database, delivery: Delivery, flag: Literal["untold", "interrupted"]) -> None:
     _table(database).update_one({"_id": delivery.number, "turn": delivery.turn}, {"$unset": {flag: ""}})
+
+
+def dismiss(database: Database, numbers: list[int]) -> None:
+    _table(database).update_many({"_id": {"$in": numbers}}, {"$set": {"dismissed": True}})
 
 
 def note_intent(database: Database, token: str, intent: Intent) -> None:
@@ -135,6 +142,21 @@ def flagged(database: Database, flag: Literal["untold", "interrupted"]) -> list[
     return sorted(_find(database, {flag: True, **_SHOWN}), key=lambda delivery: delivery.number)
 
 
+def troubled(database: Database, feeds: list[str]) -> list[Delivery]:
+    """Those that failed, wholly or in part, or had every row rejected, unless retried or dismissed. Newest first."""
+    all_rejected = {"outcome.rejected": {"$gt": 0}, "$expr": {"$eq": ["$outcome.rejected", "$outcome.read"]}}
+    where: Document = {"feed": {"$in": feeds}, "status": {"$in": ["failed", "loaded"]}, "retried_as": None}
+    where |= {"dismissed": {"$ne": True}, "$or": [{"error": {"$ne": None}}, all_rejected]}
+    return list(_find(database, where, _BRIEF, ("_id", -1)))
+
+
+def last_whole(database: Database, feed: str, file: str | None = None) -> Delivery | None:
+    """The partner's latest file, of this name if one is given, that was loaded with no error and no row rejected."""
+    whole = {"status": "loaded", "error": None, "outcome.read": {"$gt": 0}, "outcome.rejected": 0}
+    where = {"feed": feed, **_SENT, **whole, **({"file": file} if file else {})}
+    return next(_find(database, where, _BRIEF, ("_id", -1), 1), None)
+
+
 def standing(database: Database, collection: str, start: int = 0, feed: str | None = None) -> Iterator[Delivery]:
     """The loaded deliveries from the turn `start` on, with their readings, in order and one at a time."""
     where = {"collection": collection, "status": "loaded", **({"feed": feed} if feed else {})}
@@ -190,6 +212,7 @@ def expired_among(database: Database, turns: list[int], collection: str, cutoff:
 
 
 def latest_by_feed(database: Database, feeds: list[str]) -> dict[str, Delivery]:
+    """The last file that each partner sent. A retry or a replay is no sign of life."""
     # In this form MongoDB jumps through the index from feed to feed.
     newest: list[Document] = [
         {"$match": {"feed": {"$in": feeds}}},
@@ -197,7 +220,12 @@ def latest_by_feed(database: Database, feeds: list[str]) -> dict[str, Delivery]:
         {"$group": {"_id": "$feed", "number": {"$first": "$_id"}}},
     ]
     numbers = [found["number"] for found in _table(database).aggregate(newest)] if feeds else []
-    return {delivery.feed: delivery for delivery in get_many(database, numbers).values()} if numbers else {}
+    latest = {}
+    for last in get_many(database, numbers).values() if numbers else ():
+        earlier = {"feed": last.feed, **_SENT}
+        for sent in _find(database, earlier, _BRIEF, ("_id", -1), 1) if last.retry_of or last.request else [last]:
+            latest[sent.feed] = sent
+    return latest
 
 
 def _mine(lease: Lease, delivery: Delivery) -> Document:
@@ -234,7 +262,8 @@ def _document(database: Database, delivery: Delivery, names: Iterable[str]) -> D
         else:
             document["_id" if name == "number" else name] = msgspec.to_builtins(value, builtin_types=(datetime,))
     if "outcome" in document:
-        document["outcome"]["read"] = delivery.outcome.read  # which the chart of each feed adds up
+        # Each feed's chart and state are worked out from these.
+        document["outcome"] |= {"read": delivery.outcome.read, "rejected": delivery.outcome.rejected}
     return document
 
 
