@@ -55,13 +55,15 @@ def test_a_standalone_server_loses_no_acknowledged_write_and_becomes_a_replica_s
     home = tmp_path / "home"
     with standalone(home) as uri:
         database = connect(f"{uri}?w=1&journal=false", "bucket")
-        for number in range(50):
+        for number in range(300):
             database.films.insert_one({"_id": number})
+        # Each write has waited for the disk, and so has had a flush of its own.
+        assert database.command("serverStatus")["wiredTiger"]["log"]["log sync operations"] >= 300
     database.client.close()
     try:
         with standalone(home), MongoClient(mongod.start(home)) as client:
             assert client.admin.command("hello")["setName"]
-            assert client.feeddock.films.count_documents({}) == 50
+            assert client.feeddock.films.count_documents({}) == 300
     finally:
         mongod.stop(home)
 

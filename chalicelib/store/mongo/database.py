@@ -63,19 +63,26 @@ def connect(uri: str, bucket: str) -> Database:
             uri, serverSelectionTimeoutMS=8000, connectTimeoutMS=5000, maxIdleTimeMS=60_000, appname="feeddock"
         )
         # Whatever the URI prefers: a secondary may lag, and a load that compared with it would store wrong values.
-        # And a write that was acknowledged before it was safe could vanish in a crash, under a load that goes on.
-        safe = WriteConcern("majority", client.write_concern.document.get("wtimeout"), j=True)
-        database = client.get_default_database(read_preference=ReadPreference.PRIMARY, write_concern=safe)
+        database = client.get_default_database(read_preference=ReadPreference.PRIMARY)
     except (ConfigurationError, ValueError):
         hint = "Write it as mongodb+srv://USER:PASSWORD@HOST/DATABASE, with any symbol in the password percent-encoded."
         raise BadConfig("The MongoDB URI is malformed, names no database, or has an unknown host.", hint) from None
     try:
         with database_errors():
+            database = database.with_options(write_concern=_durable(client))
             check_format(database, bucket)
     except BaseException:
         client.close()
         raise
     return database
+
+
+def _durable(client: MongoClient[Document]) -> WriteConcern:
+    """A write that was acknowledged before it was safe could vanish in a crash, under a load that goes on."""
+    # Asked for "majority", a standalone MongoDB 8 answers before its journal is on disk, even with `j`.
+    hello = client.admin.command("hello")
+    replicates = "setName" in hello or hello.get("msg") == "isdbgrid"
+    return WriteConcern("majority" if replicates else 1, client.write_concern.document.get("wtimeout"), j=True)
 
 
 @contextmanager
