@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
@@ -58,15 +57,16 @@ class _Shell:
         """Show and run a feeddock command. With `into`, its output goes to that shell variable."""
         _prompt(f"{into}=$({line})" if into else line)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("FEEDDOCK_")}
-        done = subprocess.run(
-            [sys.executable, "-m", "chalicelib.cli", *shlex.split(line)[1:]],
-            cwd=self.folder,
-            env={**inherited, **self.variables, "PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if into else subprocess.STDOUT,
-            encoding="utf-8",
-        )
+        with _uninterrupted():
+            done = subprocess.run(
+                [sys.executable, "-m", "chalicelib.cli", *shlex.split(line)[1:]],
+                cwd=self.folder,
+                env={**inherited, **self.variables, "PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE if into else subprocess.STDOUT,
+                encoding="utf-8",
+            )
         _output(done.stderr if into else done.stdout)
         if done.returncode:
             raise FeeddockError(f"The demo stopped, because `{line}` failed.")
@@ -138,19 +138,33 @@ def _register(shell: _Shell, partners: "Partners") -> None:
 def _temporary_installation() -> Iterator[wiring.Settings]:
     handlers = {ending: signal.signal(ending, signal.default_int_handler) for ending in _ENDINGS}
     try:
-        with tempfile.TemporaryDirectory(prefix="feeddock-demo-") as folder, ThreadPoolExecutor(1) as pool:
+        with tempfile.TemporaryDirectory(prefix="feeddock-demo-") as folder:
             home = Path(folder, ".feeddock")
             try:
-                # On a thread, which Ctrl-C does not reach: a server that is half started could not be stopped.
-                pool.submit(mongod.start, home).result()
+                with _uninterrupted():
+                    mongod.start(home)
                 yield wiring.Settings(config=str(home.parent / "feeds.toml"), mongodb_uri=None, bucket=None, home=home)
             finally:
                 for ending in _ENDINGS:
                     signal.signal(ending, signal.SIG_IGN)
-                pool.submit(mongod.stop, home).result()
+                mongod.stop(home)
     finally:
         for ending, handler in handlers.items():
             signal.signal(ending, handler)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C. A process that is half started cannot be stopped, and would go on to start the database again."""
+    received: list[int] = []
+    handlers = {ending: signal.signal(ending, lambda number, _: received.append(number)) for ending in _ENDINGS}
+    try:
+        yield
+    finally:
+        for ending, handler in handlers.items():
+            signal.signal(ending, handler)
+    if received:
+        raise KeyboardInterrupt
 
 
 def _heading(text: str) -> None:

@@ -18,8 +18,12 @@ def start(tmp_path):
     (tmp_path / "temporary").mkdir()
     own = {"FEEDDOCK_MONGODB_URI": "mongodb://127.0.0.1:9/mine", "FEEDDOCK_BUCKET": "mine", "FEEDDOCK_HOME": "home"}
     environment = {**os.environ, **own, "TMPDIR": str(tmp_path / "temporary"), "PYTHONIOENCODING": "utf-8"}
-    command = [sys.executable, "-m", "chalicelib.cli", "demo"]
-    yield lambda: subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, encoding="utf-8")
+
+    def start(program=("-m", "chalicelib.cli")):
+        command = [sys.executable, *program, "demo"]
+        return subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, encoding="utf-8")
+
+    yield start
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["feeds.toml", "temporary"]
     for arguments in Path("/proc").glob("[0-9]*/cmdline"):
         with suppress(OSError):
@@ -46,3 +50,27 @@ def test_an_interrupted_demo_clears_up(start, ending):
         demo.send_signal(ending)
         assert "activities.csv" not in demo.stdout.read()
     assert demo.returncode == 1
+
+
+INTERRUPTED_WHILE_STARTING_A_COMMAND = """
+import runpy, signal, subprocess
+
+class Interrupted(subprocess.Popen):
+    def __init__(self, command, **options):
+        super().__init__(command, **options)
+        if "pull" in command:
+            print("started", self.pid, flush=True)
+            signal.raise_signal(signal.SIGINT)
+
+subprocess.Popen = Interrupted
+runpy.run_module("chalicelib.cli", run_name="__main__")
+"""
+
+
+def test_no_command_outlives_the_demo(start):
+    with start(["-c", INTERRUPTED_WHILE_STARTING_A_COMMAND]) as demo:
+        command = next(int(line.split()[1]) for line in demo.stdout if line.startswith("started"))
+        demo.stdout.read()
+    assert demo.returncode == 1
+    with pytest.raises(ProcessLookupError):
+        os.kill(command, 0)
