@@ -2,6 +2,7 @@
 
 import os
 from datetime import timedelta
+from hashlib import sha256
 
 from chalicelib.core.requests import Intent
 from chalicelib.flows.services import Services
@@ -30,7 +31,8 @@ def token_for(services: Services, feed: str, collection: str, intent: Intent, on
 
 
 def _asked(intent: Intent) -> str:
-    return repr((intent.request, intent.retry_of, intent.author, intent.note, intent.based_on))
+    asked = intent.request, intent.retry_of, intent.author, intent.note, intent.based_on
+    return sha256(repr(asked).encode()).hexdigest()
 
 
 def _is_fresh(services: Services, latest: Delivery, once: str | None) -> bool:

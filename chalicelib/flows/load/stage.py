@@ -14,7 +14,7 @@ from chalicelib.merge.batches import Batch, Role, Section
 from chalicelib.store.bucket.staged import save_batch, saved_batches
 from chalicelib.store.delivery import SavedWork
 
-MEMORY_BYTES = 64 * MB
+MEMORY_BYTES = 32 * MB
 """Batches that hold more than this are saved."""
 
 
