@@ -52,6 +52,8 @@ def print_receipt(receipt: Receipt, full: bool) -> None:
         say(f"  {'It would be held. ' if status == 'preview' else ''}{reason}", fg="yellow")
     if held:
         say(f"  Nothing was written. Run `feeddock approve {receipt.id}` or `feeddock reject {receipt.id}`.")
+    if receipt.retried_as:
+        say(f"  It was retried as delivery {receipt.retried_as}.")
     if receipt.undone:
         print_undo(receipt.undone, full)
     print_digest(receipt)

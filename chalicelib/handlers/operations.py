@@ -22,9 +22,9 @@ from chalicelib.output.formats import format_named
 
 if TYPE_CHECKING:
     from chalicelib.core.config import Feed
-    from chalicelib.flows.intake.uploads import Upload
     from chalicelib.flows.review.actions import Action
     from chalicelib.store.delivery import Delivery
+    from chalicelib.store.mongo.uploads import Upload
 
 _Found = TypeVar("_Found")
 

@@ -1,8 +1,8 @@
 """Files that a person uploads. They wait outside landing/ until they are confirmed."""
 
 import os
-from dataclasses import asdict, dataclass, field, replace
-from datetime import timedelta
+
+from msgspec.structs import replace
 
 from chalicelib.core.config import Feed, make_feed
 from chalicelib.core.errors import BadConfig, BadRequest, Conflict
@@ -13,42 +13,22 @@ from chalicelib.flows.review.dry_runs import preview_delivery
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.objects import Stored
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo.database import Document, now, own
-
-PREFIX = "uploads/"
-WAITS = timedelta(days=1)
-
-
-@dataclass(frozen=True)
-class Upload:
-    id: str
-    feed: str
-    collection: str
-    file: str
-    options: Document = field(default_factory=dict)
-    """Settings that override the feed's."""
-
-    @property
-    def key(self) -> str:
-        return f"{PREFIX}{self.id}"
+from chalicelib.store.mongo.database import Document
+from chalicelib.store.mongo.uploads import PREFIX, Upload, find_upload, save_upload
 
 
 def start(services: Services, feed: Feed, file: str, options: Document) -> Upload:
     upload = Upload(os.urandom(16).hex(), feed.name, feed.collection, file[-500:], _checked(feed.name, options))
-    own(services.database, "uploads").insert_one({"_id": upload.id, **asdict(upload), "expires": now() + WAITS})
-    return upload
+    return save_upload(services.database, upload)
 
 
 def find(services: Services, upload_id: str) -> Upload | None:
-    found = own(services.database, "uploads").find_one({"_id": upload_id}, {"_id": 0, "expires": 0})
-    return None if found is None else Upload(**found)
+    return find_upload(services.database, upload_id)
 
 
 def choose(services: Services, upload: Upload, options: Document) -> Upload:
     """Change how the file is read, without sending it again."""
-    chosen = _checked(upload.feed, upload.options | options)
-    own(services.database, "uploads").update_one({"_id": upload.id}, {"$set": {"options": chosen}})
-    return replace(upload, options=chosen)
+    return save_upload(services.database, replace(upload, options=_checked(upload.feed, upload.options | options)))
 
 
 def bytes_of(services: Services, upload: Upload) -> Stored:
