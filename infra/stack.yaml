@@ -150,6 +150,7 @@ Resources:
                 Action: [s3:GetObject, s3:GetObjectVersion, s3:GetObjectTagging, s3:GetObjectVersionTagging]
                 Resource:
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing-notes/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/processed/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/failed/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/held/*
@@ -160,6 +161,7 @@ Resources:
                 Action: [s3:PutObject, s3:PutObjectTagging, s3:AbortMultipartUpload]
                 Resource:
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing-notes/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/uploads/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/exports/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/export-requests/*
@@ -168,6 +170,7 @@ Resources:
                 Action: s3:DeleteObjectVersion
                 Resource:
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing-notes/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/uploads/*
 
   PullLogs:
@@ -197,6 +200,10 @@ Resources:
                 Effect: Allow
                 Action: [s3:PutObject, s3:AbortMultipartUpload, s3:DeleteObjectVersion]
                 Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing/*
+              - Sid: NoteWhatItLands
+                Effect: Allow
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObjectVersion]
+                Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing-notes/*
               - Sid: ReadPartnersCredentials
                 Effect: Allow
                 Action: secretsmanager:GetSecretValue
@@ -332,6 +339,8 @@ Resources:
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/held/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/uploads/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/staged/*
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing-notes/*
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/ledger/newest/*
           - Sid: Archive
             Effect: Allow
             Action: [s3:PutObject, s3:PutObjectTagging, s3:AbortMultipartUpload]
@@ -340,7 +349,7 @@ Resources:
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/failed/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/held/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/outages/*
-              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/.newest/*
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/ledger/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/staged/*
           - Sid: RemoveWhatIsArchivedElsewhere
             Effect: Allow
@@ -348,7 +357,8 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/held/*
-              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/.newest/*
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/ledger/newest/*
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing-notes/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/staged/*
           - Sid: Alert
             Effect: Allow

@@ -36,6 +36,7 @@ _MODULES = {
     "conflicts": "corrections",
     "withdraw": "corrections",
     "replay": "corrections",
+    "rebuild": "rebuild",
     "check": "settings",
     "config": "settings",
     "stop": "serve",

@@ -12,6 +12,7 @@ from chalicelib.core.requests import Intent
 from chalicelib.merge.ranking import Ranking
 from chalicelib.merge.scope import Scope
 from chalicelib.store.bucket.objects import Stored
+from chalicelib.store.mongo.remote_files import FileState
 
 Task = Literal["load", "roll back", "undo", "reject", "archive"]
 
@@ -65,6 +66,15 @@ class SavedWork(Struct, frozen=True):
     scope: Scope | None = None
 
 
+class Redo(Struct, frozen=True):
+    """What a turn decided by the history that was kept then, and a rebuild must not decide anew."""
+
+    pinned: dict[str, list[str]] = {}
+    """For `load --correct`, the keys that it pinned, by ID."""
+    replayed: list[int] = []
+    """For a replay, the deliveries whose files it read."""
+
+
 class Delivery(Intent, kw_only=True):
     number: int = field(name="_id")
     turn: int
@@ -81,6 +91,8 @@ class Delivery(Intent, kw_only=True):
     """The object that it arrived as."""
     archive: str | None = None
     """The key of its bytes once they have left landing/."""
+    pulled: FileState | None = None
+    """What the pull that landed it knew of the partner's file."""
     approved: bool = False
     settles: bool = False
     """Whether its approval shows that its feed means the same things by its IDs as the others do."""
@@ -111,6 +123,10 @@ class Delivery(Intent, kw_only=True):
     undone: UndoOutcome | None = None
     rewrites: list[tuple[int, int]] = field(default_factory=list)
     """For its replay and its undo: the turn that each reached back to, and its own."""
+    redo: Redo | None = None
+    """Set while a rebuild takes its turn again."""
+    difference: str | None = None
+    """How a rebuild came out otherwise than the ledger says, until that has been reported."""
 
     @property
     def id(self) -> str:
@@ -124,3 +140,7 @@ class Delivery(Intent, kw_only=True):
     def arrival(self) -> int:
         """Its place among the files as they first came, which no hold or retry moves."""
         return self.first_arrival or self.number
+
+
+def redo_of(intent: Intent) -> Redo | None:
+    return intent.redo if isinstance(intent, Delivery) else None

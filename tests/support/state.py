@@ -37,15 +37,35 @@ def visible(services, ids):
         "history": {record_id: history(services, record_id) for record_id in ids},
         "receipts": [{**one, **timeless, "undone": one["undone"] and {**one["undone"], "time": None}} for one in shown],
         "issues": [list(all_issues(services, get(services.database, one["id"]))) for one in shown],
-        "bucket": sorted({one.key for one in services.bucket.list("") if not one.key.startswith(("outages/", "."))}),
+        "bucket": sorted(
+            {one.key for one in services.bucket.list("") if not one.key.startswith(("outages/", "ledger/", "."))}
+        ),
     }
 
 
-def empty(services):
-    """Start again, which is quicker than making a new database."""
+def backup(database):
+    """Gives the function that restores it."""
+    saved = {name: list(database[name].find()) for name in database.list_collection_names()}
+
+    def restore():
+        for name in database.list_collection_names():
+            database[name].delete_many({})
+            if saved.get(name):
+                database[name].insert_many(saved[name])
+        catalogs._cache.clear()
+
+    return restore
+
+
+def lose_database(services):
     for name in services.database.list_collection_names():
         if name != "_feeddock.about":
             services.database[name].delete_many({})
     catalogs._cache.clear()
+
+
+def empty(services):
+    """Start again, which is quicker than making a new database."""
+    lose_database(services)
     for stored in services.bucket.list(""):
         services.bucket.delete(stored)

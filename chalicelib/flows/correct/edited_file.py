@@ -1,6 +1,7 @@
 """`load --correct`: of an export that was edited, the cells that differ from the records."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from chalicelib.flows.review.history import walk_back
 from chalicelib.merge.claims import Claim, plain_values
 from chalicelib.merge.diff import reads_the_same
 from chalicelib.merge.stored import Current
+from chalicelib.store.delivery import redo_of
 
 
 def differing_cells(draft: Draft, part: Part) -> Part:
@@ -23,9 +25,9 @@ def differing_cells(draft: Draft, part: Part) -> Part:
     for rows in part.rows:
         stored = {one: current for one, current in draft.records.fetch(rows.ids).items() if current.record}
         cells = [_differing(row, stored.get(one), fixed) for one, row in zip(rows.ids, rows.records, strict=True)]
-        earlier = _earlier_values(draft, {one: stored[one] for one, some in zip(rows.ids, cells, strict=True) if some})
+        is_stale = _stale_test(draft, {one: stored[one] for one, some in zip(rows.ids, cells, strict=True) if some})
         for record_id, number, some in zip(rows.ids, rows.numbers, cells, strict=True):
-            for key in [key for key in some if any(reads_the_same(some[key], old) for old in earlier[record_id, key])]:
+            for key in [key for key in some if is_stale(record_id, key, some[key])]:
                 issues.append(_stale(rows, number, record_id, key, some.pop(key)))
             if record_id not in stored:
                 issues.append(Issue(f'There is no record "{record_id}" to correct.', rows.sheet, number))
@@ -47,12 +49,15 @@ def _differing(row: Record, current: Current | None, fixed: set[str]) -> Record:
     return {key: Marker.CLEAR if one is None else one for key, one in differing.items()}
 
 
-def _earlier_values(draft: Draft, stored: dict[str, Current]) -> dict[tuple[str, str], list[Any]]:
+def _stale_test(draft: Draft, stored: dict[str, Current]) -> Callable[[str, str, Any], bool]:
+    """A rebuild may have more history than there was, so it goes by what was pinned."""
+    if redo := redo_of(draft.intent):
+        return lambda record_id, key, value: key not in redo.pinned.get(record_id, ())
     values = defaultdict(list)
     for _, change, _ in walk_back(draft.services.database, draft.feed.collection, stored):
         for key, old in (change.old or {}).items():
             values[change.id, key].append(old)
-    return values
+    return lambda record_id, key, value: any(reads_the_same(value, old) for old in values[record_id, key])
 
 
 def _stale(rows: Rows, number: int, record_id: str, key: str, value: Any) -> Issue:

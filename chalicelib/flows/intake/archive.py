@@ -1,12 +1,14 @@
-"""The last step of every turn: the file moves on, and the delivery leaves the queue."""
+"""The last step of every turn: the ledger records it, the file moves on, and the delivery leaves the queue."""
 
 import filecmp
 from contextlib import suppress
 
 from chalicelib.core.errors import NotFound
-from chalicelib.flows.intake.bucket_ahead import mark_archived
 from chalicelib.flows.intake.landing import archive_key, bytes_of
+from chalicelib.flows.intake.ledger_turns import record_turns
 from chalicelib.flows.services import Services
+from chalicelib.store.bucket.landing_notes import drop_notes
+from chalicelib.store.bucket.objects import Stored
 from chalicelib.store.bucket.staged import discard_batches
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo import deliveries
@@ -16,28 +18,39 @@ _FOLDERS = {"loaded": "processed", "undone": "processed", "held": "held", "faile
 
 
 def archive(services: Services, lease: Lease, done: list[Delivery]) -> list[Delivery]:
-    mark_archived(services.bucket, done[-1].turn)
-    for delivery in done:
-        # A replay's batches are what it said, so they stay for as long as its journal.
-        if delivery.resumable and (delivery.kind != "replay" or delivery.status == "failed"):
-            discard_batches(services.bucket, delivery.collection, delivery.turn)
-        delivery.task, delivery.archive = None, _move(services, delivery)
+    places = [_place(services, delivery) for delivery in done]
+    record_turns(services, done, places)
+    landed = [delivery.stored for delivery in done if delivery.stored and not delivery.archive]
+    for delivery, place in zip(done, places, strict=True):
+        discard_spent_batches(services, delivery)
+        if place and place != delivery.archive:
+            with suppress(NotFound):
+                move_file(services, delivery, bytes_of(services, delivery), place)
+        delivery.task, delivery.archive = None, place
+    drop_notes(services.bucket, landed)
     deliveries.dequeue(services.database, lease, done)
     return done
 
 
-def _move(services: Services, delivery: Delivery) -> str | None:
+def discard_spent_batches(services: Services, delivery: Delivery) -> None:
+    """A replay's batches are what it said, so they stay."""
+    if delivery.resumable and (delivery.kind != "replay" or delivery.status == "failed"):
+        discard_batches(services.bucket, delivery.collection, delivery.turn)
+
+
+def move_file(services: Services, delivery: Delivery, stored: Stored, key: str) -> None:
+    if delivery.status == "failed":
+        services.bucket.put(f"{key}.error.txt", [f"{delivery.error}\n".encode()])
+    services.bucket.move(stored, key)
+
+
+def _place(services: Services, delivery: Delivery) -> str | None:
     if delivery.status == "void" or delivery.stored is None:
         return None
     key = archive_key(_FOLDERS[delivery.status], delivery)
     if delivery.archive and delivery.archive.split("/")[0] == key.split("/")[0]:
         return delivery.archive
-    key = _free_key(services, delivery, key)
-    with suppress(NotFound):
-        services.bucket.move(bytes_of(services, delivery), key)
-    if delivery.status == "failed":
-        services.bucket.put(f"{key}.error.txt", [f"{delivery.error}\n".encode()])
-    return key
+    return _free_key(services, delivery, key)
 
 
 def _free_key(services: Services, delivery: Delivery, key: str) -> str:

@@ -8,7 +8,7 @@ the same delivery. Any other object in landing/<feed>/ is known by its key and v
 import hashlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote, unquote
 
 from msgspec.structs import asdict, replace
@@ -20,10 +20,13 @@ from chalicelib.core.names import MANUAL
 from chalicelib.core.requests import Intent
 from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.services import Services
-from chalicelib.store.bucket.objects import Stored, is_tagged
+from chalicelib.store.bucket.landing_notes import LandingNote, drop_notes, read_note, write_note
+from chalicelib.store.bucket.objects import Bucket, Stored, is_tagged
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo import deliveries
-from chalicelib.store.mongo.database import Document, now
+from chalicelib.store.mongo.database import Database, Document, now
+from chalicelib.store.mongo.pull_tokens import last_landings, offered_under
+from chalicelib.store.mongo.remote_files import FileState
 
 LANDING = "landing/"
 WAKE = f"{LANDING}.wake/"
@@ -42,12 +45,19 @@ def land(
 ) -> Delivery:
     """Put bytes, or a copy of an object, into landing/ and register them. One token gives one delivery, ever."""
     check_not_ahead(services.database, services.bucket)
-    digest, intent = _digest(token or os.urandom(16).hex()), intent or Intent()
-    if intent != Intent():
-        deliveries.note_intent(services.database, digest, intent)
-    key = f"{LANDING}{feed}/@{digest}-{os.urandom(4).hex()}/{_key_name(name)}"
-    stored = services.bucket.copy(chunks, key) if isinstance(chunks, Stored) else services.bucket.put(key, chunks)
-    return _register(services, stored, collection, intent)
+    key = f"{LANDING}{feed}/@{_digest(token or os.urandom(16).hex())}-{os.urandom(4).hex()}/{_key_name(name)}"
+    note = LandingNote(intent or Intent())
+
+    def then_note(content: Iterable[bytes]) -> Iterator[bytes]:
+        """The note is there before the object is, and only if all the bytes came."""
+        yield from content
+        note.pulled = offered_under(services.database, token) if token else None
+        write_note(services.bucket, key, note)
+
+    if isinstance(chunks, Stored):
+        write_note(services.bucket, key, note)
+        return _register(services, services.bucket.copy(chunks, key), collection, note)
+    return _register(services, services.bucket.put(key, then_note(chunks)), collection, note)
 
 
 def register_request(services: Services, feed: str, collection: str, name: str, intent: Intent) -> Delivery:
@@ -62,18 +72,22 @@ def find_landed(services: Services, feed: Feed, token: str) -> Delivery | None:
     return deliveries.find_landed(services.database, [identity]).get(identity)
 
 
+def pulled_by_identity(database: Database) -> dict[str, FileState]:
+    """What pulls know of each partner's file, under the identity of its latest delivery."""
+    return {_identity(state.feed, _digest(token)): state for token, state in last_landings(database)}
+
+
 def refuse(services: Services, feed: Feed, name: str, reason: str, token: str) -> Delivery:
     """Record a failed delivery for a file whose bytes could not be had."""
     failed = _waiting(feed.name, feed.collection, unquote(_key_name(name)), Intent())
-    failed.status, failed.task, failed.error, failed.finished, failed.untold = "failed", None, reason, now(), True
+    failed.status, failed.error, failed.finished, failed.untold = "failed", reason, now(), True
+    failed.task = "archive"  # which writes it into the ledger
     return deliveries.register(services.database, _identity(feed.name, _digest(token)), failed)
 
 
 def adopt(services: Services, feed: str | None = None) -> None:
     """Register whatever lies in landing/, or in one feed's part of it, and is not yet a delivery."""
-    listed = services.bucket.list(f"{LANDING}{feed}/" if feed else LANDING)
-    # Names with a leading dot are wake-up calls, or the temporary files of rsync and the like.
-    objects = [stored for stored in listed if is_tagged(stored.key) or "/." not in stored.key]
+    objects = landed_objects(services.bucket, feed)
     known = deliveries.find_landed(services.database, [_identity_of(one) for one in objects]) if objects else {}
     new = [one for one in objects if (delivery := known.get(_identity_of(one))) is None or delivery.stored != one]
     if not new:
@@ -87,7 +101,13 @@ def adopt(services: Services, feed: str | None = None) -> None:
         if not is_waiting and _is_whole(services, stored):
             config = services.config()
             settings = config.feeds.get(feed_of(stored.key)) or feed_with(config, MANUAL, {})
-            _register(services, stored, settings.collection, _intent(services, stored))
+            _register(services, stored, settings.collection, read_note(services.bucket, stored.key))
+
+
+def landed_objects(bucket: Bucket, feed: str | None = None) -> list[Stored]:
+    listed = bucket.list(f"{LANDING}{feed}/" if feed else LANDING)
+    # Names with a leading dot are wake-up calls, or the temporary files of rsync and the like.
+    return [stored for stored in listed if is_tagged(stored.key) or "/." not in stored.key]
 
 
 def wake(services: Services) -> None:
@@ -135,12 +155,6 @@ def archive_key(folder: str, delivery: Delivery) -> str:
     return f"{folder}/{delivery.feed}/{delivery.id}/{_key_name(delivery.file.rpartition('/')[2], escape=False)}"
 
 
-def _intent(services: Services, stored: Stored) -> Intent:
-    """What `land` noted for whoever registers the object. One that it did not land has no note."""
-    digest = _digest_in(stored.key)
-    return deliveries.noted_intent(services.database, digest) if digest else Intent()
-
-
 def _waiting(feed: str, collection: str, name: str, intent: Intent) -> Delivery:
     return Delivery(
         number=0,
@@ -159,13 +173,14 @@ def _is_whole(services: Services, stored: Stored) -> bool:
     return is_tagged(stored.key) or services.bucket.is_complete(stored)
 
 
-def _register(services: Services, stored: Stored, collection: str, intent: Intent) -> Delivery:
+def _register(services: Services, stored: Stored, collection: str, note: LandingNote) -> Delivery:
     name = unquote(stored.key.rpartition("/")[2]) if is_tagged(stored.key) else stored.key.split("/", 2)[-1]
-    waiting = _waiting(feed_of(stored.key), intent.options.get("collection", collection), name, intent)
-    waiting.stored = stored
+    waiting = _waiting(feed_of(stored.key), note.intent.options.get("collection", collection), name, note.intent)
+    waiting.stored, waiting.pulled = stored, note.pulled
     delivery = deliveries.register(services.database, _identity_of(stored), waiting)
     if delivery.stored is None or delivery.stored.key != stored.key:
         services.bucket.delete(stored)  # its token had already landed
+        drop_notes(services.bucket, [stored])
     return delivery
 
 

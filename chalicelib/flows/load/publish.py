@@ -24,7 +24,7 @@ def publish(job: Job, draft: Draft, tallies: dict[int, Tally]) -> None:
         state = replace(state, settled=[*state.settled, draft.feed.name])
     outcome = load_outcome(draft, tally, state.fields)
     job.write_state(state)
-    if draft.scope and not draft.scope.paths and delivery.kind == "file":
+    if draft.scope and not draft.scope.paths and delivery.kind == "file" and not delivery.redo:
         _reject_earlier_snapshots(job)
     stamps = (min(tallies), max(tallies) + 1) if tallies else (0, 0)
     states.finish_load(job, outcome, draft.error, [replace(reading_of(draft, job.turn), stamps=stamps)])

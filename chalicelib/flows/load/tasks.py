@@ -37,7 +37,7 @@ def _load(job: Job) -> None:
     delivery, resumed = job.delivery, job.delivery.status == "loading"
     try:
         with refusals_end_the_task():
-            settings = delivery.settings if resumed else _settings(job)
+            settings = delivery.settings if resumed or delivery.redo else _settings(job)
             with _file(job) as path, one_try(job, settings, _ranking(job)):
                 if isinstance(delivery.request, Replay):
                     replay(job, delivery.request)
@@ -46,7 +46,7 @@ def _load(job: Job) -> None:
                 else:
                     load(job, path, resumed)
     except NotFound as missing:
-        if not resumed and _archived_already(job):
+        if not (resumed or delivery.redo) and _archived_already(job):
             states.void(job)
         else:
             gone = f"{delivery.file} was replaced or removed in the bucket before it was loaded."

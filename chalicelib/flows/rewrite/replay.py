@@ -27,7 +27,7 @@ from chalicelib.flows.rewrite.standing import clean_start, has_expired, standing
 from chalicelib.flows.rewrite.write import check_as_previewed, refusals, rehearse_changes, write_changes
 from chalicelib.merge.tally import Tally
 from chalicelib.store.bucket.staged import discard_batches, save_batch, scratch_turn
-from chalicelib.store.delivery import Delivery, Reading, SavedWork
+from chalicelib.store.delivery import Delivery, Reading, SavedWork, redo_of
 from chalicelib.store.mongo import deliveries
 from chalicelib.store.mongo.catalogs import CollectionState
 from chalicelib.store.mongo.journal import Phase, stamp_of
@@ -69,6 +69,8 @@ def preview_replay(draft: Draft, request: Replay) -> tuple[Outcome, str]:
 def replayable(draft: Draft, request: Replay) -> list[Delivery]:
     feed = draft.feed
     loaded = deliveries.standing(draft.services.database, feed.collection, feed=feed.name)
+    if redo := redo_of(draft.intent):
+        loaded = (one for one in loaded if one.number in redo.replayed)
     recent = (one for one in loaded if one.kind == "file" and (request.since is None or one.received >= request.since))
     files = [replace(one, readings=[]) for one in recent if not has_expired(draft.services, one)]
     if not files:

@@ -5,7 +5,8 @@ its first turn; it takes a new one for each later task, such as an undo.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
@@ -14,19 +15,23 @@ from pymongo.errors import DuplicateKeyError
 
 from chalicelib.core.errors import NotFound
 from chalicelib.core.receipts import Outcome, UndoOutcome
-from chalicelib.core.requests import Intent
 from chalicelib.store.bucket.objects import Stored, is_tagged
-from chalicelib.store.delivery import Delivery, Reading, SavedWork
-from chalicelib.store.mongo.database import Database, Document, Table, now, own
+from chalicelib.store.delivery import Delivery, Reading, Redo, SavedWork
+from chalicelib.store.mongo.database import Database, Document, Table, own
 from chalicelib.store.mongo.leases import Lease, LeaseLost
 from chalicelib.store.mongo.overflow import pack_bytes, unpack_bytes
 
 # These can be large, and have partners' names as keys.
-_PACKED: dict[str, Any] = {"outcome": Outcome, "undone": UndoOutcome, "saved": SavedWork, "readings": list[Reading]}
-_BRIEF = {"saved": 0, "readings": 0, "settings": 0, "ranking": 0}
+_PACKED: dict[str, Any] = {
+    "outcome": Outcome,
+    "undone": UndoOutcome,
+    "saved": SavedWork,
+    "readings": list[Reading],
+    "redo": Redo,
+}
+_BRIEF = {"saved": 0, "readings": 0, "settings": 0, "ranking": 0, "redo": 0}
 _SHOWN = {"status": {"$ne": "void"}}
 _SENT = {"retry_of": None, "request": None}
-_INTENT_KEPT = timedelta(days=30)
 
 
 def register(database: Database, landed: str, delivery: Delivery) -> Delivery:
@@ -66,9 +71,8 @@ def dequeue(database: Database, lease: Lease, archived: list[Delivery]) -> None:
     """Take deliveries out of the queue, and record where each has been archived."""
     writes = []
     for delivery in archived:
-        reusable = delivery.stored and delivery.stored.reusable and not is_tagged(delivery.stored.key)
         ending = {"task": None, "archive": delivery.archive, "fence": lease.epoch}
-        dropped = {"queue": "", **({"landed": ""} if reusable else {})}
+        dropped = {"queue": "", **({"landed": ""} if _frees_identity(delivery) else {})}
         writes.append(UpdateOne(_mine(lease, delivery), {"$set": ending, "$unset": dropped}))
     _check_matched(_table(database).bulk_write(writes).matched_count, len(writes))
 
@@ -81,14 +85,68 @@ def dismiss(database: Database, numbers: list[int]) -> None:
     _table(database).update_many({"_id": {"$in": numbers}}, {"$set": {"dismissed": True}})
 
 
-def note_intent(database: Database, token: str, intent: Intent) -> None:
-    """For whoever registers a landed file first, which may be an S3 event."""
-    note = {**msgspec.to_builtins(intent, builtin_types=(datetime,)), "expires": now() + _INTENT_KEPT}
-    own(database, "intents").replace_one({"_id": token}, note, upsert=True)
+def put_back(database: Database, lease: Lease, delivery: Delivery, landed: str | None) -> None:
+    """Write a whole delivery under the number and turn that it had."""
+    document = {**_document(database, delivery, Delivery.__struct_fields__), "fence": lease.epoch}
+    document |= {"queue": delivery.collection} if delivery.task else {}
+    document |= {"landed": landed} if landed and not _frees_identity(delivery) else {}
+    try:
+        _table(database).replace_one({"_id": delivery.number, **_unfenced(lease)}, document, upsert=True)
+    except DuplicateKeyError:
+        raise LeaseLost from None
 
 
-def noted_intent(database: Database, token: str) -> Intent:
-    return msgspec.convert(own(database, "intents").find_one({"_id": token}) or {}, Intent)
+def add_ended(database: Database, delivery: Delivery) -> None:
+    """Add one that never goes through the queue, unless its number is taken."""
+    with suppress(DuplicateKeyError):
+        _table(database).insert_one(_document(database, delivery, Delivery.__struct_fields__))
+
+
+def queue_those_that_overtook(database: Database, collection: str) -> None:
+    """In format 1 a file that could not be fetched ended at once, but the ledger takes turns in order."""
+    for first in first_in_queue(database, collection):
+        later = {"collection": collection, "turn": {"$gt": first.turn}, "task": None}
+        _table(database).update_many(later, {"$set": {"task": "archive", "queue": collection}})
+
+
+def take_different(database: Database) -> list[Delivery]:
+    """Those that a rebuild has found to differ. Each is given once."""
+    different = list(_find(database, {"difference": {"$ne": None}}, _BRIEF, ("_id", 1)))
+    _table(database).update_many({"_id": {"$in": [one.number for one in different]}}, {"$unset": {"difference": ""}})
+    return different
+
+
+def unfinished_among(database: Database, ended: dict[str, int]) -> int | None:
+    """A delivery that has yet to end, though `ended` gives its turn or a later one for its collection."""
+    queued = {"queue": {"$in": list(ended)}, "turn": {"$lte": max(ended.values())}}
+    where = {**queued, "$or": [{"task": {"$ne": "archive"}}, {"redo": {"$ne": None}}]}
+    found = _table(database).find(where, ["queue", "turn"])
+    return min((one["_id"] for one in found if one["turn"] <= ended[one["queue"]]), default=None)
+
+
+def last_ended_turn(database: Database, collection: str) -> int:
+    """Up to this turn, all of the collection's have left the queue."""
+    if waiting := first_in_queue(database, collection):
+        return waiting[0].turn - 1
+    return max((one.turn for one in _find(database, {"collection": collection}, _BRIEF, ("turn", -1), 1)), default=0)
+
+
+def whole(database: Database, numbers: Iterable[int]) -> dict[int, Delivery]:
+    """With all their parts, and void ones too."""
+    return {one.number: one for one in _find(database, {"_id": {"$in": list(numbers)}}, None)}
+
+
+def all_in(database: Database, collection: str) -> Iterator[Delivery]:
+    return _find(database, {"collection": collection})
+
+
+def numbers(database: Database) -> set[int]:
+    return {found["_id"] for found in _table(database).find({}, ["_id"])}
+
+
+def identities(database: Database, numbers: list[int]) -> dict[int, str]:
+    found = _table(database).find({"_id": {"$in": numbers}}, ["landed"])
+    return {one["_id"]: one["landed"] for one in found if "landed" in one}
 
 
 def newest_turn(database: Database) -> int:
@@ -139,7 +197,7 @@ def select(
 
 
 def flagged(database: Database, flag: Literal["untold", "interrupted"]) -> list[Delivery]:
-    return sorted(_find(database, {flag: True, **_SHOWN}), key=lambda delivery: delivery.number)
+    return sorted(_find(database, {flag: True, "redo": None, **_SHOWN}), key=lambda delivery: delivery.number)
 
 
 def troubled(database: Database, feeds: list[str]) -> list[Delivery]:
@@ -229,7 +287,16 @@ def latest_by_feed(database: Database, feeds: list[str]) -> dict[str, Delivery]:
 
 
 def _mine(lease: Lease, delivery: Delivery) -> Document:
-    return {"_id": delivery.number, "turn": delivery.turn, "fence": {"$not": {"$gt": lease.epoch}}}
+    return {"_id": delivery.number, "turn": delivery.turn, **_unfenced(lease)}
+
+
+def _unfenced(lease: Lease) -> Document:
+    return {"fence": {"$not": {"$gt": lease.epoch}}}
+
+
+def _frees_identity(delivery: Delivery) -> bool:
+    """Whether another object may come under the same key and version, once this one is archived."""
+    return bool(delivery.stored and delivery.stored.reusable and not is_tagged(delivery.stored.key))
 
 
 def _check_matched(matched: int, wanted: int) -> None:

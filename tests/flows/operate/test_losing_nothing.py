@@ -19,23 +19,11 @@ from chalicelib.store.bucket.folder import FolderBucket
 from chalicelib.store.mongo.database import now, own
 from tests.support.deliver import deliver, put
 from tests.support.faults import Fault, under
+from tests.support.state import backup
 
 
 def archived(services):
     return {one.key: b"".join(services.bucket.read(one.key)) for one in services.bucket.list("processed/")}
-
-
-def backup(database):
-    """Gives the function that restores it."""
-    saved = {name: list(database[name].find()) for name in database.list_collection_names()}
-
-    def restore():
-        for name in database.list_collection_names():
-            database[name].delete_many({})
-            if saved.get(name):
-                database[name].insert_many(saved[name])
-
-    return restore
 
 
 @pytest.mark.parametrize(("kind", "marked"), [("dock", True), ("dock", False), ("s3_dock", True)])
@@ -48,7 +36,7 @@ def test_after_a_restore_all_work_waits_and_says_why(request, kind, marked, capl
     assert dock.run("check").exit_code == 0
     restore()
     if not marked:
-        shutil.rmtree(services.bucket.root / ".newest")
+        shutil.rmtree(services.bucket.root / "ledger")
     before = archived(services)
     for command in (["check"], ["load", dock.file("titles.csv", "ID\n3\n")], ["pull"], ["undo", 1], ["retry", 1]):
         result = dock.run(*command)
