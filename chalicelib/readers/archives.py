@@ -69,11 +69,11 @@ def open_gzip(source: BinaryIO, usage: ArchiveUsage) -> BinaryIO:
 def in_memory(source: BinaryIO) -> BinaryIO:
     """For a format that is read out of order, which a packed stream does very slowly."""
     source.seek(0)
+    if isinstance(source, io.BytesIO):
+        return source
     content = source.read(limits.INNER_BYTES + 1)
     if len(content) > limits.INNER_BYTES:
-        message = (
-            f"it is larger than {limits.INNER_BYTES // limits.MB} MB, the limit for a workbook or ZIP in an archive."
-        )
+        message = f"it is larger than {limits.INNER_BYTES // limits.MB} MB, the limit for such a file in an archive."
         raise BadFile(message, "Deliver it as a file of its own.")
     return io.BytesIO(content)
 

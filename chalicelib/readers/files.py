@@ -34,6 +34,7 @@ from chalicelib.readers.formats import Reader, choose_reader, needs_random_acces
 from chalicelib.readers.members import reason_by_name, reason_by_refusal
 from chalicelib.readers.nested.xml_names import NamesClash
 from chalicelib.readers.parse_ahead import ParseAhead
+from chalicelib.readers.pgp import decrypt, is_encrypted
 
 # Loads run with the garbage collector off, and each member leaves a few cycles behind.
 _COLLECT_EVERY = 100
@@ -79,7 +80,7 @@ def read_file(path: Path, name: str, feed: Feed, known: Fields, *, start: int = 
         try:
             if path.stat().st_size > limits.FILE_BYTES:
                 raise limits.oversized("it")
-            files = _unpack(lambda: source, None, 0, ArchiveUsage(), feed.encoding)
+            files = _unpack(lambda: source, None, 0, ArchiveUsage(), feed)
             outcomes = _Outcomes()
             for number, unpacked in enumerate(islice(files, start, None), 1):
                 if number % _COLLECT_EVERY == 0:
@@ -124,11 +125,11 @@ def _passed_over(member: str | None, reason: str) -> Part:
 
 
 def _unpack(
-    opener: Callable[[], BinaryIO], member: str | None, depth: int, usage: ArchiveUsage, encoding: str | None
+    opener: Callable[[], BinaryIO], member: str | None, depth: int, usage: ArchiveUsage, feed: Feed
 ) -> Iterator[_Unpacked]:
     try:
         with damage_refused():
-            opened = _open(opener(), depth, usage, encoding)
+            opened = _open(opener(), depth, usage, feed)
     except PastLimit:
         raise
     except BadFile as error:
@@ -138,37 +139,38 @@ def _unpack(
         yield _Unpacked(member, opened)
         return
     try:
-        yield from _unpack_members(opened, member, usage, encoding)
+        yield from _unpack_members(opened, member, usage, feed)
     except PastLimit:
         raise
     except BadFile as error:
         yield _Unpacked(member or "(the rest of the archive)", error)
 
 
-def _unpack_members(
-    archive: Zip | Tar, member: str | None, usage: ArchiveUsage, encoding: str | None
-) -> Iterator[_Unpacked]:
+def _unpack_members(archive: Zip | Tar, member: str | None, usage: ArchiveUsage, feed: Feed) -> Iterator[_Unpacked]:
     is_delivered_zip = isinstance(archive, Zip) and archive.depth == 0
     for place, inner in enumerate(archive.members):
         name = f"{member}/{inner.name}" if member else inner.name or "(no name)"
         if reason := reason_by_name(inner.name):
             yield _Unpacked(name, reason)
             continue
-        for unpacked in _unpack(inner.open, name, archive.depth + 1, usage, encoding):
+        for unpacked in _unpack(inner.open, name, archive.depth + 1, usage, feed):
             yield replace(unpacked, place=place) if is_delivered_zip and unpacked.member == name else unpacked
 
 
-def _open(source: BinaryIO, depth: int, usage: ArchiveUsage, encoding: str | None) -> Zip | Tar | Reader:
+def _open(source: BinaryIO, depth: int, usage: ArchiveUsage, feed: Feed) -> Zip | Tar | Reader:
     source.seek(0)
     head = source.read(512)
     if depth > limits.ARCHIVE_DEPTH:
         raise BadFile(f"it is inside more than {limits.ARCHIVE_DEPTH} archives.")
     if head.startswith(GZIP_MARK):
-        return _open(open_gzip(source, usage), depth + 1, usage, encoding)
+        return _open(open_gzip(source, usage), depth + 1, usage, feed)
+    if is_encrypted(head):
+        most = limits.INNER_BYTES if depth else limits.FILE_BYTES
+        return _open(decrypt(source, feed, usage, most), depth + 1, usage, feed)
     if is_tar(head):
         return Tar(source, depth, usage)
     if depth and needs_random_access(head):
         source = in_memory(source)
     if head.startswith(ZIP_MARKS):
         check_directory(source)
-    return choose_reader(source, head, encoding) or Zip(source, depth, usage)
+    return choose_reader(source, head, feed.encoding) or Zip(source, depth, usage)

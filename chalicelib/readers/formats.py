@@ -61,7 +61,7 @@ _UNREAD_FORMATS = {
     rb"[\x03\x30\x83\x8b\xf5].[\x01-\x0c][\x01-\x1f]...\0.{4}\0\0": "a dBase file",
     rb"ID;P[^\r\n]*\r?\n[A-Z];": "a SYLK file",
     rb"TABLE\r?\n0,1\r?\n": "a DIF file",
-    rb"-----BEGIN PGP MESSAGE": "encrypted with PGP",
+    rb"-----BEGIN PGP SIGNED MESSAGE": "signed with PGP, but not encrypted",
 }
 _FORMATS = "Ask for a workbook, CSV, JSON or XML, alone or in ZIP, tar or gzip."
 

@@ -12,7 +12,6 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, Popen
 from typing import IO, BinaryIO
 
 import orjson
@@ -24,6 +23,7 @@ from chalicelib.core.errors import BadFile
 from chalicelib.core.interpreter import bulk_work
 from chalicelib.readers.archives import ArchiveUsage, Zip, damage_refused
 from chalicelib.readers.assemble.read_notes import ReadNotes
+from chalicelib.readers.child_process import running
 from chalicelib.readers.formats import open_content
 from chalicelib.readers.nested.documents import NestedContent, ParsedRecord
 from chalicelib.readers.nested.xml_names import NamesClash, prefixed_names
@@ -62,14 +62,8 @@ class ParseAhead:
         self._running.close()
 
     def _start(self, first: int) -> None:
-        # A new interpreter, since forking is unsafe once the database driver has started its threads.
-        command = [sys.executable, "-P", "-m", __name__]
-        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        process = self._running.enter_context(Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment))
-        self._running.callback(process.kill)
-        assert process.stdin and process.stdout
-        with process.stdin as request:
-            pickle.dump((self._path, self._feed, first), request)
+        process = self._running.enter_context(running(__name__, (self._path, self._feed, first)))
+        assert process.stdout
         self._answers[first % _PROCESSES] = process.stdout
 
 
