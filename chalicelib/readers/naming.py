@@ -37,7 +37,10 @@ class FieldSettings:
         self.rename_targets = set(map(fold, self._renames.values()))
         self.clear = feed.clear
         self.id_names = [self.renamed(name) for name in feed.id]
-        self.ids = [fold(name) for name in self.id_names]
+        optional = {fold(self.renamed(name)) for name in feed.optional}
+        self.needed_id_names = [name for name in self.id_names if fold(name) not in optional] or self.id_names
+        """The parts of the ID that every file must have."""
+        self.ids = [fold(name) for name in self.needed_id_names]
         self.types = {fold(self.renamed(name)): kind for name, kind in feed.types.items()}
         self.id_spellings = {*self.ids, *(old for old, new in self._renames.items() if fold(new) in self.ids)}
 

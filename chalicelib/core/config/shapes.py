@@ -74,7 +74,9 @@ class Feed(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ca_bundle: str | None = None
     # How they are read.
     id: Annotated[tuple[Text, ...], Meta(min_length=1)] = ("ID",)
+    optional: tuple[Text, ...] = ()
     record: Text | None = None
+    record_per: tuple[Text, ...] = ()
     sheets: tuple[Text, ...] = ()
     header_row: Annotated[int, Meta(ge=1)] | None = None
     encoding: Text | None = None

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec import UNSET
+
 from chalicelib.core.catalog import KeyPath, value_at
 from chalicelib.core.errors import BadFile
 from chalicelib.core.limits import BATCH_RECORDS
@@ -56,6 +58,7 @@ class Withdrawals:
         for at, (record_id, row) in enumerate(zip(rows.ids, rows.records, strict=True)):
             afresh = record_id in self._deletes or record_id in rows.restarted
             places["wait" if is_delete_row and is_delete_row(row) else "replace" if afresh else section.role].append(at)
+        self._note_blank_groups(section, places.get("wait", []))
         return [section._replace(rows=rows.only(some), role=role) for role, some in places.items()]
 
     def observe(self, section: Section) -> None:
@@ -162,10 +165,18 @@ class Withdrawals:
             version = value_at(row, newer_by) if newer_by else None
             yield _Row((sheet, number), group_of(row, paths), "" if version is None else as_text(version))
 
+    def _note_blank_groups(self, section: Section, delete_rows: list[int]) -> None:
+        """A blank is a value like any other, while the partner may have meant "all"."""
+        rows, named = section.rows, list(zip(self._feed.replace_by, self._paths(), strict=True))
+        for at in delete_rows:
+            for name in (name for name, path in named if value_at(rows.records[at], path) is None):
+                message = f'The delete row has no "{name}", so it withdraws only records that have none either.'
+                self._draft.note(ListedIssue(message, rows.sheet, rows.numbers[at], name, section.member or UNSET))
+
     def _check_columns(self) -> None:
         feed, summary = self._feed, self._draft.summary
         for name in feed.replace_by if summary.read else ():
-            if not feed.path_to(name, summary.fields):
+            if not (name in feed.optional or feed.path_to(name, summary.fields)):
                 raise BadFile(
                     f'{self._draft.name} has no "{name}", which replace_by names.', "Mend the one or the other."
                 )

@@ -7,9 +7,10 @@ from functools import partial
 from itertools import chain, starmap
 
 from chalicelib.core import limits
-from chalicelib.core.catalog import Fields
+from chalicelib.core.catalog import Field, Fields, path_to
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Part
+from chalicelib.core.names import key_of
 from chalicelib.merge.delete_rows import delete_row_test
 from chalicelib.readers.assemble.chunk_store import ChunkStore
 from chalicelib.readers.assemble.chunks import Chunk, Content, FirstPass
@@ -22,7 +23,7 @@ from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.inference.columns import Column
 from chalicelib.readers.inference.date_keys import with_components_changed
 from chalicelib.readers.inference.evidence import FileHabits
-from chalicelib.readers.naming import resemblances, too_many_fields
+from chalicelib.readers.naming import Spellings, resemblances, too_many_fields
 from chalicelib.readers.nested.from_columns import nested_again
 
 
@@ -33,6 +34,7 @@ def make_part(content: Content, member: str | None, feed: Feed, known: Fields, r
     if any(column.respells_ids for column in first.columns):
         first = _with_respelled_ids(first, len(feed.id) > 1, notes)
     fields = content.fields
+    _add_optional(fields, feed, known)
     if _count_new(known, {}) + _count_new(fields, known) > limits.CATALOG_FIELDS:
         raise too_many_fields()
     repeats = RepeatedIds(
@@ -55,6 +57,14 @@ def make_part(content: Content, member: str | None, feed: Feed, known: Fields, r
         sheets=content.reports(),
         replaces=replaces,
     )
+
+
+def _add_optional(fields: Fields, feed: Feed, known: Fields) -> None:
+    """An optional column that the file lacks counts as an empty one, so that an export has every part of the ID."""
+    for name in map(feed.renamed, feed.optional):
+        if "." not in name and not path_to(name, fields):
+            spelled = Spellings(known).spell(name)
+            fields[key_of(spelled)] = Field(spelled)
 
 
 def _first_pass(content: Content, notes: ReadNotes) -> FirstPass:

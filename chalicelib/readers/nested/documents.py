@@ -18,6 +18,7 @@ from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.inference.columns import Column
 from chalicelib.readers.naming import FieldSettings
 from chalicelib.readers.nested.path_nodes import PathIndex, PathNode
+from chalicelib.readers.nested.reshape import reshaped
 from chalicelib.readers.tabular.header import id_hint
 
 ParsedRecord = tuple[int, Record, int]
@@ -35,7 +36,7 @@ class NestedContent:
     ) -> None:
         self.typed_by_hand = not xml
         self.room = (160 if xml else 48) * limits.MB
-        self.parse, self._settings = parse, FieldSettings(feed)
+        self.parse, self._feed, self._settings = parse, feed, FieldSettings(feed)
         self._index = PathIndex(self._settings, xml)
         self._top = PathNode(Field(""), Field("", children=known), (), self._index)
         self.fields = self._top.field.children
@@ -46,7 +47,7 @@ class NestedContent:
 
     def chunks(self, notes: ReadNotes) -> Iterator[Chunk]:
         read = 0
-        for group in groups_by_size(self.parse(notes), itemgetter(2), _CHUNK_BYTES):
+        for group in groups_by_size(reshaped(self.parse(notes), self._feed), itemgetter(2), _CHUNK_BYTES):
             rows, records = [row for row, _, _ in group], [record for _, record, _ in group]
             read += len(group)
             notes.count_rows(len(group), sum(map(len, records)))
@@ -76,7 +77,7 @@ class NestedContent:
 
     def _end_first_pass(self, read: int) -> None:
         self._read, self._index.counting = read, False
-        for name in self._settings.id_names if read else ():
+        for name in self._settings.needed_id_names if read else ():
             if not self._node(name):
                 raise self._no_id(name)
         # A column counts its single values itself, once their type is settled.
@@ -109,9 +110,12 @@ class NestedContent:
                 slots.put(texts)
                 faults.update((slots.owners[at], fault) for at, fault in wrong.items())
                 for owner, text in zip(slots.owners, texts, strict=True):
-                    if component[owner] not in ("", text):
+                    if component[owner] in ("", text):
+                        component[owner] = text
+                    elif name in self._settings.needed_id_names:
                         faults[owner] = name, f"{name} has several values"
-                    component[owner] = text
+                    else:
+                        component[owner] += f",{text}"
         return join_ids(self._settings.id_names, components, faults)
 
     def _flat_columns(

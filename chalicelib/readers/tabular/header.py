@@ -41,6 +41,9 @@ class NameRow:
     def folded(self) -> dict[int, str]:
         return {at: name.casefold() for at, name in self.names.items()}
 
+    def place_of(self, name: str) -> int | None:
+        return next((at for at, one in self.folded.items() if one == fold(name)), None)
+
     def id_places(self, settings: FieldSettings) -> list[int] | None:
         places = {name: at for at, name in reversed(self.folded.items())}
         return [places[name] for name in settings.ids] if places.keys() >= set(settings.ids) else None
@@ -173,11 +176,13 @@ class HeaderSearch:
         name_rows = list(self.name_rows(0, 1 if self._header_row else SEARCHED_ROWS))
         if not name_rows and not (self._header_row and any(self.rows)):
             return "it is empty", None
-        ids = dict(zip(self._settings.ids, self._settings.id_names, strict=True))
+        ids = dict(zip(self._settings.ids, self._settings.needed_id_names, strict=True))
         best = max(name_rows, key=lambda name_row: _header_likeness(name_row, ids), default=NameRow(0, 0, {}))
         missing = [name for folded, name in ids.items() if folded not in best.folded.values()]
         if not missing:
-            reason = f'"{self._settings.id_names[0]}" is in row {best.number}, which does not look like the header'
+            reason = (
+                f'"{self._settings.needed_id_names[0]}" is in row {best.number}, which does not look like the header'
+            )
             return reason, f"If it is, set header_row = {best.number}."
         where = f"row {self._header_row}" if self._header_row else f"the first {SEARCHED_ROWS} rows"
         names = [name[:40] for name in best.names.values()]

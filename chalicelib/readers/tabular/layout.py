@@ -20,7 +20,9 @@ class Layout:
         self, sheet: Sheet, header: NameRow, settings: FieldSettings, spellings: Spellings, fields: Fields
     ) -> None:
         self.sheet, self.header, self.settings = sheet, header, settings
-        self.id_places = header.id_places(settings) or []
+        self.id_parts = [header.place_of(name) for name in settings.id_names]
+        """The place of each part of the ID, or None for an optional one that the header lacks."""
+        self.id_places = [at for at in self.id_parts if at is not None]
         self.columns: dict[int, Column] = {}
         self._spellings, self._fields = spellings, fields
         self._in_header = set(header.folded.values())

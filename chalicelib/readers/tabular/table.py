@@ -50,7 +50,7 @@ class TableReader:
             return None
         faults: IdFaults = {}
         ids = self._ids(grid, faults)
-        findings = self._classifier.findings(start, rows, grid, ids)
+        findings = self._classifier.findings(start, rows, grid, self._without_optional_parts(ids, grid))
         header = next((at for at, (action, _) in findings.items() if action == "header"), None)
         if isinstance(self._layout.sheet, Delimited):
             misaligned = alignment_findings(
@@ -86,13 +86,23 @@ class TableReader:
     def _ids(self, grid: dict[int, Cells], faults: IdFaults) -> list[str]:
         """Also turns the ID columns of the grid into text."""
         names, components = [], []
-        for at in self._layout.id_places:
+        for at in self._layout.id_parts:
+            if at is None:
+                components.append([""] * len(grid[self._layout.id_places[0]].rows))
+                continue
             column = self._layout.column(at, self._notes)
             names.append(column.field.name)
             components.append(id_texts(column.field.name, column.prepare(grid[at]), faults, column.declared != "text"))
             if components[-1] is not grid[at].values:
                 grid[at] = Cells(components[-1], grid[at].rows)
         return join_ids(names, components, faults)
+
+    def _without_optional_parts(self, ids: list[str], grid: dict[int, Cells]) -> list[str]:
+        """What tells a record from a total or a note."""
+        header, settings = self._layout.header, self._layout.settings
+        if settings.needed_id_names == settings.id_names:
+            return ids
+        return join_ids(settings.needed_id_names, [grid[at].values for at in header.id_places(settings) or ()], {})
 
     def _report(
         self, start: int, ids: list[str], findings: dict[int, RowFinding], faults: IdFaults, header: int | None
