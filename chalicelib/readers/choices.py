@@ -37,7 +37,7 @@ def choices_in(path: Path, feed: Feed) -> Choices:
     """A part that cannot be read offers nothing more. Its dry run says why."""
     found = Choices()
     with path.open("rb") as file, suppress(BadFile):
-        for part in islice(_unpack(lambda: file, None, 0, ArchiveUsage(), feed.encoding), _MEMBERS):
+        for part in islice(_unpack(lambda: file, None, 0, ArchiveUsage(), feed), _MEMBERS):
             if isinstance(part.content, partial):
                 with suppress(BadFile), damage_refused():
                     _add_part(found, part.content, feed)
