@@ -232,6 +232,10 @@ Resources:
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/feeddock-${Stage}-load:*
+              - Sid: SignWebhooks
+                Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${BucketName}/webhooks/*
 
   SweepLogs:
     Type: AWS::Logs::LogGroup
@@ -256,6 +260,10 @@ Resources:
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/feeddock-${Stage}-sweep:*
+              - Sid: SignWebhooks
+                Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${BucketName}/webhooks/*
               - Sid: RemoveWhatHasExpired
                 Effect: Allow
                 Action: s3:DeleteObjectVersion

@@ -2,10 +2,10 @@
 
 import click
 
+from chalicelib.cli.finish import finish
 from chalicelib.cli.receipts import label, print_digest, print_problems, print_receipt, print_undo
 from chalicelib.cli.terminal import based_on_option, dry_run_option, json_option, print_json, say, services
 from chalicelib.core.receipts import Receipt
-from chalicelib.flows.load.queue import see_through
 from chalicelib.flows.review import actions
 from chalicelib.flows.review.actions import Action
 from chalicelib.flows.review.receipts import receipt
@@ -25,7 +25,7 @@ def _command(action: Action, summary: str) -> click.Command:
         if dry_run:
             result = actions.preview(dock, action, delivery)
         else:
-            result = receipt(see_through(dock, [actions.start(dock, action, delivery, based_on)])[0])
+            result = receipt(finish(dock, [actions.start(dock, action, delivery, based_on)])[0])
         if as_json:
             print_json(result)
         else:

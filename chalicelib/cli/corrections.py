@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from chalicelib.cli.finish import finish
 from chalicelib.cli.receipts import print_problems, print_receipt
 from chalicelib.cli.terminal import (
     author,
@@ -24,7 +25,6 @@ from chalicelib.core.provenance import FieldSources
 from chalicelib.core.requests import Intent, Replay, Request, Withdraw
 from chalicelib.flows.correct import requests
 from chalicelib.flows.correct.sources import list_conflicts, sources_of
-from chalicelib.flows.load.queue import see_through
 from chalicelib.flows.review.receipts import receipt
 
 _SOURCE_COLUMNS = ("Field", "", "Feed", "Value", "Delivery", "Note")
@@ -135,7 +135,7 @@ def _send(
     if dry_run:
         result = requests.preview_request(dock, feed, collection, intent)
     else:
-        result = receipt(see_through(dock, [requests.send_request(dock, feed, collection, intent)])[0])
+        result = receipt(finish(dock, [requests.send_request(dock, feed, collection, intent)])[0])
     if as_json:
         print_json(result)
     else:

@@ -8,6 +8,7 @@ from threading import Event
 import click
 
 from chalicelib import wiring
+from chalicelib.cli.finish import finish
 from chalicelib.cli.receipts import report
 from chalicelib.cli.terminal import author, based_on_option, dry_run_option, json_option, say, services
 from chalicelib.core.errors import BadConfig, NotFound
@@ -67,7 +68,7 @@ def load(
         for path in files:
             with path.open("rb") as file:
                 landed.append(land(dock, feed_name, collection, path.name, chunks_of(file), intent=intent))
-        receipts = [receipt(delivery) for delivery in see_through(dock, landed)]
+        receipts = [receipt(delivery) for delivery in finish(dock, landed)]
     if not report(receipts, as_json, full=dry_run):
         raise click.exceptions.Exit(1)
 
@@ -112,14 +113,14 @@ def pull(names: tuple[str, ...], as_json: bool) -> None:
 
 def _tend(dock: Services, reported: list[Delivery], errors: dict[str, str]) -> None:
     """The topic hears every alert; the terminal only those that a receipt or a feed's error has not just told."""
-    from chalicelib.flows.operate.alerts import about_delivery, about_failing_feed
+    from chalicelib.flows.operate.alerts import Alert, about_delivery, about_failing_feed
     from chalicelib.flows.operate.retention import tend
 
     shown = {*map(about_delivery, reported), *(about_failing_feed(name, error) for name, error in errors.items())}
     topic = wiring.Settings.from_environment().alert_topic
 
     def notify(subject: str, text: str) -> None:
-        if (subject, text) not in shown:
+        if Alert(subject, text) not in shown:
             say(f"Alert: {subject}. {text}", err=True, fg="yellow")
         wiring.publish_alert(topic, subject, text)
 

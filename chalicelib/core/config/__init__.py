@@ -2,7 +2,16 @@
 
 from chalicelib.core.config.feeds import make_feed
 from chalicelib.core.config.parse import feed_with, parse_config, under_rules
-from chalicelib.core.config.shapes import NO_FEEDS_FILE, SECRET_KEYS, Collection, Config, DeclaredField, Feed, Rules
+from chalicelib.core.config.shapes import (
+    NO_FEEDS_FILE,
+    SECRET_KEYS,
+    Collection,
+    Config,
+    DeclaredField,
+    Feed,
+    Rules,
+    Webhook,
+)
 from chalicelib.core.config.tables import check_name, is_name
 
 __all__ = [
@@ -13,6 +22,7 @@ __all__ = [
     "DeclaredField",
     "Feed",
     "Rules",
+    "Webhook",
     "check_name",
     "feed_with",
     "is_name",

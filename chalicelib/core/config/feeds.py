@@ -34,7 +34,7 @@ def check_defaults(table: Table) -> None:
 
 def with_references(table: Table, where: str, folder: Path | None) -> Table:
     """With each `file:` reference taken from `folder`."""
-    return table | {key: _reference(table[key], f"{where} {key}", folder) for key in SECRET_KEYS if key in table}
+    return table | {key: reference_to(table[key], f"{where} {key}", folder) for key in SECRET_KEYS if key in table}
 
 
 def _checked(name: str, table: Table, where: str) -> Feed:
@@ -47,7 +47,7 @@ def _checked(name: str, table: Table, where: str) -> Feed:
     return feed
 
 
-def _reference(value: Any, where: str, folder: Path | None) -> str:
+def reference_to(value: Any, where: str, folder: Path | None) -> str:
     kind, _, name = str(value).partition(":")
     if kind not in ("env", "file", "secret") or not name:
         raise BadConfig(f"{where} must not hold the secret itself.", 'Write "env:NAME", "file:PATH" or "secret:NAME".')

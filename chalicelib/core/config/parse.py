@@ -9,6 +9,7 @@ from chalicelib.core.config.collections import make_collection, place_of_field, 
 from chalicelib.core.config.feeds import check_defaults, make_feed, with_references
 from chalicelib.core.config.shapes import Config, Feed, Table, Written
 from chalicelib.core.config.tables import check_keys, check_name
+from chalicelib.core.config.webhooks import make_webhook
 from chalicelib.core.errors import BadConfig, did_you_mean
 from chalicelib.core.names import MANUAL
 from chalicelib.core.view_settings import make_views
@@ -33,6 +34,7 @@ def parse_config(content: bytes, folder: Path | None = None) -> Config:
         collections={name: make_collection(name, table) for name, table in written.collections.items()},
         api=make_api_settings(tables.get("api", {})),
         written=written,
+        webhooks={name: make_webhook(name, table, folder) for name, table in _sections(tables, "webhooks").items()},
     )
     config = replace(config, feeds={feed.name: under_rules(config, feed) for feed in feeds})
     for name in config.collections:

@@ -133,12 +133,23 @@ class Written(Struct, frozen=True):
     """With what the presets of their feeds give."""
 
 
+EVENT_TYPES = ("delivery.loaded", "delivery.held", "delivery.failed", "delivery.undone", "alert")
+
+
+class Webhook(Struct, frozen=True):
+    url: str
+    secret: str
+    """A reference, never the secret."""
+    events: tuple[str, ...] = EVENT_TYPES
+
+
 class Config(Struct, frozen=True):
     feeds: dict[str, Feed] = {}
     collections: dict[str, Collection] = {}
     api: ApiSettings = ApiSettings()
     written: Written = Written()
     views: dict[str, View] = {}
+    webhooks: dict[str, Webhook] = {}
 
     def feed(self, name: str) -> Feed:
         if name not in self.feeds:

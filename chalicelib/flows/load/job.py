@@ -11,6 +11,7 @@ from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Deadline
 from chalicelib.core.names import BOOKKEEPING, EARLIER, key_of, name_of
 from chalicelib.flows.services import Services
+from chalicelib.flows.webhooks.events import outcome_event
 from chalicelib.merge.tally import Tally
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo import catalogs, deliveries, journal
@@ -39,7 +40,10 @@ class Job:
         self._catalog_lock = threading.RLock()
 
     def save(self) -> None:
-        deliveries.save(self.database, self.lease, self._saved, self.delivery)
+        """A new outcome is saved with its event, so that a webhook hears of exactly those that stand."""
+        ended = self.delivery.task == "archive" and self.delivery.status != self._saved.status
+        event = outcome_event(self.services, self.delivery) if ended else None
+        deliveries.save(self.database, self.lease, self._saved, self.delivery, event)
         self._saved = copy(self.delivery)
 
     @property

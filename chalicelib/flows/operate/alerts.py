@@ -1,20 +1,22 @@
 """Alerts, once an incident. docs/alerts.md says what to do about each."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
 from chalicelib.core.config import NO_FEEDS_FILE
-from chalicelib.core.errors import Unavailable
+from chalicelib.core.errors import BadConfig, Unavailable
 from chalicelib.core.values import moment
 from chalicelib.flows.intake.bucket_ahead import BucketAhead, check_not_ahead
 from chalicelib.flows.operate.feed_health import silent_since
 from chalicelib.flows.operate.steps import run_each
 from chalicelib.flows.services import Services
+from chalicelib.flows.webhooks.events import queue_alert
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries
-from chalicelib.store.mongo.database import now, own
+from chalicelib.store.mongo import deliveries, incidents, outbox
+from chalicelib.store.mongo.database import now
 from chalicelib.store.mongo.feeds import feed_states
 from chalicelib.store.mongo.leases import hold
 
@@ -25,6 +27,8 @@ CERTIFICATE_NOTICE = timedelta(days=30)
 class Alert(NamedTuple):
     subject: str
     text: str
+    webhook: str | None = None
+    """The one that it is about, which is not told."""
 
 
 def raise_alerts(services: Services) -> None:
@@ -35,25 +39,30 @@ def raise_alerts(services: Services) -> None:
             run_each([*(partial(_tell_of, services, one) for one in untold), partial(_tell_incidents, services)])
 
 
+def _tell(services: Services, alert: Alert) -> None:
+    services.notify(alert.subject, alert.text)
+    with suppress(BadConfig):  # A broken feeds file names no webhook, and must not repeat the alert for ever.
+        queue_alert(services, alert.subject, alert.text, but=alert.webhook)
+
+
 def _tell_of(services: Services, delivery: Delivery) -> None:
     if alert := about_delivery(delivery):
-        services.notify(*alert)
+        _tell(services, alert)
     deliveries.clear_flag(services.database, delivery, "untold")
 
 
 def _tell_incidents(services: Services) -> None:
-    incidents = own(services.database, "incidents")
-    told = set(incidents.distinct("_id"))
+    told = incidents.told(services.database)
     current = dict(_conditions(services))
 
     def tell(key: str) -> None:
-        services.notify(*current[key])
-        incidents.replace_one({"_id": key}, {"told": now()}, upsert=True)
+        _tell(services, current[key])
+        incidents.mark_told(services.database, key)
 
     # Without the feeds file, a feed's incident cannot be seen, and may well go on.
     blind = services.config() is NO_FEEDS_FILE
     if over := [key for key in told - current.keys() if not blind or key.startswith(("stuck ", "ahead"))]:
-        incidents.delete_many({"_id": {"$in": over}})
+        incidents.forget(services.database, over)
     run_each(partial(tell, key) for key in sorted(current.keys() - told))
 
 
@@ -93,6 +102,10 @@ def _conditions(services: Services) -> Iterator[tuple[str, Alert]]:
         if since := silent_since(database, feed, latest.get(name)):
             text = f"No file has arrived since {moment(since)}, which is longer than expect_every."
             yield f"silent {name} {since}", Alert(f"Partner is silent. {name}", text)
+    for name, error in outbox.failures(database).items():
+        if name in services.config().webhooks:
+            text = f"{error} Its events wait, and are sent in order once it works again."
+            yield f"webhook {name}", Alert(f"Webhook is failing. {name}", text, name)
     try:
         check_not_ahead(services.database, services.bucket)
     except BucketAhead as ahead:

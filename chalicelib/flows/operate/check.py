@@ -6,19 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-import pymongo
-from pymongo.errors import ConfigurationError
-
-from chalicelib.core.config import Config
+from chalicelib.core.config import Config, Webhook
 from chalicelib.core.errors import BadConfig, FeeddockError
 from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.intake.landing import LANDING
 from chalicelib.flows.operate.check_feed import check_feed
+from chalicelib.flows.webhooks.post import signing_key
 from chalicelib.store.bucket.objects import Bucket
-from chalicelib.store.mongo.database import Database, Document, connect, database_errors, own
+from chalicelib.store.mongo import probe, snapshots
+from chalicelib.store.mongo.database import database_errors
 
 _FEEDS_AT_ONCE = 16
-_PATIENCE_SECONDS = 8
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ def check(
     bond: Callable[[], str],
     names: Sequence[str] = (),
 ) -> list[Finding]:
-    """The feeds file, the database, the bucket, and the feeds that are named or else all of them."""
+    """The feeds file, the database, the bucket, and the feeds that are named or else all of them and the webhooks."""
     file = _attempt("feeds file", lambda: _describe(read_config()))
     config = read_config() if file.ok else Config()
     feeds = list(dict.fromkeys(names) or config.feeds) if file.ok else []
@@ -45,13 +43,15 @@ def check(
         bucket = _attempt("bucket", lambda: _try_bucket(open_bucket))
         bound = (open_bucket(), bond()) if bucket.ok else None
         database = _attempt("database", lambda: _try_database(mongodb_uri(), bound))
-    return [file, database, bucket, *(future.result() for future in tried)]
+    webhooks = {} if names else config.webhooks
+    signing = [_attempt(f"webhook {name}", partial(_try_webhook, one)) for name, one in webhooks.items()]
+    return [file, database, bucket, *(future.result() for future in tried), *signing]
 
 
-def _attempt(part: str, probe: Callable[[], str]) -> Finding:
+def _attempt(part: str, test: Callable[[], str]) -> Finding:
     try:
         with database_errors():
-            return Finding(part, True, probe())
+            return Finding(part, True, test())
     except FeeddockError as error:
         return Finding(part, False, error.message, error.hint)
 
@@ -71,30 +71,26 @@ def _try_bucket(open_bucket: Callable[[], Bucket]) -> str:
         bucket = open_bucket()
         bucket.list(LANDING)
         # Under outages/ it starts no function, no sweep removes it meanwhile, and it expires if it is left.
-        probe = bucket.put(f"outages/check-{os.urandom(8).hex()}", [b"check"])
-        b"".join(bucket.read(probe.key))
-        bucket.delete(probe)
+        trial = bucket.put(f"outages/check-{os.urandom(8).hex()}", [b"check"])
+        b"".join(bucket.read(trial.key))
+        bucket.delete(trial)
     except OSError as error:
         hint = "Set FEEDDOCK_BUCKET to a folder that you can write in, or to s3://NAME."
         raise BadConfig(f"The folder cannot be used: {error.strerror}.", hint) from None
     return f"{bucket.name} can be listed, written and read."
 
 
+def _try_webhook(webhook: Webhook) -> str:
+    signing_key(webhook)
+    return "Its secret can be read. Nothing was sent."
+
+
 def _try_database(uri: str, bound: tuple[Bucket, str] | None) -> str:
     # A new database records its bucket for good, so it is not told of one that may be a misspelling.
-    database = _unbound(uri) if bound is None else connect(uri, bound[1])
-    with database.client as client:
-        with pymongo.timeout(_PATIENCE_SECONDS):
-            # It matches nothing, but only a user who may write is let through.
-            own(database, "about").delete_one({"_id": "check"})
-            version = client.server_info()["version"]
+    with probe.opened(uri, bound[1] if bound else None) as database:
+        found = f'"{database.name}" on MongoDB {probe.try_writing(database)} can be read and written.'
         if bound:
             check_not_ahead(database, bound[0], thorough=True)
-    return f'"{database.name}" on MongoDB {version} can be read and written.'
-
-
-def _unbound(uri: str) -> Database:
-    try:
-        return pymongo.MongoClient[Document](uri).get_default_database()
-    except (ConfigurationError, ValueError):
-        raise BadConfig("The MongoDB URI cannot be used.", "Check FEEDDOCK_MONGODB_URI.") from None
+        if snapshots.time_now(database) is None:
+            found += " It is standalone: to show only whole deliveries during a load, answers need a replica set."
+    return found

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import tomli_w
 
 from chalicelib.aws.secrets import MOST_BYTES, read_secret, retire_secret, store_secret, stored_secret
-from chalicelib.core.config import SECRET_KEYS, Config, Feed, parse_config
+from chalicelib.core.config import SECRET_KEYS, Config, parse_config
 from chalicelib.core.errors import BadConfig, NotFound
 from chalicelib.store.bucket.objects import Bucket
 
@@ -36,6 +36,17 @@ class Publication:
         return [f"{reference} cannot be read here, so its earlier copy stays in use." for reference in self.kept]
 
 
+@dataclass(frozen=True)
+class _Use:
+    """Where the feeds file names a secret."""
+
+    section: str
+    owner: str
+    url: str
+    key: str
+    reference: str
+
+
 def feeds_file(stage: str, folder: Path = Path()) -> Path:
     """A stage may have a file of its own, so that a trial does not take production's files off a server."""
     own = folder / f"feeds.{stage}.toml"
@@ -50,20 +61,20 @@ def prepare(path: Path, bucket_name: str) -> Publication:
         raise BadConfig(f"The feeds file {path} cannot be read: {error.strerror}.") from None
     config = parse_config(content, path.absolute().parent)
     tables = tomllib.loads(content.decode("utf-8-sig"))
-    prefix = _secret_prefix(bucket_name)
     copies, kept = {}, []
-    for feed, key, reference in _references(config):
-        where, table = f"[feeds.{feed.name}] {key}", tables["feeds"][feed.name]
-        if reference.startswith("secret:"):
-            _check_named(reference.removeprefix("secret:"), prefix, where)
+    for use in _uses(config):
+        where, table = f"[{use.section}.{use.owner}] {use.key}", tables[use.section][use.owner]
+        prefix = _secret_prefix(bucket_name, use.section)
+        if use.reference.startswith("secret:"):
+            _check_named(use.reference.removeprefix("secret:"), prefix, where)
             continue
-        written = table.get(key) or tables["defaults"][key]
-        name = _copy_name(prefix, feed, key, written)
-        if (value := _value_to_copy(reference, name, where)) is None:
+        written = table.get(use.key) or tables["defaults"][use.key]
+        name = _copy_name(prefix, use, written)
+        if (value := _value_to_copy(use.reference, name, where)) is None:
             kept.append(written)
         else:
             copies[name] = value
-        table[key] = f"secret:{name}"
+        table[use.key] = f"secret:{name}"
     return Publication((_HEADER + tomli_w.dumps(tables)).encode(), list(config.feeds), copies, kept)
 
 
@@ -79,26 +90,29 @@ def publish(publication: Publication, bucket: Bucket, key: str) -> None:
         retire_secret(name)
 
 
-def _secret_prefix(bucket_name: str) -> str:
-    """The pull's role, and no other, can read the secrets whose names start so."""
-    return f"{bucket_name.removeprefix('s3://')}/feeds/"
+def _secret_prefix(bucket_name: str, section: str) -> str:
+    """Only the pull's role can read the feeds' secrets, and only the load's and the sweep's those of webhooks."""
+    return f"{bucket_name.removeprefix('s3://')}/{section}/"
 
 
-def _references(config: Config) -> Iterator[tuple[Feed, str, str]]:
+def _uses(config: Config) -> Iterator[_Use]:
     for feed in config.feeds.values():
-        yield from ((feed, key, reference) for key in SECRET_KEYS if (reference := getattr(feed, key)))
+        references = {key: getattr(feed, key) for key in SECRET_KEYS}
+        yield from (_Use("feeds", feed.name, feed.url or "", key, one) for key, one in references.items() if one)
+    for name, webhook in config.webhooks.items():
+        yield _Use("webhooks", name, webhook.url, "secret", webhook.secret)
 
 
 def _copies_in(content: bytes, bucket: Bucket) -> set[str]:
-    names = (reference.removeprefix("secret:") for _, _, reference in _references(parse_config(content)))
-    return {name for name in names if name.startswith(_secret_prefix(bucket.name) + _COPIES)}
+    names = {use.reference.removeprefix("secret:"): use.section for use in _uses(parse_config(content))}
+    return {name for name, section in names.items() if name.startswith(_secret_prefix(bucket.name, section) + _COPIES)}
 
 
-def _copy_name(prefix: str, feed: Feed, key: str, written: str) -> str:
+def _copy_name(prefix: str, use: _Use, written: str) -> str:
     """Another server or user gives another name, so that neither is ever sent the other's password."""
-    url = urlsplit(feed.url or "")
-    digest = sha256(repr((feed.name, url.scheme, url.netloc, written)).encode()).hexdigest()[:8]
-    return f"{prefix}{_COPIES}{re.sub(r'[^A-Za-z0-9_-]', '_', feed.name)}.{digest}/{key}"
+    url = urlsplit(use.url)
+    digest = sha256(repr((use.owner, url.scheme, url.netloc, written)).encode()).hexdigest()[:8]
+    return f"{prefix}{_COPIES}{re.sub(r'[^A-Za-z0-9_-]', '_', use.owner)}.{digest}/{use.key}"
 
 
 def _value_to_copy(reference: str, name: str, where: str) -> bytes | None:

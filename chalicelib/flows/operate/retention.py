@@ -12,6 +12,7 @@ from chalicelib.flows.query.indexes import ensure_indexes
 from chalicelib.flows.rewrite.roll_back import remove_late_inserts
 from chalicelib.flows.rewrite.standing import clean_start
 from chalicelib.flows.services import Services
+from chalicelib.flows.webhooks.send import send_events
 from chalicelib.store.bucket.staged import discard_batches, staged_turns
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo import deliveries, issues, journal
@@ -26,7 +27,7 @@ _T = TypeVar("_T")
 
 
 def tend(services: Services) -> None:
-    """Alerts, declared indexes, and removing what has expired or was left behind."""
+    """Webhooks, alerts, declared indexes, and removing what has expired or was left behind."""
     database = services.database
 
     def for_each(job: Callable[[Services, _T], object], subjects: Iterable[_T]) -> None:
@@ -34,7 +35,9 @@ def tend(services: Services) -> None:
 
     run_each(
         [
+            lambda: send_events(services),
             lambda: raise_alerts(services),
+            lambda: send_events(services, retry=False),  # the alerts
             lambda: for_each(_clear_up_after, deliveries.flagged(database, "interrupted")),
             lambda: for_each(ensure_indexes, services.config().collections),
             lambda: for_each(remember_history, services.config().collection_names),

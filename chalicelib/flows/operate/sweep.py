@@ -11,6 +11,7 @@ from chalicelib.flows.operate.steps import run_each
 from chalicelib.flows.query.exports import tend_exports
 from chalicelib.flows.review.previews import run_previews
 from chalicelib.flows.services import Services
+from chalicelib.flows.webhooks.send import send_events
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo import deliveries
 from chalicelib.store.mongo.database import now
@@ -20,7 +21,15 @@ def answer_event(services: Services, key: str, deadline: Deadline = NEVER) -> li
     """An object has appeared in landing/. The event may be doubled or late, so it only says where to look."""
     if key.startswith(WAKE):
         _take_wake_calls(services)
-        return load_waiting(services, deadline=deadline)
+        finished = load_waiting(services, deadline=deadline)
+    else:
+        finished = _load_landed(services, key, deadline)
+    if finished:
+        send_events(services, retry=False)
+    return finished
+
+
+def _load_landed(services: Services, key: str, deadline: Deadline) -> list[Delivery]:
     feed = feed_of(key)
     adopt(services, feed if key.startswith(f"{LANDING}{feed}/") else None)
     collections = [delivery.collection for delivery in deliveries.queued(services.database) if delivery.feed == feed]

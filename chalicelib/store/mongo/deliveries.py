@@ -19,6 +19,7 @@ from chalicelib.store.bucket.objects import Stored, is_tagged
 from chalicelib.store.delivery import Delivery, Reading, Redo, SavedWork
 from chalicelib.store.mongo.database import Database, Document, Table, own
 from chalicelib.store.mongo.leases import Lease, LeaseLost
+from chalicelib.store.mongo.outbox import Event
 from chalicelib.store.mongo.overflow import pack_bytes, unpack_bytes
 
 # These can be large, and have partners' names as keys.
@@ -61,9 +62,11 @@ def enqueue(database: Database, before: Delivery, after: Delivery) -> bool:
             continue
 
 
-def save(database: Database, lease: Lease, before: Delivery, after: Delivery) -> None:
+def save(database: Database, lease: Lease, before: Delivery, after: Delivery, event: Event | None = None) -> None:
     """Write what has changed, unless a later holder of its collection has changed the delivery."""
     change = {"$set": {**_changes(database, before, after), "fence": lease.epoch}}
+    if event:
+        change["$push"] = {"events": msgspec.to_builtins(event)}
     _check_matched(_table(database).update_one(_mine(lease, after), change).matched_count, 1)
 
 

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from typing import TypeVar
 
 from pymongo.errors import BulkWriteError, ConnectionFailure, OperationFailure, PyMongoError
 
 from chalicelib.core.errors import FeeddockError, Refused, Unavailable
 
 DriverError = PyMongoError
+_T = TypeVar("_T")
 
 _LOGIN_REFUSED = {13, 18}
 _INVALID_NAMESPACE = 73
@@ -46,11 +48,11 @@ def is_outage(error: PyMongoError) -> bool:
     return not faults or any(fault["code"] in passing for fault in faults)
 
 
-def across_elections(write: Callable[[], object]) -> None:
-    """Make a write that can be repeated. The driver itself never repeats one that names several documents."""
+def across_elections(send: Callable[[], _T]) -> _T:
+    """Send what can be repeated. The driver never repeats a bare command, or a write that names several documents."""
     try:
-        write()
+        return send()
     except PyMongoError as error:
         if not is_outage(error):
             raise
-        write()
+        return send()

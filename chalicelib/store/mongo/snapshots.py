@@ -1,0 +1,65 @@
+"""Reading the database as it was at one moment. MongoDB allows that on a replica set, for about five minutes back."""
+
+from typing import Any
+from weakref import WeakSet
+
+from bson import Timestamp
+from pymongo.errors import OperationFailure
+from pymongo.read_concern import ReadConcern
+
+from chalicelib.store.mongo.database import Database, Document, Table
+from chalicelib.store.mongo.failures import across_elections
+
+_NOT_OFFERED = {20, 72, 123}  # by a standalone server, or one before 5.0
+_GONE = {239, 246}
+
+_without: WeakSet[Any] = WeakSet()
+"""The clients whose server has no snapshots."""
+
+
+class _At(ReadConcern):
+    """The driver's own snapshot sessions cannot be given an earlier time."""
+
+    def __init__(self, time: int) -> None:
+        super().__init__("snapshot")
+        self._time = Timestamp(*divmod(time, 2**31))
+
+    @property
+    def document(self) -> Document:
+        return {"level": "snapshot", "atClusterTime": self._time}
+
+
+def find_now(database: Database, table: str, name: str) -> tuple[Document | None, int | None]:
+    """One of feeddock's own documents, and the cluster time at which it was so. With no snapshots there is no time."""
+    command = {"find": f"_feeddock.{table}", "filter": {"_id": name}}
+    if database.client not in _without:
+        try:
+            reply = across_elections(lambda: database.command({**command, "readConcern": {"level": "snapshot"}}))
+        except OperationFailure as error:
+            if error.code in _NOT_OFFERED:
+                _without.add(database.client)
+            elif not is_gone(error):
+                raise
+        else:
+            # The reply about a collection that does not exist has no time of its own.
+            time = reply["cursor"].get("atClusterTime") or reply["operationTime"]
+            return next(iter(reply["cursor"]["firstBatch"]), None), time.time * 2**31 + time.inc
+    return database[f"_feeddock.{table}"].find_one({"_id": name}), None
+
+
+def time_now(database: Database) -> int | None:
+    """A cluster time that is after every write that has been acknowledged, and before any that is yet to be made."""
+    return find_now(database, "about", "database")[1]
+
+
+def database_at(database: Database, time: int | None) -> Database:
+    return database if time is None else database.with_options(read_concern=_At(time))
+
+
+def table_at(table: Table, time: int | None) -> Table:
+    return table if time is None else table.with_options(read_concern=_At(time))
+
+
+def is_gone(error: BaseException) -> bool:
+    """Whether a read failed because its snapshot is no longer kept, or its collection has none."""
+    return isinstance(error, OperationFailure) and error.code in _GONE
