@@ -14,11 +14,14 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from pymongo.errors import OperationFailure
+
 from chalicelib import wiring
 from chalicelib.core.errors import Unavailable
 from chalicelib.flows.load import queue, tries
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.operate.sweep import sweep
+from chalicelib.flows.rebuild.rebuild import rebuild
 from chalicelib.local import mongod
 from chalicelib.store.mongo import deliveries, leases
 from tests.support.state import receipts
@@ -51,11 +54,22 @@ def loader(settings, holder):
         time.sleep(0.2)
 
 
+def rebuilder(settings):
+    leases.LEASE_SECONDS = 0.5
+    rebuild(wiring.services(settings))
+
+
 def crash_database(home):
     os.kill(int((home / "mongodb/mongod.lock").read_text()), signal.SIGKILL)
     while mongod._owner(home) is not None:
         time.sleep(0.01)
     mongod.start(home)
+
+
+def back_up(services, story):
+    # MongoDB has no snapshot of a collection that has only just been made or indexed.
+    with suppress(OperationFailure), services.database.client.start_session(snapshot=True) as session:
+        story.back_up(session)
 
 
 def soak(settings, kills, chance):
@@ -68,8 +82,24 @@ def soak(settings, kills, chance):
         process.start()
         return process
 
+    def rebuild_among_loaders(replace_database):
+        """The first rebuild is killed."""
+        for process in loaders.values():
+            process.kill()
+            process.join()
+        replace_database()
+        loaders.clear()
+        loaders.update({process.pid: process for process in (start() for _ in range(LOADERS))})
+        first = context.Process(target=rebuilder, args=(settings,), daemon=True)
+        first.start()
+        first.join(chance.uniform(0, 3))
+        first.kill()
+        first.join()
+        return rebuild(services)
+
     loaders = {process.pid: process for process in (start() for _ in range(LOADERS))}
-    story, killed, crashes = Story(services, Path(settings.config), chance, IDS, rows=5000), 0, 0
+    story = Story(services, Path(settings.config), chance, IDS, rows=5000, rebuild=rebuild_among_loaders)
+    killed = crashes = 0
     try:
         while True:
             if not services.bucket.list("landing/") and not deliveries.queued(services.database):
@@ -85,6 +115,8 @@ def soak(settings, kills, chance):
             elif killed < kills and (victim := loaders.pop(holder.value, None)):
                 victim.kill()
                 victim.join()
+                if chance.random() < 0.2:
+                    back_up(services, story)
                 successor = start()
                 loaders[successor.pid] = successor
                 killed += 1

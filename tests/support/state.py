@@ -43,9 +43,9 @@ def visible(services, ids):
     }
 
 
-def backup(database):
+def backup(database, session=None):
     """Gives the function that restores it."""
-    saved = {name: list(database[name].find()) for name in database.list_collection_names()}
+    saved = {name: list(database[name].find(session=session)) for name in database.list_collection_names()}
 
     def restore():
         for name in database.list_collection_names():

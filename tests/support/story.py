@@ -1,9 +1,11 @@
 """A random run of everything that changes a collection, beside the plain model.
 
 `begin` sets the next thing going. Once the queue is empty, `check` compares the installation with the model.
+The caller's `rebuild` takes a function that loses or restores the database, calls it, and rebuilds.
 """
 
 from copy import deepcopy
+from functools import partial
 
 import tomli_w
 
@@ -14,7 +16,7 @@ from chalicelib.flows.query.fields import list_fields
 from chalicelib.store.mongo import deliveries
 from tests.support.deliver import act, put
 from tests.support.model import DELETED, Catalogue, Correction, File, Withdrawal, replayed
-from tests.support.state import history, receipts, stored_records
+from tests.support.state import backup, history, lose_database, receipts, stored_records
 
 FEEDS = {
     "manual": {},
@@ -31,7 +33,7 @@ ROW_COUNTS = ("inserted", "updated", "unchanged", "skipped", "rejected")
 
 
 class Story:
-    def __init__(self, services, feeds_file, chance, ids, rows):
+    def __init__(self, services, feeds_file, chance, ids, rows, rebuild):
         self.services, self.feeds_file, self.chance, self.ids, self.rows = services, feeds_file, chance, ids, rows
         self.settings, self.prefer = deepcopy(FEEDS), {}
         self.feeds = chance.sample(sorted(FEEDS), chance.randint(3, len(FEEDS)))
@@ -39,7 +41,7 @@ class Story:
         self.replays = {}  # by delivery: the settings that it read each of its files by
         self.held, self.files, self.done = {}, {}, []
         self.model = self.catalogue()
-        self._end = None
+        self._end, self._run_rebuild, self._backups = None, rebuild, []
         self._write_settings()
 
     def catalogue(self, *more):
@@ -57,6 +59,8 @@ class Story:
             self._rank: 1,
             self._withdraw: 0.5 * bool(files),
             self._replay: 1.5 * bool(files),
+            self._lose_database: 0.3 * bool(files),
+            self._restore_database: 1 * bool(self._backups),
         }
         [step] = self.chance.choices(list(choices), list(choices.values()))
         self.done.append(step.__name__)
@@ -71,6 +75,10 @@ class Story:
         for one in receipts(self.services, limit=3):
             assert one["read"] == sum(one[name] for name in ROW_COUNTS), one
         self.held = {number: file for number, file in self.held.items() if self._status(number) == "held"}
+
+    def back_up(self, session=None):
+        """At any moment, also in the middle of a load."""
+        self._backups = [*self._backups[-2:], backup(self.services.database, session)]
 
     def check_histories(self, ids):
         for one in ids:
@@ -158,6 +166,18 @@ class Story:
         self._write_settings()
         requests.send_rerankings(self.services)
 
+    def _lose_database(self):
+        self._rebuild(partial(lose_database, self.services))
+
+    def _restore_database(self):
+        self._rebuild(self.chance.choice(self._backups))
+
+    def _rebuild(self, replace_database):
+        before = receipts(self.services)
+        report = self._run_rebuild(replace_database)
+        assert (report.different, report.missing, report.gaps) == ([], [], [])
+        assert receipts(self.services) == before
+
     def _feed_with_files(self):
         return self.chance.choice([said.feed for said, _ in self.standing.values() if isinstance(said, File)])
 
@@ -169,6 +189,6 @@ class Story:
 
     def _write_settings(self):
         fields = {name: {"prefer": feeds} for name, feeds in self.prefer.items()}
-        partial = self.feeds_file.with_suffix(".partial")
-        partial.write_text(tomli_w.dumps({"feeds": self.settings, "collections": {"metadata": {"fields": fields}}}))
-        partial.replace(self.feeds_file)
+        draft = self.feeds_file.with_suffix(".partial")
+        draft.write_text(tomli_w.dumps({"feeds": self.settings, "collections": {"metadata": {"fields": fields}}}))
+        draft.replace(self.feeds_file)

@@ -1,4 +1,4 @@
-"""Random deliveries, corrections, holds, undos, replays and faults, beside a plain model."""
+"""Random deliveries, corrections, holds, undos, replays, rebuilds and faults, beside a plain model."""
 
 import random
 
@@ -6,20 +6,34 @@ import pytest
 
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.operate.sweep import sweep
-from tests.support.faults import Fault, recover, under
+from chalicelib.flows.rebuild.rebuild import rebuild
+from tests.support.faults import Fault, let_leases_run_out, recover, under
 from tests.support.story import Story
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_records_catalog_and_history_always_agree_with_the_model(dock, seed):
     services, chance = dock.services, random.Random(seed)
-    story = Story(services, dock.folder / "feeds.toml", chance, ids=6, rows=4)
+
+    def meet_a_fault(work, calls):
+        fault = Fault(chance.randrange(calls), chance.choice(["before", "after", "kill", "outage"]))
+        with under(fault, services) as faulty:
+            work(faulty)
+
+    def rebuild_with_a_fault(replace_database):
+        replace_database()
+        let_leases_run_out(services)
+        meet_a_fault(rebuild, 200)
+        let_leases_run_out(services)
+        return rebuild(services)
+
+    story = Story(services, dock.folder / "feeds.toml", chance, ids=6, rows=4, rebuild=rebuild_with_a_fault)
     for _ in range(50):
         story.begin()
         for _ in range(chance.randint(0, 2)):
-            fault = Fault(chance.randrange(35), chance.choice(["before", "after", "kill", "outage"]))
-            with under(fault, services) as faulty:
-                sweep(faulty)
+            meet_a_fault(sweep, 40)
+            if chance.random() < 0.2:
+                story.back_up()
         recover(services)
         tend(services)
         story.check()
