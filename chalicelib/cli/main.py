@@ -17,6 +17,7 @@ _MODULES = {
     "demo": "demo",
     "pull": "deliver",
     "load": "deliver",
+    "suggest": "suggest",
     "query": "query",
     "serve": "serve",
     "keys": "keys",

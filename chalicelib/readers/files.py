@@ -80,7 +80,7 @@ def read_file(path: Path, name: str, feed: Feed, known: Fields, *, start: int = 
         try:
             if path.stat().st_size > limits.FILE_BYTES:
                 raise limits.oversized("it")
-            files = _unpack(lambda: source, None, 0, ArchiveUsage(), feed)
+            files = unpack(lambda: source, None, 0, ArchiveUsage(), feed)
             outcomes = _Outcomes()
             for number, unpacked in enumerate(islice(files, start, None), 1):
                 if number % _COLLECT_EVERY == 0:
@@ -124,7 +124,7 @@ def _passed_over(member: str | None, reason: str) -> Part:
     return Part(member, sheets=[SheetReport(None, ignored=reason)], passed_over=True)
 
 
-def _unpack(
+def unpack(
     opener: Callable[[], BinaryIO], member: str | None, depth: int, usage: ArchiveUsage, feed: Feed
 ) -> Iterator[_Unpacked]:
     try:
@@ -153,7 +153,7 @@ def _unpack_members(archive: Zip | Tar, member: str | None, usage: ArchiveUsage,
         if reason := reason_by_name(inner.name):
             yield _Unpacked(name, reason)
             continue
-        for unpacked in _unpack(inner.open, name, archive.depth + 1, usage, feed):
+        for unpacked in unpack(inner.open, name, archive.depth + 1, usage, feed):
             yield replace(unpacked, place=place) if is_delivered_zip and unpacked.member == name else unpacked
 
 

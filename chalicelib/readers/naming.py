@@ -73,13 +73,18 @@ def too_many_fields() -> BadFile:
 
 
 def resemblances(fields: Fields, known: Fields) -> Iterator[Issue]:
-    """An issue for each new field that looks like a known one which the file lacks."""
-    new = [one.name for key, one in fields.items() if key not in known and not _UNNAMED.fullmatch(one.name)]
-    absent = {_letters(one.name): one.name for key, one in known.items() if key not in fields} if new else {}
-    for name in new if absent else ():
-        if other := _alike(name, absent, len(new) * len(absent) <= _COMPARISONS):
-            hint = f'If they are one field, set rename = {{ "{name}" = "{other}" }}.'
-            yield Issue(f'The new field "{name}" resembles "{other}". {hint}', column=name)
+    for name, other in likely_renames([one.name for one in fields.values()], known).items():
+        hint = f'If they are one field, set rename = {{ "{name}" = "{other}" }}.'
+        yield Issue(f'The new field "{name}" resembles "{other}". {hint}', column=name)
+
+
+def likely_renames(names: list[str], known: Fields) -> dict[str, str]:
+    """For each new name, the known field that it looks like and that the file lacks."""
+    sent, have = set(map(fold, names)), {fold(one.name) for one in known.values()}
+    new = [name for name in names if fold(name) not in have and not _UNNAMED.fullmatch(name)]
+    absent = {_letters(one.name): one.name for one in known.values() if fold(one.name) not in sent} if new else {}
+    loosely = len(new) * len(absent) <= _COMPARISONS
+    return {name: other for name in new if absent and (other := _alike(name, absent, loosely))}
 
 
 def _alike(name: str, names: dict[str, str], loosely: bool) -> str | None:

@@ -26,7 +26,7 @@ _NAMED = 20
 def xml_records(source: BinaryIO, feed: Feed, known: Fields, notes: ReadNotes) -> Iterator[ParsedRecord]:
     """The outermost elements that `record` names, at any depth."""
     if not feed.record:
-        hint = _suggest(_sample(source, feed), feed)
+        hint = _suggest(sample_root(source, feed), feed)
         raise BadFile("it is XML, and the feed does not say which element is one record.", hint)
     names = ElementNames(feed, known)
     splitter, number, size = _RecordSplitter(feed.record, _first_step(feed.id[0]), names), 0, 0
@@ -43,7 +43,7 @@ def xml_records(source: BinaryIO, feed: Feed, known: Fields, notes: ReadNotes) -
     if names.clashes:
         raise NamesClash(names.clashes)
     if not number:
-        _check_empty(_sample(source, feed), feed, not known, notes)
+        _check_empty(sample_root(source, feed), feed, not known, notes)
     for name, count in splitter.others.most_common(_NAMED) if number else ():
         notes.issues.append(Issue(f"<{name}> has an ID too, but only <{feed.record}> is loaded: {count:,} left out."))
 
@@ -128,7 +128,7 @@ def _all_text(element: Element) -> str:
     return (element.text or "") + "".join(inner)
 
 
-def _sample(source: BinaryIO, feed: Feed) -> Element | None:
+def sample_root(source: BinaryIO, feed: Feed) -> Element | None:
     """The root, with as much under it as the first blocks hold."""
     trees = [top for top, _ in islice(grow(source, feed.encoding), _SAMPLE_BLOCKS)]
     return next(iter(trees[-1]), None)
@@ -156,7 +156,7 @@ def _suggest(root: Element | None, feed: Feed) -> str:
 
 def _holder_of_id(root: Element, feed: Feed) -> str | None:
     wanted = _first_step(feed.id[0])
-    return next((local(element.tag) for element in _outermost_first(root) if _has(element, wanted)), None)
+    return next((local(element.tag) for element in outermost_first(root) if _has(element, wanted)), None)
 
 
 def _first_step(path: str) -> str:
@@ -178,7 +178,7 @@ def _repeated(root: Element) -> str | None:
     return None
 
 
-def _outermost_first(root: Element) -> Iterator[Element]:
+def outermost_first(root: Element) -> Iterator[Element]:
     level = [root]
     while level:
         yield from level

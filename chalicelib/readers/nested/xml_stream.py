@@ -47,10 +47,15 @@ def grow(
     yield top, 0
 
 
-def _encoding(source: BinaryIO, setting: str | None) -> str:
+def declared_encoding(source: BinaryIO) -> str | None:
     source.seek(0)
-    head = source.read(1024)
-    declared = found[1].decode() if (found := _DECLARED.match(head)) else None
+    return found[1].decode() if (found := _DECLARED.match(source.read(1024))) else None
+
+
+def _encoding(source: BinaryIO, setting: str | None) -> str:
+    declared = declared_encoding(source)
+    source.seek(0)
+    head = source.read(4)
     try:
         "".encode(encoding := marked_encoding(head) or encoding_of(blocks_of(source), declared or setting))
     except (LookupError, UnicodeError):

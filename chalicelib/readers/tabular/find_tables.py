@@ -41,6 +41,10 @@ class TableContent:
         self._ignored = _not_chosen(sheets, feed)
         self._refusals: list[BadFile] = []
 
+    @property
+    def chosen_sheets(self) -> list[Sheet]:
+        return [sheet for at, sheet in enumerate(self._sheets) if at not in self._ignored]
+
     def chunks(self, notes: ReadNotes) -> Iterator[Chunk]:
         for at, sheet in enumerate(self._sheets):
             if at not in self._ignored:
