@@ -51,9 +51,10 @@ def first_readers(file: BinaryIO, feed: Feed) -> Iterator[partial[Any]]:
 
 
 def likely_header(sheet: Sheet, feed: Feed) -> NameRow | None:
-    """The first of the rows with the most different words."""
-    rows = [] if sheet.hidden else HeaderSearch(sheet.rows(), FieldSettings(feed), feed.header_row).name_rows()
-    return max(rows, key=lambda row: sum(map(is_wording, set(row.names.values()))), default=None)
+    """The one with the feed's ID, or else the first of the rows with the most different words."""
+    search = HeaderSearch(sheet.rows(), FieldSettings(feed), feed.header_row)
+    rows = islice(search.name_rows(), 1 if feed.header_row else None)
+    return search.header() or max(rows, key=lambda row: sum(map(is_wording, set(row.names.values()))), default=None)
 
 
 def single_values(record: dict[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:

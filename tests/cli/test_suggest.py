@@ -24,7 +24,9 @@ def settings_in(section):
 
 FILMS = [{"sku": f"F{number}", "title": "Heat"} for number in range(3)]
 AVAILS = [window("heat", "US", "EST", "2026-01-05"), window("heat", "CA", "EST", "2026-01-05")]
+MANY = "SKU,Title,Country\n" + "".join(f"A{number},Film {number},US\n" for number in range(40))
 CASES = {
+    "one more country": (MANY + "A1,Film 1,CA\n", {"id": ["SKU", "Country"]}, 41),
     "below a title": ("Catalogue\n\nTitle,Asset ID,Year\nHeat,A1,1995\nRan,A2,1985\n", {"id": "Asset ID"}, 2),
     "a key that repeats": ("Studio ID;Title;Ref\n7;Heat;A1\n7;Ran;A2\n", {"id": "Ref"}, 2),
     "composite": ("SKU,Country,Price\nA1,US,1.5\nA1,CA,2.5\nA2,US,1.5\n", {"id": ["SKU", "Country"]}, 3),
@@ -66,6 +68,11 @@ def test_the_section_loads_the_file(dock, content, settings, records):
     assert dock.query() == []
     receipt = dock.load(content, "--feed", "acme")
     assert (receipt["status"], receipt["inserted"], receipt["skipped"]) == ("loaded", records, 0)
+
+
+def test_a_row_that_is_sent_twice_does_not_widen_the_id(dock):
+    section = pasted(dock, MANY + "A1,Film One,US\n")
+    assert settings_in(section) == {"id": "SKU"} and "differs in Title" in section
 
 
 def test_the_array_of_a_large_object_is_found(dock):

@@ -10,7 +10,7 @@ from chalicelib.readers.samples import SampleRow
 _FILLED = 0.8
 """Totals and notes have no ID."""
 _DISTINCT = 0.95
-"""A few rows that are sent twice do not make a key composite."""
+"""A key may repeat in a few rows, which were sent twice."""
 _KEY_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:[gu]?u?id|identifier|key|sku|isbn(?:.?1[03])?|ean|upc|gtin|eidr|isan|isrc|ref(?:erence)?))$"
     r"|[a-z](?:ID|Id)$|^[A-Z]{2,}ID$"
@@ -33,7 +33,8 @@ def choose_id(rows: Sequence[SampleRow], usual: Iterable[Sequence[str]] = ()) ->
     filled = [name for name in names if sum(name in row for row in rows) >= _FILLED * len(rows)]
     ranked = sorted(filled, key=lambda name: (_rank(name, rows), name.count(".")))
     keys = [name for name in ranked if _rank(name, rows) < 2]
-    unique = [name for name in ranked if _share_distinct(rows, [name]) >= _DISTINCT]
+    shares = {name: _share_distinct(rows, [name]) for name in ranked}
+    unique = [name for name in ranked if shares[name] >= (_DISTINCT if is_key_name(name) else 1)]
     if keys and fold(keys[0]) == "id":
         return _completed(rows, keys[:1])
     if unique and _rank(unique[0], rows) < (2 if keys else 4):
@@ -60,7 +61,14 @@ def _share_distinct(rows: Sequence[SampleRow], names: list[str]) -> float:
 
 def _completed(rows: Sequence[SampleRow], names: list[str]) -> list[str]:
     """With the columns that keep apart the rows which share it."""
-    if _share_distinct(rows, names) >= _DISTINCT:
+    if (share := _share_distinct(rows, names)) == 1:
         return names
     keyed = [row for row in rows if any(name in row for name in names)]
-    return names + (telling_columns(keyed, [repr([row.get(name) for name in names]) for row in keyed]) or [])
+    more = telling_columns(keyed, [repr([row.get(name) for name in names]) for row in keyed]) or []
+    is_resent = share >= _DISTINCT and is_key_name(names[0]) and not all(_is_category(name, rows) for name in more)
+    return names if is_resent else names + more
+
+
+def _is_category(name: str, rows: Sequence[SampleRow]) -> bool:
+    """Whether a column holds a few words over and over, as one of countries does."""
+    return _share_distinct(rows, [name]) <= 0.5 and all(row.get(name, "a")[0].isalpha() for row in rows)
