@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from chalicelib.flows.services import Services
 from chalicelib.store.bucket.folder import FolderBucket
 from chalicelib.store.bucket.objects import Bucket
 from chalicelib.store.bucket.s3 import S3Bucket
-from chalicelib.store.mongo.database import Database, check_format, connect
+from chalicelib.store.mongo.database import Database, Upgrade, about, check_format, connect, needs_upgrade
 
 if TYPE_CHECKING:
     from chalicelib.core.config import Config
@@ -91,6 +92,22 @@ def mongodb_uri(settings: Settings) -> str:
     return settings.mongodb_uri
 
 
+def upgrade_for(settings: Settings) -> Upgrade | None:
+    """None for a stage, also from a laptop: only a deploy may upgrade it, since its functions change with it."""
+    if settings.on_lambda or (settings.mongodb_uri or "").startswith("secret:"):
+        return None
+    return lambda database: upgrade_installation(database, open_bucket(settings))
+
+
+def upgrade_installation(database: Database, bucket: Bucket) -> None:
+    from chalicelib.core.config import NO_FEEDS_FILE
+    from chalicelib.flows.migrate.upgrade import upgrade
+
+    if needs_upgrade(about(database)):
+        print("Upgrading the database for this release. If that is cut short, it goes on next time.", file=sys.stderr)
+        upgrade(Services(database, bucket, lambda: NO_FEEDS_FILE, partial(_notify, None)))
+
+
 def s3_place(url: str) -> tuple[Bucket, str]:
     """The bucket and key in an s3:// URL."""
     bucket, _, key = url.removeprefix("s3://").partition("/")
@@ -153,7 +170,8 @@ class _Connection:
                 raise
             return self._database
         if self._database is None or uri != self._uri:
-            old, self._database, self._uri = self._database, connect(uri, bond(self._settings)), uri
+            database = connect(uri, bond(self._settings), upgrade_for(self._settings))
+            old, self._database, self._uri = self._database, database, uri
             if old is not None:
                 # Not at once: under `feeddock serve`, other requests may still be using it.
                 closing = threading.Timer(FRESH_SECONDS, old.client.close)
@@ -161,7 +179,7 @@ class _Connection:
                 closing.start()
         elif self._settings.mongodb_uri is None:
             # The home may have been removed meanwhile, and its new database needs its indexes.
-            check_format(self._database, bond(self._settings))
+            check_format(self._database, bond(self._settings), upgrade_for(self._settings))
         return self._database
 
 

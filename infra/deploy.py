@@ -14,6 +14,7 @@ from chalicelib.flows.operate.push_settings import Publication, feeds_file, prep
 from chalicelib.store.bucket.objects import Bucket
 from chalicelib.store.bucket.s3 import S3Bucket
 from chalicelib.store.mongo.database import connect
+from chalicelib.wiring import upgrade_installation
 from infra import cloudformation, concurrency, functions, gateway, package, preflight
 from infra.project import ROOT, plain_errors
 from infra.smoke import smoke_test
@@ -68,7 +69,8 @@ def deploy(stage: str, parameters: dict[str, str], smoke_url: str | None) -> str
 
     _step("Trying the database")
     # This refuses another stage's database. It comes first, so that a URI that does not work is never stored.
-    database = connect(uri, bucket.name)
+    # An upgrade waits for the new functions, so that those of the last release never meet the new format.
+    database = connect(uri, bucket.name, upgrade=lambda database: None)
     store_secret(outputs["MongoDbSecret"], uri.encode())
 
     _step("Publishing the feeds file")
@@ -77,6 +79,7 @@ def deploy(stage: str, parameters: dict[str, str], smoke_url: str | None) -> str
     _step("Running chalice deploy")
     functions.configure(ROOT, stage, outputs)
     api = functions.deploy(ROOT, stage, bucket)
+    upgrade_installation(database, bucket)
     gateway.configure(api["rest_api_id"], stage)
     if uncapped := concurrency.limit(ROOT, stage):
         _say(f"Warning: the account's Lambda quota is too low to cap {', '.join(uncapped)}, so the quota alone bounds")

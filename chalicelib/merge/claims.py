@@ -6,12 +6,15 @@ from typing import Any, Literal, NamedTuple
 
 from chalicelib.core.catalog import KeyPath
 from chalicelib.core.model import Doubtful, Marker, Record
-from chalicelib.core.names import BOOKKEEPING, CORRECTIONS, MANUAL
+from chalicelib.core.names import BOOKKEEPING, CORRECTIONS, EARLIER, MANUAL
 from chalicelib.core.values import identical
 from chalicelib.merge.recency import is_older
 
-Mode = Literal["merge", "replace", "withdraw", "unset"]
-"""What a row does to its feed's claim: adds to it, takes its place, ends it, or takes back the fields that it names."""
+Mode = Literal["merge", "replace", "withdraw", "unset", "merge across feeds", "replace across feeds"]
+"""What a row does to its feed's claim: adds to it, takes its place, ends it, or takes back the fields that it names.
+
+The last two are for rows that database format 1 loaded, which knew only the record and not who had sent its values.
+"""
 
 DELETED = BOOKKEEPING
 """The key of the correction that deletes a record. No field is stored under it."""
@@ -41,6 +44,8 @@ class Sender(NamedTuple):
 def claims_after(claims: list[Claim], row: Record, sender: Sender) -> list[Claim] | None:
     """The claims once a row has come: the same list if it changes nothing, and None if `newer_by` finds it older."""
     feed, mode = sender.feed, sender.mode
+    if mode in ("merge across feeds", "replace across feeds"):
+        return _across_feeds(claims, row, sender)
     own = said_by(claims, feed)
     if own and sender.newer_by and is_older(row, own, sender.newer_by):
         return None
@@ -90,6 +95,23 @@ def said_by(claims: Iterable[Claim], feed: str) -> Record:
 
 def is_deleted(claims: list[Claim]) -> bool:
     return any(DELETED in claim.values for claim in claims)
+
+
+def _across_feeds(claims: list[Claim], row: Record, sender: Sender) -> list[Claim] | None:
+    """`newer_by` compares with the whole record, and a replace ends every feed's values of the fields that it lacks."""
+    record = {key: value for claim in claims for key, value in claim.values.items()}
+    if record and sender.newer_by and is_older(row, record, sender.newer_by):
+        return None
+    replaces = sender.mode == "replace across feeds"
+    given, dropped = row_effect(record, row, replaces, has_markers(row))
+    given = plain_values(given)
+    for feed in {claim.feed for claim in claims} - {sender.feed}:
+        said = said_by(claims, feed)
+        # A value that this row beats would win again if today's `newer_by` found its feed to be the later.
+        beaten = [key for key in given.keys() & said.keys() if sender.newer_by and not identical(said[key], given[key])]
+        claims = _without(claims, feed, {*dropped, *(given if feed == EARLIER else beaten)})
+    rest = _without(claims, sender.feed, dropped)
+    return claims_after(rest, given, Sender(sender.feed, sender.delivery, "merge"))
 
 
 def _gives_way(value: Any, held: Any) -> bool:

@@ -1,6 +1,6 @@
 """The MongoDB database: connecting, feeddock's own collections, and the format they are in."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -11,12 +11,14 @@ from pymongo import IndexModel, MongoClient, ReadPreference, WriteConcern
 from pymongo.errors import ConfigurationError, DuplicateKeyError, PyMongoError
 
 from chalicelib.core.disks import temporary_disk_errors
-from chalicelib.core.errors import BadConfig
+from chalicelib.core.errors import BadConfig, Unavailable
 from chalicelib.store.mongo.failures import explain
 
 Document = dict[str, Any]
 Database = pymongo.database.Database[Document]
 Table = pymongo.collection.Collection[Document]
+Upgrade = Callable[[Database], None]
+"""What is done with a database of an earlier format. Without one, such a database is refused."""
 
 FORMAT = 2
 
@@ -37,7 +39,6 @@ _INDEXES = {
     "outbox": [IndexModel([("webhook", 1), ("place", 1)]), _EXPIRING],
     "journal": [IndexModel([("collection", 1), ("_id", 1)])],
     "issues": [IndexModel([("turn", 1), ("start", 1)])],
-    "intents": [_EXPIRING],
     "previews": [_EXPIRING],
     "uploads": [_EXPIRING],
     "exports": [_EXPIRING],
@@ -57,7 +58,7 @@ def now() -> datetime:
     return moment.replace(tzinfo=None, microsecond=moment.microsecond // 1000 * 1000)
 
 
-def connect(uri: str, bucket: str) -> Database:
+def connect(uri: str, bucket: str, upgrade: Upgrade | None = None) -> Database:
     """Open the database that `uri` names, and check that it belongs with `bucket`."""
     try:
         # The driver's own 30 s of waiting would outlast API Gateway.
@@ -72,7 +73,7 @@ def connect(uri: str, bucket: str) -> Database:
     try:
         with database_errors():
             database = database.with_options(write_concern=_durable(client))
-            check_format(database, bucket)
+            check_format(database, bucket, upgrade)
     except BaseException:
         client.close()
         raise
@@ -97,18 +98,37 @@ def database_errors() -> Iterator[None]:
         raise explain(error) from error
 
 
-def check_format(database: Database, bucket: str) -> None:
-    about = own(database, "about")
-    found = about.find_one({"_id": "database"})
-    if found is None:
-        for name, indexes in _INDEXES.items():
-            own(database, name).create_indexes(indexes)
+def check_format(database: Database, bucket: str, upgrade: Upgrade | None = None) -> None:
+    found = about(database)
+    if not found:
+        make_indexes(database)
         try:
-            about.insert_one({"_id": "database", "format": FORMAT, "bucket": bucket})
+            own(database, "about").insert_one({"_id": "database", "format": FORMAT, "bucket": bucket})
         except DuplicateKeyError:
-            check_format(database, bucket)
+            check_format(database, bucket, upgrade)
     elif found["format"] > FORMAT:
         raise BadConfig(f"The database is in format {found['format']}, from a newer feeddock.", "Upgrade feeddock.")
     elif found["bucket"] != bucket:
         hint = "Set FEEDDOCK_BUCKET to that bucket, or use another database."
         raise BadConfig(f"This database belongs with the bucket {found['bucket']}, not {bucket}.", hint)
+    elif needs_upgrade(found):
+        if upgrade is None:
+            hint = (
+                "On a stage `make deploy` does that, and elsewhere any command that reads it. Until then, work waits."
+            )
+            raise Unavailable(f"The database has yet to be upgraded from format 1 to format {FORMAT}.", hint)
+        upgrade(database)
+
+
+def about(database: Database) -> Document:
+    """Its format and bucket, and the stage of an upgrade that is under way. Empty for a new database."""
+    return own(database, "about").find_one({"_id": "database"}) or {}
+
+
+def needs_upgrade(found: Document) -> bool:
+    return bool(found["format"] < FORMAT or found.get("upgrading"))
+
+
+def make_indexes(database: Database) -> None:
+    for name, indexes in _INDEXES.items():
+        own(database, name).create_indexes(indexes)
