@@ -132,9 +132,9 @@ def read_config(location: str | None) -> "Config":
 
 @lru_cache(16)
 def _parsed(content: bytes, folder: Path | None) -> "Config":
-    from chalicelib.core.config import parse_config
+    from chalicelib.flows.rules.feeds_file import read_feeds_file
 
-    return parse_config(content, folder)
+    return read_feeds_file(content, folder)
 
 
 class _Fresh(Generic[_T]):

@@ -47,13 +47,15 @@ class Field:
     """How many files sent text here that is never given a type, as XML's is not."""
     empties: int = 0
     """How many files had an empty object here."""
+    declared: Kind | None = None
+    """The type that the collection's rules give it, whatever the counts say."""
 
     def copy(self) -> "Field":
         children = {key: one.copy() for key, one in self.children.items()} if self.children else {}
-        return Field(self.name, dict(self.kinds), dict(self.elements), children, *self.counts())
+        return Field(self.name, dict(self.kinds), dict(self.elements), children, *self.counts(), self.declared)
 
     def counts(self) -> tuple[int, int, int, dict[str, int], dict[str, int], int, int]:
-        """A copy of all that follows `children`."""
+        """A copy of the counts that follow `children`."""
         texts, currencies = dict(self.texts), dict(self.currencies)
         return self.files, self.repeats, self.codes, texts, currencies, self.verbatim, self.empties
 
@@ -67,6 +69,8 @@ class Field:
 
     @property
     def type(self) -> Kind:
+        if self.declared:
+            return self.declared
         votes = self.votes
         return max(votes, key=votes.__getitem__) if any(votes.values()) else "text"
 
@@ -117,6 +121,8 @@ def add_fields(total: Fields, more: Fields, sign: int = 1) -> None:
         known.codes += sign * extra.codes
         known.verbatim += sign * extra.verbatim
         known.empties += sign * extra.empties
+        if sign > 0 and extra.declared:
+            known.declared = extra.declared
         if known.files <= 0:
             del total[key]
 
@@ -159,6 +165,11 @@ def meanings(name: str) -> tuple[str, ...]:
 def path_to(name: str, fields: Fields) -> KeyPath:
     """The field that a setting names, if any."""
     return next(filter(None, (_keys_of(path, fields) for path in meanings(name))), ())
+
+
+def field_at(fields: Fields, path: KeyPath) -> Field:
+    one = fields[path[0]]
+    return field_at(one.children, path[1:]) if path[1:] else one
 
 
 def value_at(record: dict[str, Any], path: KeyPath) -> Any:

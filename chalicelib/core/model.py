@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from chalicelib.core.catalog import Fields
+from chalicelib.core.catalog import Fields, KeyPath
 
 Record = dict[str, Any]
 """Values (see values.py) by stored key (see names.py). A blank value has no key."""
@@ -29,6 +29,20 @@ class Doubtful(str):
     __slots__ = ()
 
 
+IssueKind = Literal[
+    "type", "range", "values", "pattern", "format", "required", "check",  # a rule is broken
+    "id", "row", "duplicate", "older", "unreadable", "ambiguous", "blank", "mixed", "hidden", "stale",
+    "header", "field", "file",
+    "other",  # in a receipt of format 1
+]  # fmt: skip
+"""docs/rules.md says what each means. Programs count by these, so they keep their names."""
+
+RULE_KINDS = ("type", "range", "values", "pattern", "format", "required", "check")
+
+LeftOut = dict[tuple[str | None, int], list[KeyPath]]
+"""By sheet and row, the nested paths whose values were invalid."""
+
+
 @dataclass(frozen=True, slots=True)
 class Issue:
     message: str
@@ -37,6 +51,9 @@ class Issue:
     column: str | None = None
     counted: bool = False
     """Whether an earlier issue speaks for this row too, as in "and 3 more". Only the full list needs to show it."""
+    kind: IssueKind = field(kw_only=True)
+    id: str | None = None
+    value: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +115,7 @@ class Part:
     rejected: int = 0
     rejected_ids: list[str] = field(default_factory=list)
     """The IDs of the rejected rows that have a usable one. Another row may have loaded under the same ID."""
+    left_out: LeftOut = field(default_factory=dict)
     cut_off: bool = False
     """Whether the file shows signs of ending early, so that the absence of a record means nothing."""
     issues: Iterable[Issue] = ()

@@ -4,18 +4,26 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
+from chalicelib.core.model import IssueKind
+
 Status = Literal["waiting", "loading", "loaded", "held", "failed", "rejected", "undone"]
 DeliveryKind = Literal["file", "correction", "withdrawal", "replay", "ranking"]
 
 
 class ListedIssue(Struct, frozen=True):
-    """`row` is the number that Excel shows. `member` is there for a file inside an archive."""
+    """`row` is the number that Excel shows. `member` is there for a file inside an archive.
+
+    `id` is that of the row's record, and `value` the cell as text.
+    """
 
     message: str
     sheet: str | None = None
     row: int | None = None
     column: str | None = None
     member: str | UnsetType = UNSET
+    kind: IssueKind = "other"
+    id: str | None = None
+    value: str | None = None
 
 
 class ListedSheet(Struct, frozen=True):

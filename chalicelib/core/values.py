@@ -5,6 +5,7 @@ milliseconds (midnight for a plain date), or a list or dict of these. A time or 
 A blank has no key; only inside a JSON array do None and "" keep their places.
 """
 
+import json
 import re
 from collections import Counter
 from contextlib import suppress
@@ -15,6 +16,9 @@ from typing import Any, Literal
 from chalicelib.core.names import name_of
 
 Kind = Literal["text", "number", "boolean", "date", "object", "array", "other"]
+
+TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
+"""How a field that is declared boolean may be spelled."""
 
 GAP = "\0"
 """Stands around each text when many are joined, so that one pattern can search them all."""
@@ -131,6 +135,11 @@ def shown(value: Any) -> Any:
     if isinstance(value, int) and not isinstance(value, bool):
         return int(value)  # the driver's 64-bit int is a class of its own
     return value if value is None or isinstance(value, str | int | float) else as_text(value)
+
+
+def cell_text(value: Any) -> str:
+    """Any stored value as one cell spells it."""
+    return json.dumps(shown(value), ensure_ascii=False) if isinstance(value, dict | list) else as_text(value)
 
 
 def moment(time: datetime | None) -> str | None:

@@ -1,17 +1,19 @@
 """The names that a partner uses, as the feed's settings and the catalog know them."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
+from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from itertools import count
 
 from chalicelib.core import limits
-from chalicelib.core.catalog import Fields
+from chalicelib.core.catalog import Fields, meanings
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Issue
 from chalicelib.core.names import fold, key_of, tidy
-from chalicelib.readers.inference.cells import INVISIBLE, byte_size
+from chalicelib.readers.inference.cells import INVISIBLE, byte_size, trim
+from chalicelib.rules.fields import FieldRule, field_rules
 
 _VISIBLE = str.maketrans("", "", INVISIBLE)
 _COMPARISONS = 50_000
@@ -30,23 +32,84 @@ def numbered(name: str, *taken: Container[str]) -> str:
 
 
 class FieldSettings:
-    """The feed's settings that name fields. They may use a name from before `rename` or after it."""
+    """The feed's settings and rules that name fields. They may use a name from before `rename` or after it."""
 
     def __init__(self, feed: Feed) -> None:
         self._renames = {fold(old): tidy(new) for old, new in feed.rename.items()}
-        self.rename_targets = set(map(fold, self._renames.values()))
-        self.clear = feed.clear
+        self._aliases = {alias: tidy(name) for alias, name in feed.rules.aliases.items()}
+        self._aliases_inside = {_inside(name, alias): _last(name) for alias, name in self._aliases.items()}
+        spellings = {old: fold(self.renamed(old)) for old in (*self._renames, *self._aliases)}
+        self.rename_targets = set(spellings.values())
+        self.clear, self.blank = feed.clear, frozenset(map(trim, feed.blank))
         self.id_names = [self.renamed(name) for name in feed.id]
         optional = {fold(self.renamed(name)) for name in feed.optional}
         self.needed_id_names = [name for name in self.id_names if fold(name) not in optional] or self.id_names
         """The parts of the ID that every file must have."""
         self.ids = [fold(name) for name in self.needed_id_names]
+        self.id_spellings = {*self.ids, *(old for old, new in spellings.items() if new in self.ids)}
         self.types = {fold(self.renamed(name)): kind for name, kind in feed.types.items()}
-        self.id_spellings = {*self.ids, *(old for old, new in self._renames.items() if fold(new) in self.ids)}
+        self.ruled: set[str] = set()
+        """The fields whose rules report each value that is not of their type."""
+        self.arrays: set[str] = set()
+        for rule in field_rules(feed.rules):
+            self._add_rule(rule)
+        self._ignores = _matcher(feed.ignore)
+        self._ignored = {new for old, new in spellings.items() if self._ignores(old)}
+        needed = (*feed.id, *feed.replace_by, *feed.delete_when, feed.newer_by or "")
+        self._needed = [f"{path}." for name in needed for path in meanings(self.renamed(name))]
 
     def renamed(self, name: str) -> str:
+        name = self._without_alias(name)
+        return self._aliases.get(name.casefold(), name)
+
+    def renamed_together(self, names: dict[int, str]) -> dict[int, str]:
+        """The names of one header. An alias gives way to a column with the field's own name."""
+        own = {at: self._without_alias(name) for at, name in names.items()}
+        present = set(map(str.casefold, own.values())) if self._aliases else set()
+        meant = {at: self._aliases.get(name.casefold(), name) for at, name in own.items()}
+        return {at: own[at] if name.casefold() in present else name for at, name in meant.items()}
+
+    def renamed_inside(self, parent: str, name: str) -> str:
+        """The name of a nested field, which has only aliases."""
+        return self._aliases_inside.get(f"{parent}.{name}".casefold(), name) if self._aliases else name
+
+    def is_ignored(self, path: str) -> bool:
+        """What tells the records apart, orders them or deletes them is always loaded."""
+        folded = path.casefold()
+        ignored = folded in self._ignored or self._ignores(folded)
+        return ignored and not any(needed.startswith(f"{folded}.") for needed in self._needed)
+
+    def _without_alias(self, name: str) -> str:
         name = clean_name(name)
         return self._renames.get(name.casefold(), name)
+
+    def _add_rule(self, rule: FieldRule) -> None:
+        """The collection's type wins over the feed's, which may still give the format of its dates."""
+        name, declared = fold(rule.name), rule.declared
+        kind = declared.type if name in map(fold, self.id_names) else "text" if declared.split else rule.type
+        if kind and not (kind.startswith("date") and self.types.get(name, "").startswith("date:")):
+            self.types[name] = kind
+            self.types |= dict.fromkeys(self.types.keys() & meanings(name), kind)
+        if kind:
+            self.ruled.add(name)
+        if declared.split or declared.list:
+            self.arrays.add(name)
+
+
+def _inside(path: str, alias: str) -> str:
+    """The folded path of a nested field's alias, which is a name beside it, or that name's whole path."""
+    parent, alias = meanings(path)[-1].rpartition(".")[0], meanings(alias)[-1]
+    return alias if alias.startswith(f"{parent}.") else f"{parent}.{alias}"
+
+
+def _last(path: str) -> str:
+    return re.split(r"[./]@?", path)[-1]
+
+
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """Only * and ? have a meaning, since headers such as `Price [USD]` are common."""
+    literal = [one.replace("[", "[[]") for pattern in patterns for one in dict.fromkeys(meanings(pattern))]
+    return lambda name: any(fnmatchcase(name, pattern) for pattern in literal)
 
 
 class Spellings:
@@ -75,7 +138,7 @@ def too_many_fields() -> BadFile:
 def resemblances(fields: Fields, known: Fields) -> Iterator[Issue]:
     for name, other in likely_renames([one.name for one in fields.values()], known).items():
         hint = f'If they are one field, set rename = {{ "{name}" = "{other}" }}.'
-        yield Issue(f'The new field "{name}" resembles "{other}". {hint}', column=name)
+        yield Issue(f'The new field "{name}" resembles "{other}". {hint}', column=name, kind="field")
 
 
 def likely_renames(names: list[str], known: Fields) -> dict[str, str]:

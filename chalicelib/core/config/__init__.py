@@ -1,5 +1,6 @@
 """The feeds file: its keys, their defaults, and the checks that it must pass."""
 
+from chalicelib.core.config.collections import place_of_field
 from chalicelib.core.config.feeds import make_feed
 from chalicelib.core.config.parse import feed_with, parse_config, under_rules
 from chalicelib.core.config.shapes import (
@@ -28,5 +29,6 @@ __all__ = [
     "is_name",
     "make_feed",
     "parse_config",
+    "place_of_field",
     "under_rules",
 ]

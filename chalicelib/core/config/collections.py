@@ -10,6 +10,7 @@ from chalicelib.core.config.presets import read_preset
 from chalicelib.core.config.shapes import Collection, DeclaredField, Table
 from chalicelib.core.config.tables import check_keys, check_name, convert, layered, listed
 from chalicelib.core.errors import BadConfig
+from chalicelib.core.names import fold
 
 
 def with_presets(name: str, table: Table, presets: Iterable[str]) -> Table:
@@ -28,6 +29,7 @@ def make_collection(name: str, table: Table) -> Collection:
     if not isinstance(fields, dict) or not all(isinstance(one, dict) for one in fields.values()):
         raise BadConfig(f"{where} fields must give a table for each field, such as Title = {{ required = true }}.")
     declared = {key: _make_field(one, place_of_field(name, key)) for key, one in fields.items()}
+    _check_names(name, declared)
     return replace(convert({**table, "indexes": indexes, "fields": {}}, Collection, where), fields=declared)
 
 
@@ -39,6 +41,15 @@ def check_type(kind: str, giver: str) -> None:
     if not re.fullmatch(r"text|number|boolean|date(:.*%.+)?", kind):
         hint = 'Use "text", "number", "boolean", "date", or a date with its format such as "date:%d/%m/%Y".'
         raise BadConfig(f'{giver} the unknown type "{kind}".', hint)
+
+
+def _check_names(collection: str, fields: dict[str, DeclaredField]) -> None:
+    """A name, in any letter case, means one field."""
+    meanings: dict[str, str] = {}
+    spellings = [*((name, name) for name in fields), *((a, name) for name, one in fields.items() for a in one.aliases)]
+    for spelling, name in spellings:
+        if (other := meanings.setdefault(fold(spelling), name)) != name:
+            raise BadConfig(f'{place_of_field(collection, name)} cannot be called "{spelling}", which means "{other}".')
 
 
 def _make_field(table: Table, where: str) -> DeclaredField:

@@ -13,7 +13,7 @@ from chalicelib.core.config.tables import check_keys, check_name, convert, layer
 from chalicelib.core.errors import BadConfig
 from chalicelib.core.names import fold
 
-_KEYS = [key for key in Feed.__struct_fields__ if key not in ("name", "rules")]
+_KEYS = [key for key in Feed.__struct_fields__ if key not in ("name", "rules", "names_id")]
 _SCHEMES = ("ftp", "ftps", "ftps+implicit", "sftp", "https")
 _SECRET_PARAMETER = re.compile(r"(?i)(.*[_-])?(password|passwd|pwd|secret|token|api_?key|signature|sig)")
 
@@ -39,7 +39,7 @@ def with_references(table: Table, where: str, folder: Path | None) -> Table:
 
 def _checked(name: str, table: Table, where: str) -> Feed:
     check_keys(table, _KEYS, where)
-    feed = convert({**table, "name": name}, Feed, where)
+    feed = convert({**table, "name": name, "names_id": "id" in table}, Feed, where)
     check_name(feed.collection, "collection")
     _check_source(feed, where)
     _check_reading(feed, where)

@@ -47,6 +47,11 @@ class Rules(Struct, frozen=True, omit_defaults=True):
     fields: dict[str, DeclaredField] = {}
     checks: tuple[str, ...] = ()
 
+    @property
+    def aliases(self) -> dict[str, str]:
+        """Each field's name by its folded aliases."""
+        return {fold(alias): name for name, one in self.fields.items() for alias in one.aliases}
+
 
 class Feed(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Durations are in seconds, and each of SECRET_KEYS holds a reference, never the secret."""
@@ -100,12 +105,16 @@ class Feed(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hold_above: Annotated[float, Meta(ge=0, le=1)] | None = None
     hold_withdrawals_above: Annotated[float, Meta(ge=0, le=1)] = 0.2
     expect_every: float | None = None
-    # What its collection asks of it. The feeds file has no such key.
+    # The feeds file has no keys for these.
     rules: Rules = Rules()
+    """Its collection's."""
+    names_id: bool = False
+    """Whether `id` was set. If not, a file without an "ID" column is read by its collection's usual ID."""
 
     def renamed(self, name: str) -> str:
-        """The field that a setting means, which may name it as it is before `rename`."""
-        return next((new for old, new in self.rename.items() if fold(old) == fold(name)), name)
+        """The field that a setting means, which may name it as it is before `rename`, or by an alias."""
+        name = next((new for old, new in self.rename.items() if fold(old) == fold(name)), name)
+        return self.rules.aliases.get(fold(name), name)
 
     def path_to(self, name: str | None, fields: Fields) -> KeyPath:
         """Where records have the field that a setting names. Empty if nowhere."""

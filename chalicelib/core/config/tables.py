@@ -42,7 +42,7 @@ def layered(*tables: Table) -> Table:
     for table in tables:
         earlier = {fold(key): key for key in merged}
         for key, value in table.items():
-            below = merged.pop(earlier.get(fold(key), key), None)
+            below = merged.pop(earlier.pop(fold(key), key), None)
             merged[key] = layered(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
     return merged
 

@@ -30,7 +30,9 @@ def differing_cells(draft: Draft, part: Part) -> Part:
             for key in [key for key in some if is_stale(record_id, key, some[key])]:
                 issues.append(_stale(rows, number, record_id, key, some.pop(key)))
             if record_id not in stored:
-                issues.append(Issue(f'There is no record "{record_id}" to correct.', rows.sheet, number))
+                issues.append(
+                    Issue(f'There is no record "{record_id}" to correct.', rows.sheet, number, kind="id", id=record_id)
+                )
             unknown += record_id not in stored
             unchanged += record_id in stored and not some
         pins.append(replace(rows, records=cells).only([at for at, some in enumerate(cells) if some]))
@@ -65,4 +67,4 @@ def _stale(rows: Rows, number: int, record_id: str, key: str, value: Any) -> Iss
         f'"{as_text(value)[:100]}" is an earlier value of this field, so the export may be stale. It was not pinned. '
         f"If it is right, use `feeddock set` on {record_id}."
     )
-    return Issue(message, rows.sheet, number, name_of(key))
+    return Issue(message, rows.sheet, number, name_of(key), kind="stale", id=record_id, value=as_text(value))

@@ -1,5 +1,6 @@
 """`set`, `unset` and `delete`, each as the one part of a delivery. What does not fit the records is refused."""
 
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -7,7 +8,7 @@ import msgspec
 from chalicelib.core.catalog import Field, Fields, add_fields, path_to, sum_fields
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadRequest, did_you_mean
-from chalicelib.core.model import Doubtful, Marker, Part, Record, Rows
+from chalicelib.core.model import RULE_KINDS, Doubtful, Marker, Part, Record, Rows
 from chalicelib.core.names import CORRECTIONS
 from chalicelib.core.requests import Delete, Pin, Unpin
 from chalicelib.core.values import kind_of
@@ -16,6 +17,7 @@ from chalicelib.flows.review.record_ids import no_record
 from chalicelib.merge.claims import DELETED, is_deleted
 from chalicelib.merge.stored import NOTHING, claims_of
 from chalicelib.readers.files import read_file
+from chalicelib.rules.fields import OUTCOMES, field_rules
 from chalicelib.store.bucket.objects import scratch_file
 
 _STAND_IN_ID = "_id"
@@ -57,39 +59,49 @@ def _pinned(draft: Draft, values: dict[str, Any]) -> tuple[Record, Fields]:
             raise BadRequest(f'"{name}" is part of the ID, which cannot be corrected.', "Delete the record instead.")
         field = draft.before.fields[key]
         is_empty = given is None or (isinstance(given, str) and not given.strip())
-        row[key], fields[key] = (Marker.CLEAR, Field(field.name)) if is_empty else _typed(key, field, given)
+        row[key], fields[key] = (Marker.CLEAR, Field(field.name)) if is_empty else _typed(draft, key, given)
     if not row:
         raise BadRequest("There is nothing to set.", "Give FIELD=VALUE.")
     return row, fields
 
 
-def _typed(key: str, field: Field, given: Any) -> tuple[Any, Field]:
-    """The value as a file's cell is read, when its column has the field's type."""
+def _typed(draft: Draft, key: str, given: Any) -> tuple[Any, Field]:
+    """The value as a file's cell is read, when its column has the field's type and rules."""
+    field, rules = draft.before.fields[key], draft.feed.rules
+    is_ruled = any(rule.kind and path_to(rule.name, {key: field}) == (key,) for rule in field_rules(rules))
     nested = bool(field.children or field.elements or "array" in field.kinds)
     if nested and isinstance(given, str) and given.lstrip().startswith(("[", "{")):
         try:
             given = msgspec.json.decode(given)
         except msgspec.DecodeError:
             raise BadRequest(f'The value for "{field.name}" starts like JSON, but is not.') from None
-    typed = (
+    typed = not is_ruled and (
         field.type in _SINGLE_TYPES and any(field.votes.values()) and not (nested and isinstance(given, dict | list))
     )
-    feed = Feed(name=CORRECTIONS, id=(_STAND_IN_ID,), types={field.name: field.type} if typed else {})
+    feed = Feed(name=CORRECTIONS, id=(_STAND_IN_ID,), types={field.name: field.type} if typed else {}, rules=rules)
     with scratch_file() as path:
         path.write_bytes(msgspec.json.encode([{_STAND_IN_ID: "1", field.name: given}]))
         for part in read_file(path, f'The value for "{field.name}"', feed, sum_fields({key: field})):
-            reasons = [issue.message for issue in part.issues]
+            issues = list(part.issues)
             value = next((record.get(key) for rows in part.rows for record in rows.records), None)
+    broken = [issue for issue in issues if issue.kind in RULE_KINDS]
+    if refused := [issue for issue in broken if not issue.message.endswith(OUTCOMES["warn"])]:
+        reason = refused[0].message.removesuffix(OUTCOMES["omit"]).removesuffix(OUTCOMES["reject"])
+        raise BadRequest(f"{refused[0].column}: {reason.strip()}")
+    for issue in broken:
+        draft.note_issue(replace(issue, row=None, id=None), None)
     if value is None or isinstance(value, Marker | Doubtful) or (typed and kind_of(value) != field.type):
         shown = msgspec.json.encode(given).decode()[:100]
-        hint = "Write it as 2024-01-31." if field.type == "date" else " ".join(reasons) or None
+        hint = (
+            "Write it as 2024-01-31." if field.type == "date" else " ".join(issue.message for issue in issues) or None
+        )
         raise BadRequest(f'{shown} does not fit "{field.name}", which is a {field.type} field.', hint)
     return value, part.fields[key]
 
 
 def _key(draft: Draft, name: str) -> str:
     fields = draft.before.fields
-    path = path_to(name, fields)
+    path = path_to(name, fields) or draft.feed.path_to(name, fields)
     if not path:
         hint = did_you_mean(name, (one.name for one in fields.values()))
         raise BadRequest(f'{draft.feed.collection} has no field "{name}".', hint)

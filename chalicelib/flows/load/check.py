@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from chalicelib.core import limits
-from chalicelib.core.catalog import TEXT_KEY, Field, Fields, KeyPath, add_fields, path_to, walk
+from chalicelib.core.catalog import TEXT_KEY, Field, Fields, KeyPath, add_fields, field_at, path_to, walk
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Part, Record, Rows
-from chalicelib.core.names import key_of, tidy
+from chalicelib.core.names import fold, key_of, tidy
 from chalicelib.core.values import kind_of
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.other_ids import check_not_doubling
 from chalicelib.merge.recency import check_orderable
+from chalicelib.rules.amend import amend
+from chalicelib.rules.fields import field_rules
 
 
 def check(draft: Draft, part: Part) -> Part:
@@ -23,7 +25,7 @@ def check(draft: Draft, part: Part) -> Part:
     _check_names_fit(draft.known)
     id_path = path_to(draft.id_names[0], part.fields)
     if feed.id_prefix and id_path:
-        _field_at(part.fields, id_path).texts = {"word": part.read}
+        field_at(part.fields, id_path).texts = {"word": part.read}
 
     def checked() -> Iterator[Rows]:
         newer_by = feed.path_to(feed.newer_by, draft.known)
@@ -37,16 +39,25 @@ def check(draft: Draft, part: Part) -> Part:
             _note_id_key(draft, id_path, rows)
             yield rows
 
-    return replace(part, rows=checked(), rejected_ids=[feed.id_prefix + one for one in part.rejected_ids])
+    issues = (replace(one, id=feed.id_prefix + one.id) if feed.id_prefix and one.id else one for one in part.issues)
+    return replace(
+        part, rows=checked(), issues=issues, rejected_ids=[feed.id_prefix + one for one in part.rejected_ids]
+    )
 
 
 def _constants(draft: Draft, part: Part) -> Record:
     """The values of `set`, whose fields join the part's."""
     constants = {}
-    for name, value in draft.feed.set.items():
+    rules = {fold(rule.name): rule for rule in field_rules(draft.feed.rules)} if draft.feed.set else {}
+    for written, given in draft.feed.set.items():
+        name = draft.feed.rules.aliases.get(fold(written), written)
+        rule = rules.get(fold(name))
+        value = amend(rule, given, untyped=True).value if rule else given
         key = (path_to(name, draft.known) or (key_of(tidy(name)),))[0]
         constants[key] = int(value) if isinstance(value, float) and value.is_integer() else value
-        added = {key: Field(tidy(name), {kind_of(value): part.read})}
+        elements = dict.fromkeys(map(kind_of, value), part.read) if isinstance(value, list) else {}
+        repeats = int(bool(rule and rule.declared.list))
+        added = {key: Field(tidy(name), {kind_of(value): part.read}, elements, repeats=repeats)}
         add_fields(part.fields, added)
         add_fields(draft.known, added)
     return constants
@@ -74,11 +85,6 @@ def _prefixed(rows: Rows, feed: Feed, id_path: KeyPath) -> Rows:
         earlier={prefix + one: earlier for one, earlier in rows.earlier.items()},
         restarted=frozenset(prefix + one for one in rows.restarted),
     )
-
-
-def _field_at(fields: Fields, path: KeyPath) -> Field:
-    one = fields[path[0]]
-    return _field_at(one.children, path[1:]) if path[1:] else one
 
 
 def _note_id_key(draft: Draft, id_path: KeyPath, rows: Rows) -> None:

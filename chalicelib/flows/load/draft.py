@@ -4,8 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec import UNSET
+
 from chalicelib.core.catalog import Fields, sum_fields
 from chalicelib.core.config import Feed
+from chalicelib.core.model import Issue
 from chalicelib.core.receipts import ListedIssue
 from chalicelib.core.requests import Intent
 from chalicelib.flows.services import Services
@@ -19,6 +22,7 @@ from chalicelib.store.mongo.records import Records
 
 SHOWN_ISSUES = 100
 _ISSUE_RUN = 1000
+_ISSUE_CHARACTERS = 2000
 
 KeepIssues = Callable[[int, list[ListedIssue]], None]
 """Takes a run of issues, after the number of those before it."""
@@ -78,6 +82,11 @@ class Draft:
         self._unkept_issues.append(issue)
         if len(self._unkept_issues) == _ISSUE_RUN:
             self.flush_issues()
+
+    def note_issue(self, issue: Issue, member: str | None) -> None:
+        message, value = issue.message[:_ISSUE_CHARACTERS], issue.value and issue.value[:_ISSUE_CHARACTERS]
+        place = issue.sheet, issue.row or None, issue.column, member or UNSET
+        self.note(ListedIssue(message, *place, issue.kind, issue.id, value), shown=not issue.counted)
 
     def flush_issues(self) -> None:
         if self._unkept_issues and self.keep_issues:

@@ -52,9 +52,13 @@ def path_changes(tally: Tally, among: int) -> list[PathChange]:
 def _newer_by_issues(draft: Draft, tally: Tally) -> Iterator[ListedIssue]:
     column = draft.feed.newer_by
     if tally.skipped:
-        yield ListedIssue(f'{tally.skipped:,} skipped: the stored record has a later "{column}".', column=column)
+        yield ListedIssue(
+            f'{tally.skipped:,} skipped: the stored record has a later "{column}".', column=column, kind="older"
+        )
     elif column and draft.summary.id_keys and not draft.feed.path_to(column, draft.known):
-        yield ListedIssue(f'No record has "{column}", so newer_by cannot tell which is the later.', column=column)
+        yield ListedIssue(
+            f'No record has "{column}", so newer_by cannot tell which is the later.', column=column, kind="field"
+        )
 
 
 def _reshaped(before: Fields, after: Fields) -> Iterator[ListedIssue]:
@@ -65,11 +69,13 @@ def _reshaped(before: Fields, after: Fields) -> Iterator[ListedIssue]:
             continue
         name = ".".join(path)
         if _repeats(one) and not _repeats(old):
-            yield ListedIssue(f'"{name}" now repeats, so answers give it as an array.', column=name)
+            yield ListedIssue(f'"{name}" now repeats, so answers give it as an array.', column=name, kind="field")
         if one.children and not old.children:
-            yield ListedIssue(f'"{name}" now has fields inside it, so flat answers give it more columns.', column=name)
+            yield ListedIssue(
+                f'"{name}" now has fields inside it, so flat answers give it more columns.', column=name, kind="field"
+            )
         elif one.type != old.type:
-            yield ListedIssue(f'"{name}" changes its type from {old.type} to {one.type}.', column=name)
+            yield ListedIssue(f'"{name}" changes its type from {old.type} to {one.type}.', column=name, kind="field")
 
 
 def _repeats(one: Field) -> bool:

@@ -1,6 +1,7 @@
 """The last stage: the catalog and the receipt, after which the delivery counts as loaded."""
 
 from contextlib import suppress
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -12,6 +13,8 @@ from chalicelib.flows.load.job import Job
 from chalicelib.flows.load.outcomes import load_outcome
 from chalicelib.merge.ranking import Ranking
 from chalicelib.merge.tally import Tally
+from chalicelib.rules.declared_types import declare_types
+from chalicelib.rules.fields import field_rules
 from chalicelib.store.delivery import Reading
 from chalicelib.store.mongo import deliveries
 from chalicelib.store.mongo.catalogs import CollectionState
@@ -42,9 +45,13 @@ def state_after_load(draft: Draft, tally: Tally) -> CollectionState:
 
 def with_feed(state: CollectionState, draft: Draft) -> CollectionState:
     name, request = draft.feed.name, draft.intent.request
-    id_names = state.feeds.get(name, []) if request and request.kind != "replay" else draft.id_names
+    keeps_id = request and not (request.kind == "replay" and draft.feed.names_id)
+    id_names = state.feeds.get(name, []) if keeps_id else draft.id_names
+    fields, every_id = sum_fields(state.fields), chain(id_names, *state.feeds.values())
+    declare_types(fields, field_rules(draft.feed.rules), every_id)
     return replace(
         state,
+        fields=fields,
         id_keys=list(dict.fromkeys([*state.id_keys, *draft.summary.id_keys])),
         first_feed=draft.first_feed,
         feeds={**state.feeds, name: id_names},

@@ -1,12 +1,16 @@
 """The first stage: a delivery as parts, and the summary that they add up to."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from chalicelib.core import limits
-from chalicelib.core.catalog import add_fields
+from chalicelib.core.catalog import add_fields, sum_fields
+from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Part
 from chalicelib.core.receipts import ListedIssue, ListedSheet
@@ -17,8 +21,9 @@ from chalicelib.flows.load.draft import Draft
 from chalicelib.readers.files import read_file
 
 _SHOWN_SHEETS, _SHOWN_IGNORED = 50, 1000
+_DEFAULT_ID = Feed(name="").id
 _SHOWN_ERRORS = 20
-_ISSUE_CHARACTERS = 2000
+_TRIED_MEMBERS = 3
 
 
 def read(draft: Draft, path: Path | None) -> Iterator[Part]:
@@ -27,10 +32,30 @@ def read(draft: Draft, path: Path | None) -> Iterator[Part]:
     if isinstance(request, Pin | Unpin | Delete) and not draft.summary.parts:
         yield correction_part(draft, request)
     elif path:
+        if (usual := _usual_id(draft)) and not _has_its_own_id(draft, path):
+            draft.feed = replace(draft.feed, id=usual)
         parts = read_file(path, draft.name, draft.feed, draft.known, start=draft.summary.parts)
         yield from (differing_cells(draft, part) for part in parts) if isinstance(request, Correct) else parts
         if draft.summary.set_aside == draft.summary.parts > 0:
             raise BadFile(draft.error or "")
+
+
+def _usual_id(draft: Draft) -> tuple[str, ...]:
+    """For a load that names no ID: the one that its feed was last loaded by, or else the collection's first."""
+    feed, before = draft.feed, draft.before
+    if feed.names_id or feed.id != _DEFAULT_ID:
+        return ()
+    known = (tuple(before.feeds.get(name or "", ())) for name in (feed.name, before.first_feed, *before.feeds))
+    usual = next(filter(None, known), ())
+    return () if usual == _DEFAULT_ID else usual
+
+
+def _has_its_own_id(draft: Draft, path: Path) -> bool:
+    """Only a reader can tell, since the header is the row that has the ID."""
+    with suppress(BadFile):
+        parts = read_file(path, draft.name, draft.feed, sum_fields(draft.known))
+        return any(part.read for part in islice((one for one in parts if not one.passed_over), _TRIED_MEMBERS))
+    return False
 
 
 def sum_up(draft: Draft, part: Part) -> None:
@@ -49,10 +74,9 @@ def sum_up(draft: Draft, part: Part) -> None:
         summary.set_aside += 1
         named = part.error if (part.member or "") in part.error else f"{part.member}: {part.error}"
         summary.errors = [*summary.errors, named][:_SHOWN_ERRORS]
-        draft.note(ListedIssue(part.error, member=member))
+        draft.note(ListedIssue(part.error, member=member, kind="file"))
     for issue in part.issues:
-        listed = ListedIssue(issue.message[:_ISSUE_CHARACTERS], issue.sheet, issue.row, issue.column, member)
-        draft.note(listed, shown=not issue.counted)
+        draft.note_issue(issue, part.member)
 
 
 def _list_sheets(draft: Draft, part: Part) -> None:

@@ -1,6 +1,7 @@
 """The third stage: parts as batches that are ready to merge, kept in memory or saved in the bucket."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 
 from chalicelib.core.limits import BATCH_BYTES, BATCH_RECORDS, MB
 from chalicelib.core.model import NEVER, Deadline, Part
@@ -10,6 +11,8 @@ from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.job import Job, OutOfTime
 from chalicelib.flows.load.read import sum_up
 from chalicelib.flows.load.withdrawals import Withdrawals
+from chalicelib.flows.rules.claims_ahead import ClaimsAhead
+from chalicelib.flows.rules.whole_records import RecordRules
 from chalicelib.merge.batches import Batch, Role, Section
 from chalicelib.store.bucket.staged import save_batch, saved_batches
 from chalicelib.store.delivery import SavedWork
@@ -23,20 +26,23 @@ def stage(
 ) -> Iterator[Batch]:
     """The batches that follow the `earlier` ones. Past `pause`, OutOfTime is raised at the end of a member."""
     withdrawals = Withdrawals(draft)
-    for section in (section for batch in earlier for section in batch):
-        withdrawals.observe(section)
-    yield from said_batches(draft, parts, withdrawals, pause)
+    with closing(ClaimsAhead()) as ahead:
+        rules = RecordRules(draft, ahead)
+        for section in (section for batch in earlier for section in batch):
+            withdrawals.observe(section)
+            rules.observe(section)
+        yield from said_batches(draft, parts, withdrawals, rules, pause)
     yield from withdrawals.omitted()
 
 
 def said_batches(
-    draft: Draft, parts: Iterable[Part], withdrawals: Withdrawals, pause: Deadline = NEVER
+    draft: Draft, parts: Iterable[Part], withdrawals: Withdrawals, rules: RecordRules, pause: Deadline = NEVER
 ) -> Iterator[Batch]:
-    """Those that depend on the file alone. Small members share a batch, so that they share its round trips."""
+    """Those of the rows that the rules let pass. Small members share a batch, so that they share its round trips."""
     filling = _Filling()
     for part in parts:
         sum_up(draft, part)
-        for section in _sections(draft, part, withdrawals):
+        for section in _sections(draft, part, withdrawals, rules):
             if not filling.has_room(section):
                 yield filling.take()
             filling.add(section)
@@ -93,12 +99,13 @@ def _save(job: Job, draft: Draft, first: list[Batch], rest: Iterator[Batch]) -> 
     states.keep_staged(job, SavedWork(draft.summary, keys, True, draft.scope))
 
 
-def _sections(draft: Draft, part: Part, withdrawals: Withdrawals) -> Iterator[Section]:
+def _sections(draft: Draft, part: Part, withdrawals: Withdrawals, rules: RecordRules) -> Iterator[Section]:
     request, role = draft.intent.request, _role(draft, part)
     newer_by = draft.feed.path_to(draft.feed.newer_by, draft.known)
     for rows in part.rows:
         whole = Section(rows, role, part.member, newer_by, part.fields)
-        for section in [whole] if request and request.kind == "correction" else withdrawals.split(whole):
+        for sent in [whole] if request and request.kind == "correction" else withdrawals.split(whole):
+            section = rules.passing(sent, part.left_out)
             if section.rows.ids:
                 withdrawals.observe(section)
                 yield section

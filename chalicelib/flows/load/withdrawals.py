@@ -81,7 +81,7 @@ class Withdrawals:
         self._check_columns()
         if can_withdraw(draft) and (summary.cut_off or summary.set_aside):
             cause = "a member was set aside" if summary.set_aside else "the file seems to be cut off"
-            draft.note(ListedIssue(f"Nothing was withdrawn, since {cause}."))
+            draft.note(ListedIssue(f"Nothing was withdrawn, since {cause}.", kind="file"))
             summary.skipped += self._delete_rows
             return
         if _has_scope(draft):
@@ -182,7 +182,9 @@ class Withdrawals:
                 )
         for name in feed.delete_when if summary.read else ():
             if not feed.path_to(name, self._draft.known):
-                self._draft.note(ListedIssue(f'No record has "{name}", so delete_when finds no row.', column=name))
+                self._draft.note(
+                    ListedIssue(f'No record has "{name}", so delete_when finds no row.', column=name, kind="field")
+                )
 
     def _paths(self) -> list[KeyPath]:
         return [self._feed.path_to(name, self._draft.known) for name in self._feed.replace_by]

@@ -14,6 +14,7 @@ import tomli_w
 from chalicelib.aws.secrets import MOST_BYTES, read_secret, retire_secret, store_secret, stored_secret
 from chalicelib.core.config import SECRET_KEYS, Config, parse_config
 from chalicelib.core.errors import BadConfig, NotFound
+from chalicelib.flows.rules.feeds_file import read_feeds_file
 from chalicelib.store.bucket.objects import Bucket
 
 _HEADER = "# Written by `feeddock config push`. Change your own feeds file, and push that.\n\n"
@@ -59,7 +60,7 @@ def prepare(path: Path, bucket_name: str) -> Publication:
         content = path.read_bytes()
     except OSError as error:
         raise BadConfig(f"The feeds file {path} cannot be read: {error.strerror}.") from None
-    config = parse_config(content, path.absolute().parent)
+    config = read_feeds_file(content, path.absolute().parent)
     tables = tomllib.loads(content.decode("utf-8-sig"))
     copies, kept = {}, []
     for use in _uses(config):

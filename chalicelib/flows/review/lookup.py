@@ -15,7 +15,7 @@ from chalicelib.store.mongo import deliveries
 from chalicelib.store.mongo.issues import read_issues
 
 STATUSES = get_args(Status)
-ISSUE_COLUMNS = ("file", "sheet", "row", "column", "message")
+ISSUE_COLUMNS = ("file", "sheet", "row", "column", "message", "id", "value", "kind")
 
 
 def list_deliveries(
@@ -40,7 +40,7 @@ def all_issues(services: Services, delivery: Delivery) -> Iterator[Record]:
     kept = islice(read_issues(services.database, delivery.loaded_turn or 0), outcome.issue_count)
     first = next(kept, None)
     found = (
-        [ListedIssue(delivery.error or "")]
+        [ListedIssue(delivery.error or "", kind="file")]
         if delivery.status == "failed"
         else chain([first], kept)
         if first

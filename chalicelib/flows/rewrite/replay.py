@@ -1,6 +1,8 @@
 """Reading a feed's files again under today's settings, each in its old place in the order."""
 
+import dataclasses
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 
 from msgspec.structs import replace
@@ -25,8 +27,10 @@ from chalicelib.flows.load.withdrawals import Withdrawals
 from chalicelib.flows.rewrite.revision import Revision
 from chalicelib.flows.rewrite.standing import clean_start, has_expired, standing_readings
 from chalicelib.flows.rewrite.write import check_as_previewed, refusals, rehearse_changes, write_changes
+from chalicelib.flows.rules.claims_ahead import ClaimsAhead
+from chalicelib.flows.rules.whole_records import RecordRules
 from chalicelib.merge.tally import Tally
-from chalicelib.store.bucket.staged import discard_batches, save_batch, scratch_turn
+from chalicelib.store.bucket.staged import discard_batches, save_batch, saved_batches, scratch_turn
 from chalicelib.store.delivery import Delivery, Reading, SavedWork, redo_of
 from chalicelib.store.mongo import deliveries
 from chalicelib.store.mongo.catalogs import CollectionState
@@ -85,18 +89,32 @@ def _read_again(whole: Draft, request: Replay, turn: int, done: list[Reading]) -
     files, finished = replayable(whole, request), {reading.delivery for reading in done}
     fields = _fields_without(whole, {one.number: one.loaded_turn or 0 for one in files})
     fields = sum_fields(fields, *(reading.fields for reading in done))
-    for file in (one for one in files if one.number not in finished):
-        feed, before = replayed_feed(whole, file.options), replace(whole.before, fields=fields)
-        keep_issues = partial(_pass_on_issues, whole, file.file)
-        draft = Draft(
-            services, whole.records, feed, whole.intent, file.file, before, whole.ranking, file.number, keep_issues
-        )
-        with services.bucket.fetch(bytes_of(services, file)) as path:
-            batches = said_batches(draft, (check(draft, part) for part in read(draft, path)), Withdrawals(draft))
-            staged = [save_batch(services.bucket, collection, turn, batch) for batch in batches]
-        fields = draft.known
-        _add_up(whole, draft)
-        yield replace(reading_of(draft, file.loaded_turn or 0), read_by=whole.number, staged=staged)
+    with closing(ClaimsAhead()) as ahead:
+        _recall(whole, ahead, done)
+        for file in (one for one in files if one.number not in finished):
+            feed, before = replayed_feed(whole, file.options), replace(whole.before, fields=fields)
+            keep_issues = partial(_pass_on_issues, whole, file.file)
+            draft = Draft(
+                services, whole.records, feed, whole.intent, file.file, before, whole.ranking, file.number, keep_issues
+            )
+            with services.bucket.fetch(bytes_of(services, file)) as path:
+                parts, ahead.turn = (check(draft, part) for part in read(draft, path)), file.loaded_turn
+                batches = said_batches(draft, parts, Withdrawals(draft), RecordRules(draft, ahead, file))
+                staged = [save_batch(services.bucket, collection, turn, batch) for batch in batches]
+            fields = draft.known
+            _add_up(whole, draft)
+            yield replace(reading_of(draft, file.loaded_turn or 0), read_by=whole.number, staged=staged)
+
+
+def _recall(whole: Draft, ahead: ClaimsAhead, done: list[Reading]) -> None:
+    """Show the rules what an earlier run has read."""
+    for reading in done:
+        fields = sum_fields(whole.before.fields, *(one.fields for one in done))
+        draft = dataclasses.replace(whole, before=replace(whole.before, fields=fields))
+        rules, ahead.turn = RecordRules(draft, ahead), reading.turn
+        for batch in saved_batches(whole.services.bucket, reading.staged, fields):
+            for section in batch:
+                rules.observe(section)
 
 
 def _fields_without(whole: Draft, turns: dict[int, int]) -> Fields:

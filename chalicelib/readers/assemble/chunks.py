@@ -102,6 +102,8 @@ class FirstPass:
     size: int
     chunks: Callable[[], Iterator[Chunk]]
     """Gives the chunks again."""
+    marked: bool = False
+    """Whether a rule has put a Marker in the place of a value."""
 
 
 _Item = TypeVar("_Item")

@@ -93,7 +93,7 @@ def id_advice(first: FirstPass, skipped: int, feed: Feed) -> Iterator[Issue]:
         message += f" To tell them apart by {', '.join(more)}, set id = [{setting}] for the feed, or pass {options}."
     else:
         message += " No few columns tell them apart. Set id to the columns that identify a record."
-    yield Issue(message)
+    yield Issue(message, kind="duplicate")
 
 
 def _sample(chunks: Iterator[Chunk]) -> dict[tuple[str | None, str], list[dict[str, str]]]:

@@ -15,8 +15,10 @@ from chalicelib.merge.delete_rows import delete_row_test
 from chalicelib.readers.assemble.chunk_store import ChunkStore
 from chalicelib.readers.assemble.chunks import Chunk, Content, FirstPass
 from chalicelib.readers.assemble.composite_id import id_advice
+from chalicelib.readers.assemble.issue_cells import with_cells
 from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.assemble.repeated_ids import RepeatedIds
+from chalicelib.readers.assemble.ruled_rows import under_rules
 from chalicelib.readers.assemble.seen_ids import SeenIds
 from chalicelib.readers.assemble.stray_rows import stray_rows
 from chalicelib.readers.inference.cells import Cells
@@ -37,23 +39,26 @@ def make_part(content: Content, member: str | None, feed: Feed, known: Fields, r
     _add_optional(fields, feed, known)
     if _count_new(known, {}) + _count_new(fields, known) > limits.CATALOG_FIELDS:
         raise too_many_fields()
+    ruled, left_out = under_rules(first, feed, fields, notes)
     repeats = RepeatedIds(
-        first, len(fields), replaces, feed.path_to(feed.newer_by, fields), delete_row_test(feed, fields)
+        ruled, len(fields), replaces, feed.path_to(feed.newer_by, fields), delete_row_test(feed, fields)
     )
     # Optional elements with similar names come and go in XML, and no partner types them.
     alike = list(resemblances(fields, known)) if content.typed_by_hand else []
     advice = id_advice(first, repeats.skipped, feed)
     strays = stray_rows(notes.issues, first.chunks)
+    noted, counted = with_cells(notes.issues, first.chunks), with_cells(notes.counted_issues, first.chunks)
     return Part(
         member=member,
         fields=fields,
         rows=repeats.rows(),
-        read=first.seen_ids.count + notes.rejected,
+        read=ruled.seen_ids.count + notes.rejected,
         skipped=repeats.skipped,
         rejected=notes.rejected,
         rejected_ids=notes.rejected_ids,
+        left_out=left_out,
         cut_off=notes.cut_off,
-        issues=chain(advice, alike, notes.issues, repeats.conflicts(), notes.counted_issues, strays),
+        issues=chain(advice, alike, noted, repeats.conflicts(), counted, strays),
         sheets=content.reports(),
         replaces=replaces,
     )

@@ -30,8 +30,8 @@ class ReadNotes:
         if self.cells > limits.FILE_CELLS:
             raise BadFile(f"it has more than {limits.FILE_CELLS:,} cells.", "Split it into smaller files.")
 
-    def reject(self, issue: Issue, record_id: str | None = None) -> None:
+    def reject(self, issue: Issue) -> None:
         self.rejected += 1
-        if record_id:
-            self.rejected_ids.append(record_id)
+        if issue.id:
+            self.rejected_ids.append(issue.id)
         self.issues.append(issue)

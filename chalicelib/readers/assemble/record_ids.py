@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from chalicelib.core import limits
-from chalicelib.core.model import Marker
+from chalicelib.core.model import Issue, Marker
 from chalicelib.core.values import as_text
 from chalicelib.readers.inference.cells import EXCEL_DIGITS, GAP, Cells
 from chalicelib.readers.tabular.sheet import Unreadable
@@ -30,7 +30,7 @@ def id_texts(name: str, cells: Cells, faults: IdFaults, drop_point: bool = False
     for at, value in enumerate(values):
         if fault := _fault(value, rounded, cells.huge):
             faults.setdefault(at, (name, f"{name} {fault}"))
-    return list(map(as_text, values))
+    return [one.shown if isinstance(one, Unreadable) else as_text(one) for one in values]
 
 
 def _fault(value: Any, rounded: set[str], huge: bool) -> str | None:
@@ -59,6 +59,12 @@ def join_ids(names: list[str], components: list[list[str]], faults: IdFaults) ->
             elif len(record_id) > limits.ID_CHARACTERS:
                 faults.setdefault(at, (column, f"{named} is longer than {limits.ID_CHARACTERS:,} characters"))
     return ids
+
+
+def id_issue(fault: tuple[str | None, str], sheet: str | None, row: int, sent: str) -> Issue:
+    """`sent` is what stood in the place of the ID."""
+    column, message = fault
+    return Issue(message, sheet, row, column, kind="id", value=sent if sent.strip("|") else None)
 
 
 def _escaped(texts: list[str]) -> list[str]:

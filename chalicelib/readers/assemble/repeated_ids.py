@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chalicelib.core import limits
+from chalicelib.core.catalog import value_at
 from chalicelib.core.model import Issue, Marker, Record, Rows
 from chalicelib.core.names import name_of
-from chalicelib.core.values import as_text
+from chalicelib.core.values import as_text, cell_text
 from chalicelib.merge.claims import row_effect
 from chalicelib.merge.recency import is_older, recency
 from chalicelib.readers.assemble.chunks import Chunk, FirstPass
@@ -47,7 +48,7 @@ class RepeatedIds:
         """`width` is how many fields a record may have."""
         self._first, self._replaces, self._newer_by = first, replaces, newer_by
         self._is_delete_row = is_delete_row
-        self._marked = any(column.marked for column in first.columns)
+        self._marked = first.marked or any(column.marked for column in first.columns)
         ids, rows = first.seen_ids.count_repeats()
         self.skipped = rows - ids
         each = 3 * first.size // max(first.seen_ids.count, 1) + 100 * min(width, 100) + 700
@@ -109,7 +110,14 @@ class RepeatedIds:
         """What is lost when this row is folded in."""
         if self._is_older(sent, folded, place):
             message = f"The row is skipped: {_where(folded.last, place[0])} has the same ID, {record_id}, and is newer."
-            return Issue(message, *place, name_of(self._newer_by[-1]))
+            return Issue(
+                message,
+                *place,
+                name_of(self._newer_by[-1]),
+                kind="older",
+                id=record_id,
+                value=_text(value_at(sent, self._newer_by)),
+            )
         held, (given, dropped) = folded.record, self._effect(sent, folded, place)
         lost = [key for key, new in given.items() if held.get(key, new) != new and _differs(held[key], new)]
         if not (lost := lost + dropped):
@@ -117,7 +125,7 @@ class RepeatedIds:
         names = ", ".join(map(name_of, lost[:5])) + (f" and {len(lost) - 5} more" if len(lost) > 5 else "")
         where = _where(folded.places[lost[0]], place[0])
         message = f"The ID {record_id} is also in {where}, which differs in {names}. This row wins."
-        return Issue(message, *place, name_of(lost[0]))
+        return Issue(message, *place, name_of(lost[0]), kind="duplicate", id=record_id, value=_text(sent.get(lost[0])))
 
     def _effect(self, sent: Record, folded: _Folded, place: _Place) -> tuple[Record, list[str]]:
         """A row that replaces leaves what other sheets gave."""
@@ -134,6 +142,10 @@ class RepeatedIds:
 
 def _differs(held: Any, value: Any) -> bool:
     return held is not Marker.KEEP and as_text(held) != as_text(value)
+
+
+def _text(value: Any) -> str | None:
+    return None if value is None or isinstance(value, Marker) else cell_text(value)
 
 
 def _where(place: _Place, seen_from: str | None) -> str:

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date, datetime, time, timedelta
 from itertools import repeat
 from operator import contains
@@ -15,6 +15,7 @@ from chalicelib.core.errors import BadFile
 from chalicelib.core.flat import unguarded
 from chalicelib.core.model import Marker
 from chalicelib.core.values import GAP as GAP
+from chalicelib.core.values import as_text
 from chalicelib.readers.inference.money import CurrencyFormat, Money
 from chalicelib.readers.tabular.sheet import Unreadable
 
@@ -151,13 +152,21 @@ class Cells:
         guarded = _GUARDED.findall(self.text) if "'" in self.text else []
         return self.replaced({text: unguarded(text) for text in guarded}) if guarded else self
 
-    def marked(self, clear: str | None) -> "Cells":
-        """With the feed's `clear` text as a Marker, and errors that were saved as text as Unreadable."""
+    def marked(self, clear: str | None, blank: Collection[str] = ()) -> "Cells":
+        """With the feed's `clear` as a Marker, its `blank` as blanks, and errors saved as text as Unreadable."""
+        if blank and (others := [text for text in blank if text != clear and self._may_hold(text)]):
+            values = ["" if _spelling(value) in others else value for value in self.values]
+            return self._with_values(values).marked(clear)
         errors = _ERROR.findall(self.text) if "#" in self.text else []
         changes: dict[str, Any] = {shown: Unreadable(shown) for shown in errors}
         if clear and self.holds(trim(clear)):
             changes[trim(clear)] = Marker.CLEAR
         return self.replaced(changes) if changes else self
+
+    def _may_hold(self, text: str) -> bool:
+        """A workbook has `0` as a number, and `#N/A` as an error."""
+        spells_a_value = not self.only_text and (Unreadable in self.types or text[-1:].isdigit())
+        return spells_a_value or self.holds(text)
 
     def _with_values(self, values: list[Any]) -> "Cells":
         cells = Cells(values, self.rows)
@@ -203,6 +212,10 @@ class Cells:
 
 
 _STORED_AS: dict[type, type] = {int: float, date: datetime, time: str, timedelta: str}
+
+
+def _spelling(value: Any) -> str:
+    return value if type(value) is str else value.shown if type(value) is Unreadable else as_text(value)
 
 
 def whole(number: float) -> float:

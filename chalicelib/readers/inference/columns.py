@@ -10,9 +10,9 @@ from typing import Any, Literal, cast
 import orjson
 
 from chalicelib.core.catalog import Field, add_counts
-from chalicelib.core.model import Doubtful, Issue, Marker
+from chalicelib.core.model import Doubtful, Issue, IssueKind, Marker
 from chalicelib.core.names import key_of
-from chalicelib.core.values import Kind, as_text
+from chalicelib.core.values import TRUTHS, Kind, as_text
 from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.inference.amounts import PERCENT
 from chalicelib.readers.inference.cells import EXCEL_DIGITS, GAP, Cells, with_narrow_digits
@@ -38,7 +38,6 @@ from chalicelib.readers.tabular.sheet import Unreadable
 
 SavedAs = Literal["csv", "workbook", "exported workbook", "document"]
 
-_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 _DIGITS = re.compile(r"\0\d+\0")
 _MAY_BE_DATE = re.compile(
     r"\0(?:\d{1,4}+[-/.]\d\d?+[-/.]\d{1,4}+(?![-/.\d])|\d\d?+(?:st|nd|rd|th)?\.?[-/ ][A-Za-z]{3}"
@@ -79,6 +78,8 @@ class Column:
         self._decision = Decision("text")
         self._values = _ConvertedTexts(self._decision, is_id)
         self._told_of_long_number = self._numbers_as_text = self._all_plain_numbers = False
+        self.ruled = False
+        """Whether a rule reports each value that is not of its type, so that the column need not."""
         self.marked = False
         """Whether a converted value may be a Marker or a Doubtful."""
         self.blanks_more = False
@@ -111,7 +112,7 @@ class Column:
         if self.declared == "text" and not cells.only_text:
             return _changed(cells, as_text)
         if self.declared == "boolean":
-            return _changed(cells, lambda value: _TRUTHS.get(as_text(value).lower()))
+            return _changed(cells, lambda value: TRUTHS.get(as_text(value).lower()))
         if self._format:
             return _changed(cells, lambda value: read_with_format(as_text(value), self._format))
         return cells
@@ -126,13 +127,15 @@ class Column:
         if Unreadable in cells.types:
             for row, value in zip(cells.rows, cells.values, strict=True):
                 if type(value) is Unreadable:
-                    notes.issues.append(self._issue(f"The cell holds {value.shown}, so the stored value is kept.", row))
+                    notes.issues.append(
+                        self._issue("unreadable", f"The cell holds {value.shown}, so the stored value is kept.", row)
+                    )
         if cells.huge and not self._told_of_long_number:
             self._told_of_long_number = True
             pairs = zip(cells.rows, cells.values, strict=True)
             row = next(row for row, one in pairs if type(one) in (int, float) and abs(one) >= EXCEL_DIGITS)
             message = "The number has more than the 15 digits that Excel keeps. If it is a code, ask for it as text."
-            notes.issues.append(self._issue(message, row))
+            notes.issues.append(self._issue("ambiguous", message, row))
 
     def settle(
         self,
@@ -157,6 +160,8 @@ class Column:
         if self._format:
             self._read_no_other_format()
         decision.readers = {notation: reader for notation, reader in decision.readers.items() if notation in notations}
+        if self.ruled:
+            decision.readers = {one: reader for one, reader in decision.readers.items() if reader is not keep_stored}
         readers = decision.readers.values()
         self._values = _ConvertedTexts(decision, self.is_id)
         self._numbers_as_text = "number" in decision.readers
@@ -280,26 +285,34 @@ class Column:
         for notations, message in self._decision.doubts:
             row, example = self._survey.first(*notations)
             told.update(notations)
-            yield self._issue(f'"{example}" {message}', row)
+            if not (self.ruled and self._stays_untyped(notations)):
+                yield self._issue("ambiguous", f'"{example}" {message}', row)
         if self.blanks_more:
             yield self._issue_about(
-                ["unknown"], "is no value, and is read as a blank.", "are no values, and are read as blanks."
+                "blank", ["unknown"], "is no value, and is read as a blank.", "are no values, and are read as blanks."
             )
         strays = [one for one in self._stored() if one not in told and self._kind_of(one) != self.kind]
-        if strays and self.kind != "text":
+        if strays and self.kind != "text" and not self.ruled:
             among = f"the format {self._format}" if self._format else f"among {_PLURALS[self.kind]}"
             yield self._issue_about(
-                strays, f"does not fit {among}, and is kept as sent.", f"do not fit {among}, and are kept as sent."
+                "mixed",
+                strays,
+                f"does not fit {among}, and is kept as sent.",
+                f"do not fit {among}, and are kept as sent.",
             )
 
-    def _issue_about(self, notations: list[Notation], of_one: str, of_several: str) -> Issue:
+    def _stays_untyped(self, notations: tuple[Notation, ...]) -> bool:
+        stored = self._stored().keys() & notations
+        return bool(stored) and all(self._kind_of(one) != self.kind for one in stored)
+
+    def _issue_about(self, kind: IssueKind, notations: list[Notation], of_one: str, of_several: str) -> Issue:
         (row, example), count = self._survey.first(*notations), self._survey.count(*notations)
         return self._issue(
-            f'"{example}" {of_one}' if count == 1 else f'"{example}" and {count - 1:,} more {of_several}', row
+            kind, f'"{example}" {of_one}' if count == 1 else f'"{example}" and {count - 1:,} more {of_several}', row
         )
 
-    def _issue(self, message: str, row: int | None) -> Issue:
-        return Issue(message, self.sheet, row, self.field.name)
+    def _issue(self, kind: IssueKind, message: str, row: int | None) -> Issue:
+        return Issue(message, self.sheet, row, self.field.name, kind=kind)
 
 
 class _ConvertedTexts(dict[str, Any]):

@@ -10,10 +10,10 @@ from chalicelib.core import limits
 from chalicelib.core.catalog import TEXT_KEY, Field, Fields, add_counts, meanings
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
-from chalicelib.core.model import Issue, Record, SheetReport
+from chalicelib.core.model import Record, SheetReport
 from chalicelib.readers.assemble.chunks import Chunk, ValueSlots, groups_by_size
 from chalicelib.readers.assemble.read_notes import ReadNotes
-from chalicelib.readers.assemble.record_ids import IdFaults, id_texts, join_ids
+from chalicelib.readers.assemble.record_ids import IdFaults, id_issue, id_texts, join_ids
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.inference.columns import Column
 from chalicelib.readers.naming import FieldSettings
@@ -58,8 +58,8 @@ class NestedContent:
             faults: IdFaults = {}
             ids = self._ids(records, faults)
             if faults:
-                for at, (column, message) in sorted(faults.items()):
-                    notes.reject(Issue(message, None, rows[at], column))
+                for at, fault in sorted(faults.items()):
+                    notes.reject(id_issue(fault, None, rows[at], ids[at]))
                 keep = [at not in faults for at in range(len(group))]
                 rows, records, ids = (
                     list(compress(rows, keep)),
@@ -105,7 +105,7 @@ class NestedContent:
             components.append(component)
             for node, in_array, slots in self._slots(self._node(name), records):
                 wrong: IdFaults = {}
-                cells = Cells(slots.values(), slots.owners).marked(self._settings.clear)
+                cells = Cells(slots.values(), slots.owners).marked(self._settings.clear, self._settings.blank)
                 texts = id_texts(name, self._column(node, in_array, is_id=True).prepare(cells), wrong)
                 slots.put(texts)
                 faults.update((slots.owners[at], fault) for at, fault in wrong.items())
@@ -125,7 +125,10 @@ class NestedContent:
             values = ["" if (value := one.get(key)) is None else value for one in records]
             if (cells := Cells(values, rows)).filled:
                 column = self._column(node, False)
-                yield column, cells if column.is_id else column.prepare(cells.marked(self._settings.clear))
+                yield (
+                    column,
+                    cells if column.is_id else column.prepare(cells.marked(self._settings.clear, self._settings.blank)),
+                )
 
     def _chunk(self, rows: list[int], records: list[Record], ids: list[str], size: int) -> Chunk:
         columns: dict[Column, Cells] = {}
@@ -164,6 +167,9 @@ class NestedContent:
             declared = named.get(node) or named.get(self._index.paths.get(path, node))
             plain, nested = not (declared or self.typed_by_hand), in_array or len(node.keys) > 1
             column = Column(node.field, node.known, declared, is_id=is_id, plain=plain, nested=nested)
+            column.ruled = bool(declared) and bool(
+                {node, self._index.paths.get(path)} & set(map(self._node, self._settings.ruled))
+            )
             column.counts = node.field.elements if in_array else node.field.kinds
             self._columns[node, in_array] = column
         return self._columns[node, in_array]

@@ -58,7 +58,7 @@ class NestedField(Column):
                 f'The columns of "{self.field.name}" are not loaded: without "{self.lacking[0]}" they would erase it.'
             )
             hint = "Send all of that field's columns, or rename these."
-            notes.issues.append(Issue(f"{message} {hint}", self.sheet, cells.rows[0], self.field.name))
+            notes.issues.append(Issue(f"{message} {hint}", self.sheet, cells.rows[0], self.field.name, kind="header"))
 
     def settle(self, *_: Any) -> None:
         self._index.counting = False

@@ -29,7 +29,7 @@ def json_records(source: BinaryIO, encoding: str, feed: Feed, notes: ReadNotes) 
                     yield number, value, size
                 else:
                     notes.count_rows(1)
-                    notes.reject(Issue("The record is not a JSON object", row=number))
+                    notes.reject(Issue("The record is not a JSON object", row=number, kind="row"))
         except TooLarge:
             raise too_large(f"the value at line {cursor.line}") from None
         except RecursionError:
@@ -76,13 +76,15 @@ class _OuterObject:
             message = (
                 f'The file is read as one record. If its records are in "{arrays[0]}", set record = "{arrays[0]}".'
             )
-            notes.issues.append(Issue(message, row=1))
+            notes.issues.append(Issue(message, row=1, kind="header"))
         return False
 
     def records(self, notes: ReadNotes) -> Iterator[JsonItem]:
         yield from self._inside()
         for name in self._left_out:
-            notes.issues.append(Issue(f'The objects in "{name}" are not loaded. To load them, set record = "{name}".'))
+            notes.issues.append(
+                Issue(f'The objects in "{name}" are not loaded. To load them, set record = "{name}".', kind="file")
+            )
         if self._loaded is None and not self._saw_empty:
             raise TooLarge
 

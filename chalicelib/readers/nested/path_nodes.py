@@ -45,6 +45,7 @@ class PathNode:
         self.field, self.known, self.keys = one, known, keys
         self.children: dict[str, PathNode] = {}
         self._index = index
+        self._blank = index.settings.blank - {index.settings.clear}
         self._spellings = Spellings(known.children if known else {})
         self._stored: dict[str, str | None] = {}
         self._known_type = known.type if known and not index.xml else None
@@ -90,6 +91,8 @@ class PathNode:
             tidied, text = trim_all(values)
         except TypeError:
             return self._take_mixed(values, counts, depth)
+        if self._blank and not self._blank.isdisjoint(tidied):
+            tidied, text = trim_all(list(map(self._tidied, tidied)))
         if not self._index.xml:
             byte_size(text)
         blanks = 0 if all(tidied) else tidied.count("")
@@ -115,7 +118,10 @@ class PathNode:
             blanks = some.count(one()) if self._index.xml and not all(some) else 0
             changed |= blanks > 0
             self._count(counts, kind_of(some[0]), len(some) - blanks)
-        return [trim(value) if type(value) is str else value for value in values] if changed else None
+        return [self._tidied(value) if type(value) is str else value for value in values] if changed else None
+
+    def _tidied(self, text: str) -> str:
+        return "" if (text := trim(text)) in self._blank else text
 
     def _take_arrays(self, arrays: list[list[Any]], depth: int) -> None:
         """A blank stays in an array of JSON, where the places of the other elements may have a meaning."""
@@ -136,12 +142,14 @@ class PathNode:
 
     def _key(self, sent: str) -> str | None:
         """The stored key of a name as it was sent, or None if it is no data."""
-        if sent not in self._stored and sent.isalnum() and sent in self._spellings.known and self.keys:
-            self._stored[sent] = sent
-        elif sent not in self._stored:
+        if sent not in self._stored:
+            settings = self._index.settings
             name = clean_name(sent.rpartition("}")[2] if self._index.xml else sent) or "(blank)"
-            name = name if self.keys else self._index.settings.renamed(name)
-            self._stored[sent] = None if sent in _SCHEMA_HINTS else key_of(self._spellings.spell(name))
+            name = settings.renamed_inside(self.path, name) if self.keys else settings.renamed(name)
+            is_data = sent not in _SCHEMA_HINTS and not settings.is_ignored(
+                f"{self.path}.{name}" if self.keys else name
+            )
+            self._stored[sent] = key_of(self._spellings.spell(name)) if is_data else None
             if len(self._stored) > 2 * limits.CATALOG_FIELDS:
                 raise too_many_fields()
         return self._stored[sent]

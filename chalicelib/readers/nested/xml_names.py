@@ -61,7 +61,7 @@ class ElementNames(dict[str, "ChildNames"]):
     @cached_property
     def _kept(self) -> set[str]:
         feed = self._feed
-        settings = " ".join([*feed.id, *feed.rename, *feed.types, feed.newer_by or ""])
+        settings = " ".join([*feed.id, *feed.rename, *feed.types, *feed.rules.fields, feed.newer_by or ""])
         return prefixed_names(self._known) | set(re.findall(r"[\w-]+:[\w-]+", settings.casefold()))
 
 

@@ -45,7 +45,9 @@ def xml_records(source: BinaryIO, feed: Feed, known: Fields, notes: ReadNotes) -
     if not number:
         _check_empty(sample_root(source, feed), feed, not known, notes)
     for name, count in splitter.others.most_common(_NAMED) if number else ():
-        notes.issues.append(Issue(f"<{name}> has an ID too, but only <{feed.record}> is loaded: {count:,} left out."))
+        notes.issues.append(
+            Issue(f"<{name}> has an ID too, but only <{feed.record}> is loaded: {count:,} left out.", kind="file")
+        )
 
 
 class _RecordSplitter:
@@ -143,7 +145,7 @@ def _check_empty(root: Element | None, feed: Feed, first: bool, notes: ReadNotes
         raise BadFile(
             f"it has no element <{feed.record}>.", did_you_mean(feed.record or "", names) or _suggest(root, feed)
         )
-    notes.issues.append(Issue(f"The file has no element <{feed.record}>."))
+    notes.issues.append(Issue(f"The file has no element <{feed.record}>.", kind="file"))
 
 
 def _suggest(root: Element | None, feed: Feed) -> str:

@@ -88,7 +88,7 @@ class TableContent:
                     layout = self._layout(at, NameRow.of(start + found, group[found], self._settings))
                     table = TableReader(layout, search.above(header), notes)
                     message = "Another header starts here, and the rows below it are read by its names."
-                    notes.issues.append(Issue(message, sheet.name, start + found))
+                    notes.issues.append(Issue(message, sheet.name, start + found, kind="header"))
                 start, group = start + done, group[done:]
         _report_hidden(hidden, sheet, notes)
         if ends_filled:
@@ -127,23 +127,27 @@ class TableContent:
                 raise refusal
             self._refusals.append(refusal)
             if search.names_an_id_column():
-                notes.issues.append(Issue(f"The sheet is not loaded: {reason}. {hint}", name))
+                notes.issues.append(Issue(f"The sheet is not loaded: {reason}. {hint}", name, kind="file"))
 
 
 def _report_hidden(rows: list[int], sheet: Sheet, notes: ReadNotes) -> None:
     """Whoever filtered the sheet may have meant to send only the rest."""
     if rows:
         which = "This row is" if len(rows) == 1 else f"This row and {len(rows) - 1:,} more are"
-        notes.issues.append(Issue(f"{which} hidden or filtered out. Hidden rows load too.", sheet.name, rows[0]))
+        notes.issues.append(
+            Issue(f"{which} hidden or filtered out. Hidden rows load too.", sheet.name, rows[0], kind="hidden")
+        )
     for row in rows[1:]:
-        notes.counted_issues.append(Issue("The row is hidden or filtered out.", sheet.name, row, counted=True))
+        notes.counted_issues.append(
+            Issue("The row is hidden or filtered out.", sheet.name, row, counted=True, kind="hidden")
+        )
 
 
 def _check_end(last_row: int, sheet: Sheet, notes: ReadNotes) -> None:
     if last_row in _LAST_ROWS:
         notes.cut_off = True
         message = "The table ends at the last row that a sheet of Excel can hold, so it may be cut off."
-        notes.issues.append(Issue(message, sheet.name, last_row))
+        notes.issues.append(Issue(message, sheet.name, last_row, kind="file"))
 
 
 def _not_chosen(sheets: list[Sheet], feed: Feed) -> dict[int, str]:

@@ -35,7 +35,7 @@ class NameRow:
         if len(row) > limits.TABLE_COLUMNS:
             raise BadFile(f"row {number} has more than {limits.TABLE_COLUMNS:,} columns.")
         filled = ((at, _name(cell)) for at, cell in enumerate(row) if cell != "")
-        return cls(number, len(row), {at: settings.renamed(name) for at, name in filled if name})
+        return cls(number, len(row), settings.renamed_together({at: name for at, name in filled if name}))
 
     @property
     def folded(self) -> dict[int, str]:

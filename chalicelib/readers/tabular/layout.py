@@ -3,7 +3,7 @@
 from chalicelib.core.catalog import Field, Fields, KeyPath
 from chalicelib.core.flat import EXPORT_SHEET, column_paths, unguarded
 from chalicelib.core.model import Issue
-from chalicelib.core.names import fold, key_of
+from chalicelib.core.names import fold, key_of, name_of
 from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.inference.columns import Column, SavedAs
 from chalicelib.readers.naming import FieldSettings, Spellings, numbered
@@ -33,9 +33,13 @@ class Layout:
         self._paths = _nested_paths(spellings.known)
         names = {at: unguarded(name) for at, name in header.names.items()} if self._source == "csv" else header.names
         self._sent = set(map(fold, names.values()))
+        self._ignored = {at for at, name in names.items() if settings.is_ignored(name)}
         for at, name in names.items():
-            if self._add(at, name) != name.casefold():
+            if at not in self._ignored and self._add(at, name) != name.casefold():
                 self._remarks[at] = f'The name "{name}" is repeated'
+
+    def ignores(self, at: int) -> bool:
+        return at in self._ignored if at in self.header.names else self.settings.is_ignored(f"Column {_letters(at)}")
 
     def column(self, at: int, notes: ReadNotes) -> Column:
         """To be asked for only where a column holds values."""
@@ -45,7 +49,7 @@ class Layout:
         column = self.columns[at]
         if (remark := self._remarks.pop(at, None)) and not self._is_renamed(at):
             message = f'{remark}, so column {_letters(at)} is loaded as "{column.field.name}". The feed can rename it.'
-            notes.issues.append(Issue(message, self.sheet.name, self.header.number, column.field.name))
+            notes.issues.append(Issue(message, self.sheet.name, self.header.number, column.field.name, kind="header"))
         return column
 
     def _is_renamed(self, at: int) -> bool:
@@ -61,6 +65,7 @@ class Layout:
                 name = self.settings.renamed(name)
         self._taken.add(fold(name))
         self.columns[at] = self._new_column(name, at in self.id_places)
+        self.columns[at].ruled = fold(name) in self.settings.ruled
         return fold(name)
 
     def _new_column(self, name: str, is_id: bool) -> Column:
@@ -74,13 +79,13 @@ class Layout:
             return NestedColumn(whole, names, Field(name), below[-1], *about, source=self._source)
         name = self._spellings.known[path[0]].name if len(path) == 1 else self._spellings.spell(name)
         field, known = self._fields.setdefault(key_of(name), Field(name)), self._spellings.known.get(key_of(name))
-        if known and holds_json(known) and not is_id:
+        if ((known and holds_json(known)) or fold(name) in self.settings.arrays) and not is_id:
             return NestedColumn(self._nested_field(key_of(name)), (), field, known, *about, source=self._source)
         return Column(field, known, *about, source=self._source)
 
     def _nested_field(self, key: str) -> NestedField:
         if key not in self._nested:
-            known = self._spellings.known[key]
+            known = self._spellings.known.get(key) or Field(name_of(key))
             field = self._fields.setdefault(key, Field(known.name))
             self._nested[key] = NestedField(field, known, self.settings, self.sheet.name)
         return self._nested[key]

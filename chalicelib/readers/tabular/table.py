@@ -9,7 +9,7 @@ from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Issue
 from chalicelib.readers.assemble.chunks import Chunk, too_large
 from chalicelib.readers.assemble.read_notes import ReadNotes
-from chalicelib.readers.assemble.record_ids import IdFaults, id_texts, join_ids
+from chalicelib.readers.assemble.record_ids import IdFaults, id_issue, id_texts, join_ids
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.tabular.delimited import Delimited, alignment_findings
 from chalicelib.readers.tabular.header import NameRow
@@ -73,7 +73,9 @@ class TableReader:
         empty = ("",) * len(rows)
         columns = zip(*rows, strict=True) if len(set(map(len, rows))) == 1 else zip_longest(*rows, fillvalue="")
         grid = {
-            at: (Cells if at in layout.id_places else _compact)(cells, numbers).marked(layout.settings.clear)
+            at: (Cells if at in layout.id_places else _compact)(cells, numbers).marked(
+                layout.settings.clear, layout.settings.blank
+            )
             for at, cells in enumerate(columns)
             if cells != empty
         }
@@ -117,27 +119,26 @@ class TableReader:
                     "A value that holds a quote must be in quotes, with that one doubled.",
                 )
             if action in ("reject", "cut off"):
-                self._reject(Issue(message, self._sheet, start + at), None if at in faults else ids[at])
+                self._reject(Issue(message, self._sheet, start + at, kind="row", id=None if at in faults else ids[at]))
                 self._notes.cut_off |= action == "cut off"
             elif action.startswith("note") and at in faults:
-                column, message = faults[at]
-                self._reject(Issue(message, self._sheet, start + at, column))
+                self._reject(id_issue(faults[at], self._sheet, start + at, ids[at]))
             elif action.startswith("note"):
                 if action == "note" or not self._noted:
-                    self._notes.issues.append(Issue(message, self._sheet, start + at))
+                    self._notes.issues.append(Issue(message, self._sheet, start + at, kind="row"))
                 self._noted |= action == "note once"
                 continue
             dropped.add(at)
         return dropped
 
-    def _reject(self, issue: Issue, record_id: str | None = None) -> None:
+    def _reject(self, issue: Issue) -> None:
         self.read += 1
-        self._notes.reject(issue, record_id)
+        self._notes.reject(issue)
 
     def _chunk(self, numbers: list[int], ids: list[str], grid: dict[int, Cells]) -> Chunk:
         columns = {}
         for at, cells in sorted(grid.items()):
-            if cells.filled:
+            if cells.filled and not self._layout.ignores(at):
                 column = self._layout.column(at, self._notes)
                 columns[column] = cells if column.is_id else column.prepare(cells)
         return Chunk(self._sheet, numbers, ids, self._size(grid), columns)

@@ -1,7 +1,7 @@
 """Running a pipeline: its documents in batches of bounded size, and MongoDB's limits in our words."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -60,6 +60,26 @@ def _cursor(table: Table, pipeline: list[Document], deadline: Deadline) -> Curso
             # MongoDB starts on a find sooner, which is much of a look-up's time.
             return table.find(wanted, columns, batch_size=_FETCHED_ROWS, max_time_ms=time)
     return table.aggregate(pipeline, allowDiskUse=True, batchSize=_FETCHED_ROWS, maxTimeMS=time)
+
+
+def places_left(
+    database: Database, rows: Sequence[Document | None], keys: list[str], stages: list[Document]
+) -> list[int]:
+    """The places of the rows that these stages keep. The rows are not stored, and only their `keys` are sent."""
+    documents = [
+        {"_id": at, **{key: row[key] for key in keys if key in row}} for at, row in enumerate(rows) if row is not None
+    ]
+    return sorted(_places_left(database, documents, stages)) if documents else []
+
+
+def _places_left(database: Database, documents: list[Document], stages: list[Document]) -> list[int]:
+    try:
+        pipeline: list[Document] = [{"$documents": {"$literal": documents}}, *stages, {"$project": {"_id": 1}}]
+        return [found["_id"] for found in database.aggregate(pipeline, batchSize=len(documents) + 1)]
+    except DocumentTooLarge:
+        if not (half := len(documents) // 2):
+            raise
+        return _places_left(database, documents[:half], stages) + _places_left(database, documents[half:], stages)
 
 
 def indexed_paths(database: Database, collection: str) -> frozenset[str]:

@@ -5,7 +5,7 @@ its history, and the claims and corrections that wait for it. Where an ID is in 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import bson
 from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS
@@ -37,10 +37,21 @@ class Records:
         self._absent, self._absent_prefix = own(database, "absent"), f"{collection}/"
         self._has_absent = self._absent.find_one(_all_of(self._absent_prefix), ["_id"]) is not None
 
-    def fetch(self, ids: list[str], sent: dict[str, Record] | None = None, sole: Packed = None) -> dict[str, Current]:
-        """What is stored under these IDs. A record that `sent` repeats, with the claims `sole`, is that very dict."""
+    def fetch(
+        self,
+        ids: list[str],
+        sent: dict[str, Record] | None = None,
+        sole: Packed = None,
+        keys: Iterable[str] | None = None,
+    ) -> dict[str, Current]:
+        """What is stored under these IDs. A record that `sent` repeats, with the claims `sole`, is that very dict.
+
+        With `keys`, records have only those fields.
+        """
+        wanted = None if keys is None else [*keys, BOOKKEEPING]
         table = self._present.with_options(DEFAULT_RAW_BSON_OPTIONS)
-        documents = [bytes(one.raw) for one in table.find(_among(self._prefix, ids), batch_size=len(ids) + 1).to_list()]
+        cursor = table.find(_among(self._prefix, ids), wanted, batch_size=len(ids) + 1)
+        documents = [bytes(one.raw) for one in cursor.to_list()]
         found, documents = split_off_same(documents, self._prefix, sent, sole) if sent else ({}, documents)
         for document in bson.decode_all(b"".join(documents), self.database.codec_options):
             record_id = document.pop("_id")[len(self._prefix) :]

@@ -25,7 +25,15 @@ def test_rows_are_upserted_by_id_and_every_row_is_accounted_for(dock):
     receipt = dock.load("ID,Title,HDR\n1,Uno,\n2,Two,\n3,Tres,\n3,Three,Dolby\n,Nameless,\n")
     assert counts(receipt) == {"read": 5, "inserted": 1, "updated": 1, "unchanged": 1, "skipped": 1, "rejected": 1}
     assert receipt["new_fields"] == ["HDR"]
-    assert {"sheet": None, "row": 6, "column": "ID", "message": "ID is empty"} in receipt["issues"]
+    assert {
+        "sheet": None,
+        "row": 6,
+        "column": "ID",
+        "message": "ID is empty",
+        "kind": "id",
+        "id": None,
+        "value": None,
+    } in receipt["issues"]
     assert dock.query("ORDER BY ID") == [
         {"ID": "1", "Title": "Uno", "Year": 1991, "HDR": None},
         {"ID": "2", "Title": "Two", "Year": 1992, "HDR": None},

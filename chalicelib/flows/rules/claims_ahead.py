@@ -1,0 +1,60 @@
+"""The claims that a row will meet, in a few fields, known before any of its delivery is written."""
+
+import pickle
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
+
+from chalicelib.core.model import Record
+from chalicelib.flows.load.draft import Draft
+from chalicelib.flows.review.history import walk_back
+from chalicelib.merge.claims import Claim
+from chalicelib.merge.stored import NOTHING, Current, claims_of
+from chalicelib.store.mongo.journal import stamp_of
+
+if TYPE_CHECKING:
+    import sqlite3
+
+
+class ClaimsAhead:
+    """The stored claims, with what earlier members or replayed files will have made of the feed's own."""
+
+    def __init__(self) -> None:
+        self._said: sqlite3.Connection | None = None
+        self.turn: int | None = None
+        """In a replay, the place in the order of the file that is being read."""
+
+    def claims(self, draft: Draft, ids: list[str], keys: Collection[str]) -> dict[str, list[Claim]]:
+        stored, feed = self._stored(draft, ids, keys), draft.feed.name
+        claims = {one: claims_of(stored.get(one, NOTHING), draft.first_feed) for one in ids}
+        for record_id in ids if self._said else ():
+            assert self._said
+            for (said,) in self._said.execute("SELECT said FROM said WHERE id = ?", [record_id]):
+                others = [claim for claim in claims[record_id] if claim.feed != feed]
+                claims[record_id] = [*others, Claim(feed, pickle.loads(said))]
+        return claims
+
+    def remember(self, said: Iterable[tuple[str, Record]]) -> None:
+        """On disk, since an archive may hold millions of records."""
+        if self._said is None:
+            import sqlite3
+
+            self._said = sqlite3.connect("")
+            self._said.execute("CREATE TABLE said (id TEXT PRIMARY KEY, said BLOB)")
+        self._said.executemany("REPLACE INTO said VALUES (?, ?)", ((one, pickle.dumps(row)) for one, row in said))
+
+    def close(self) -> None:
+        if self._said:
+            self._said.close()
+
+    def _stored(self, draft: Draft, ids: list[str], keys: Collection[str]) -> dict[str, Current]:
+        if not (ids and draft.before.feeds):
+            return {}
+        if self.turn is None:
+            return draft.records.fetch(ids, keys=keys)
+        stored, start = draft.records.fetch(ids), stamp_of(self.turn)
+        later = {one: current for one, current in stored.items() if current.stamp >= start}
+        for entry, change, after in walk_back(draft.services.database, draft.feed.collection, later):
+            if entry.stamp < start:
+                break
+            stored[change.id] = change.before(after)
+        return stored

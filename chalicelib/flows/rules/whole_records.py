@@ -1,0 +1,201 @@
+"""The rules that need the record which a row would leave: `required` and `checks`.
+
+A row that fails is dropped before it is staged, so no journal has it, and no undo or withdrawal judges anything again.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress, count, repeat
+from operator import is_
+from typing import TYPE_CHECKING, Any
+
+from chalicelib.core.catalog import TEXT_KEY, KeyPath, path_to
+from chalicelib.core.errors import BadFile, BadQuery, BadRequest
+from chalicelib.core.model import Issue, LeftOut, Record, Rows
+from chalicelib.core.requests import Delete, Pin, Unpin
+from chalicelib.core.values import cell_text
+from chalicelib.flows.load.draft import Draft
+from chalicelib.flows.rules.claims_ahead import ClaimsAhead
+from chalicelib.merge.batches import Section
+from chalicelib.merge.claims import Sender, claims_after, has_markers, said_by
+from chalicelib.merge.ranking import winners
+from chalicelib.store.delivery import Delivery
+from chalicelib.store.mongo.database import now
+from chalicelib.store.mongo.pipelines import places_left
+
+if TYPE_CHECKING:
+    from chalicelib.sql.checks import Check
+
+
+class RecordRules:
+    """Is shown the sections of one file in their order."""
+
+    def __init__(self, draft: Draft, ahead: ClaimsAhead, delivery: Delivery | None = None) -> None:
+        """`delivery` brought the file. To a check, 'now' is when it came, so that reading it again gives the same."""
+        self._draft, self._ahead, rules = draft, ahead, draft.feed.rules
+        exempt = isinstance(draft.intent.request, Unpin | Delete)
+        self._required = [] if exempt else [name for name, one in rules.fields.items() if one.required]
+        self._texts = () if exempt else rules.checks
+        delivery = delivery or (draft.intent if isinstance(draft.intent, Delivery) else None)
+        self._now = delivery.received if delivery else now()
+        self._checks: list[Check] = []
+        self._parts: int | None = None
+
+    def passing(self, section: Section, left_out: LeftOut) -> Section:
+        """The section without the rows that fail, each of which is counted and noted."""
+        if section.role not in ("merge", "replace"):
+            return section
+        if left_out:
+            self._keep_earlier_values(section.rows, left_out)
+        if not (self._required or self._texts):
+            return section
+        rows, (records, said) = section.rows, self._merged(section)
+        issues: dict[int, list[Issue]] = defaultdict(list)
+        for at, issue in (*self._missing(rows, records), *self._failed(rows, records)):
+            issues[at].append(issue)
+        for at in sorted(issues):
+            self._reject(section, at, issues[at])
+        self._remember(section, said, failed=set(issues))
+        return (
+            section._replace(rows=rows.only([at for at in range(len(records)) if at not in issues]))
+            if issues
+            else section
+        )
+
+    def observe(self, section: Section) -> None:
+        """One that passed in an earlier run."""
+        if section.role in ("merge", "replace") and (self._required or self._texts):
+            self._remember(section, self._merged(section)[1], failed=set())
+
+    def _merged(self, section: Section) -> tuple[list[Record | None], list[Record]]:
+        """For each row: the record that it would leave, or None if it is older; and its feed's claim then.
+
+        Both are right only in the fields that the rules read.
+        """
+        draft, rows, keys = self._draft, section.rows, self._keys()
+        merging = draft.merging()
+        keys |= {path[0] for path in (section.newer_by, *merging.ranks.newer_by.values()) if path}
+        records: list[Record | None] = list(rows.records)
+        said, places = list(rows.records), self._needing_claims(section, keys)
+        claims = self._ahead.claims(draft, [rows.ids[at] for at in places], keys)
+        sender = Sender(
+            merging.feed, merging.delivery, "replace" if section.role == "replace" else "merge", section.newer_by
+        )
+        for at in places:
+            row, before = rows.records[at], claims[rows.ids[at]]
+            after = claims_after(before, {key: row[key] for key in keys if key in row}, sender)
+            said[at] = said_by(before if after is None else after, merging.feed)
+            records[at] = (
+                None
+                if after is None
+                else {key: claim.values[key] for key, claim in winners(after, merging.ranks).items()}
+            )
+        return records, said
+
+    def _needing_claims(self, section: Section, keys: set[str]) -> list[int]:
+        """Where no other feed has a say, a row that gives all these fields is the record."""
+        draft, rows = self._draft, section.rows
+        if section.newer_by or draft.before.feeds.keys() - {draft.feed.name}:
+            return list(range(len(rows.ids)))
+        adds = section.role == "merge" and bool(draft.before.feeds or section.member or self._ahead.turn)
+        places = {at for key in keys if adds for at in _lacking(rows.records, key)}
+        if rows.marked:
+            places.update(at for at, row in enumerate(rows.records) if has_markers({k: row.get(k) for k in keys}))
+        return sorted(places)
+
+    def _keys(self) -> set[str]:
+        known = self._draft.known
+        required = {path[0] for name in self._required if (path := path_to(name, known))}
+        return required | {path.top for check in self._compiled() for path in check.paths}
+
+    def _compiled(self) -> "list[Check]":
+        """Each part may bring new fields, or new kinds of values."""
+        if self._parts != self._draft.summary.parts:
+            self._parts, self._checks = self._draft.summary.parts, list(map(self._compile, self._texts))
+        return self._checks
+
+    def _compile(self, text: str) -> "Check":
+        from chalicelib.sql.checks import compile_check
+
+        try:
+            return compile_check(text, self._draft.known, self._now)
+        except BadQuery as error:
+            raise BadFile(f'The check "{text}" does not fit {self._draft.name}: {error.message}', error.hint) from None
+
+    def _missing(self, rows: Rows, records: list[Record | None]) -> Iterator[tuple[int, Issue]]:
+        for name in self._required:
+            path = path_to(name, self._draft.known)
+            for at, record in enumerate(records):
+                if record is None or (path and type(record.get(path[0])) is str and not path[1:]):
+                    continue
+                if not (path and any(_values_at(record, path))):
+                    message = f'"{name}" is required, and the record would not have it.'
+                    yield at, Issue(message, rows.sheet, rows.numbers[at], name, kind="required")
+
+    def _failed(self, rows: Rows, records: list[Record | None]) -> Iterator[tuple[int, Issue]]:
+        for check in self._compiled():
+            keys = list(dict.fromkeys(path.top for path in check.paths))
+            for at in places_left(self._draft.services.database, records, keys, check.failing):
+                record = records[at] or {}
+                values = {
+                    path.name: ", ".join(_values_at(record, path.keys)) for path in check.paths if not path.element
+                }
+                sent = (path.name for path in check.paths if path.top in rows.records[at])
+                column = next(sent, None)
+                told = ", ".join(f"{name} is {text[:60] or 'empty'}" for name, text in values.items())
+                message = f'The record would fail the check "{check.text}"{f": {told}" if told else ""}.'
+                value = values.get(column or "")
+                yield at, Issue(message, rows.sheet, rows.numbers[at], column, kind="check", value=value)
+
+    def _reject(self, section: Section, at: int, issues: list[Issue]) -> None:
+        draft, record_id = self._draft, section.rows.ids[at]
+        if isinstance(draft.intent.request, Pin):
+            raise BadRequest(" ".join(issue.message for issue in issues))
+        draft.summary.rejected += 1
+        draft.summary.rejected_ids.add(record_id)
+        for issue in issues:
+            draft.note_issue(
+                replace(issue, message=f"{issue.message} The row is rejected.", id=record_id), section.member
+            )
+
+    def _remember(self, section: Section, said: list[Record], failed: set[int]) -> None:
+        """Only a later member or a later replayed file can name a record again."""
+        if section.member is not None or self._ahead.turn:
+            keys = self._keys() | set(section.newer_by[:1])
+            passed = (pair for at, pair in enumerate(zip(section.rows.ids, said, strict=True)) if at not in failed)
+            self._ahead.remember((one, {key: row[key] for key in keys if key in row}) for one, row in passed)
+
+    def _keep_earlier_values(self, rows: Rows, left_out: LeftOut) -> None:
+        """A claim is of a whole top-level field, so a value that is left out inside one is taken from the last."""
+        places = [at for at, number in enumerate(rows.numbers) if (rows.sheet, number) in left_out]
+        keys = {path[0] for at in places for path in left_out[rows.sheet, rows.numbers[at]]}
+        claims = self._ahead.claims(self._draft, [rows.ids[at] for at in places], keys)
+        for at in places:
+            said = said_by(claims[rows.ids[at]], self._draft.feed.name)
+            for path in left_out[rows.sheet, rows.numbers[at]]:
+                rows.records[at] = _with_value_from(said, rows.records[at], path)
+
+
+def _lacking(records: list[Record], key: str) -> Iterator[int]:
+    return compress(count(), map(is_, map(dict.get, records, repeat(key)), repeat(None)))
+
+
+def _values_at(value: Any, path: KeyPath) -> Iterator[str]:
+    """Through arrays, as text. An XML element that has only attributes or children counts as a value."""
+    if type(value) is list:
+        for element in value:
+            yield from _values_at(element, path)
+    elif path:
+        yield from _values_at(value.get(path[0]), path[1:]) if type(value) is dict else ()
+    elif value not in (None, "", {}):
+        yield cell_text(value.get(TEXT_KEY, value) if type(value) is dict else value)
+
+
+def _with_value_from(earlier: Any, value: Any, path: KeyPath) -> Any:
+    if type(earlier) is not dict or type(value) is not dict or path[0] not in earlier:
+        return value
+    if path[1:] and path[0] not in value:
+        return value
+    inner = _with_value_from(earlier[path[0]], value[path[0]], path[1:]) if path[1:] else earlier[path[0]]
+    return value | {path[0]: inner}

@@ -1,0 +1,151 @@
+"""What a declared field asks of each of its values."""
+
+import math
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import datetime
+from itertools import filterfalse
+from typing import Any, NamedTuple, cast
+
+from chalicelib.core.config import DeclaredField, Rules
+from chalicelib.core.errors import BadConfig
+from chalicelib.core.model import Doubtful, IssueKind
+from chalicelib.core.names import fold
+from chalicelib.core.values import TRUTHS, Kind, as_text, kind_of, reads_as
+from chalicelib.rules.formats import format_named
+from chalicelib.rules.patterns import matcher
+
+OUTCOMES = {"omit": "It is left out.", "reject": "The row is rejected.", "warn": "It is loaded as sent."}
+"""How the issue about an invalid value ends, by `on_invalid`."""
+
+_NOUNS = {"text": "text", "number": "a number", "date": "a date", "boolean": "true or false"}
+_CLASSES: dict[str | None, set[type]] = {"text": {str}, "number": {int, float}, "date": {datetime}, "boolean": {bool}}
+_NAMED_VALUES = 12
+
+
+class Fault(NamedTuple):
+    kind: IssueKind
+    reason: str
+    """Follows the value in a sentence."""
+
+
+class FieldRule:
+    def __init__(self, name: str, declared: DeclaredField) -> None:
+        """Raises BadConfig, with a message that follows the field's name, where the keys do not fit together."""
+        self.name, self.declared = name, declared
+        self._low, self._high = _bound(declared.min, "min"), _bound(declared.max, "max")
+        self.type = declared.type or self._implied_type()
+        """Spelled as in `types`. None leaves it to the files."""
+        self.kind = cast(Kind | None, self.type and self.type.partition(":")[0])
+        self._check_range()
+        self._allowed = {_comparable(value): value for value in map(self._allowed_value, declared.values)}
+        self._exactly_allowed = set(map(self._allowed_value, declared.values))
+        self._text_tests: list[tuple[Callable[[str], bool], Fault]] = []
+        if declared.pattern:
+            fault = Fault("pattern", f"does not match the pattern {declared.pattern}")
+            self._text_tests.append((matcher(declared.pattern), fault))
+        if declared.format:
+            description, is_valid = format_named(declared.format)
+            self._text_tests.append((is_valid, Fault("format", f"is not {description}")))
+
+    def judged(self, value: Any) -> tuple[Any, Fault | None]:
+        """A single value as it is to be stored, and what is wrong with it."""
+        if self.kind == "text" and kind_of(value) in ("number", "date", "boolean"):
+            value = as_text(value)
+        if self.kind and kind_of(value) != self.kind:
+            return value, self._type_fault(value)
+        if self._low is not None and value < self._low:
+            return value, Fault("range", f"is below the minimum, {as_text(self._low)}")
+        if self._high is not None and value > self._high:
+            return value, Fault("range", f"is above the maximum, {as_text(self._high)}")
+        if self._allowed and value not in self._exactly_allowed:
+            if _comparable(value) not in self._allowed:
+                return value, self._values_fault()
+            value = self._allowed[_comparable(value)]
+        return value, next((fault for passes, fault in self._text_tests if not passes(as_text(value))), None)
+
+    def suspects(self, values: set[Any]) -> set[Any]:
+        """Those that `judged` may change or find fault with. Testing many at once is several times faster."""
+        classes = _CLASSES.get(self.kind, set())
+        found = set() if classes.issuperset(map(type, values)) else {one for one in values if type(one) not in classes}
+        rest = values - found if found else values
+        if rest and self._low is not None and min(rest) < self._low:
+            found.update(one for one in rest if one < self._low)
+        if rest and self._high is not None and max(rest) > self._high:
+            found.update(one for one in rest if one > self._high)
+        if self._allowed:
+            found |= rest - self._exactly_allowed
+        for passes, _ in self._text_tests:
+            found.update(filterfalse(passes, rest) if self.kind == "text" else rest)
+        return found
+
+    def read(self, value: Any) -> Any:
+        """Text that no column has typed, such as a piece of a split cell, in the field's type if it plainly is."""
+        if not isinstance(value, str):
+            return value
+        if self.kind == "boolean":
+            return TRUTHS.get(value.lower(), value)
+        if self.kind == "number" and reads_as(value) == "number" and math.isfinite(number := float(value)):
+            return int(number) if number.is_integer() and abs(number) <= 2**53 else number
+        with suppress(ValueError):
+            if self.kind == "date" and reads_as(value) == "date":
+                return datetime.fromisoformat(value)
+            if form := (self.type or "").partition(":")[2]:
+                return datetime.strptime(value, form).replace(tzinfo=None)
+        return value
+
+    def _implied_type(self) -> str | None:
+        declared = self.declared
+        kinds: set[str] = {kind_of(one) for one in (self._low, self._high) if one is not None}
+        if not kinds and (declared.pattern or declared.format):
+            return "text"
+        kinds = kinds or set(map(kind_of, declared.values))
+        return min(kinds) if len(kinds) == 1 else "text" if kinds or declared.split else None
+
+    def _check_range(self) -> None:
+        kinds = {kind_of(one) for one in (self._low, self._high) if one is not None}
+        if len(kinds) > 1:
+            raise BadConfig("has a number and a date as its min and max.")
+        if kinds and kinds != {self.kind}:
+            raise BadConfig(f"is {self.kind}, so its min and max cannot be a {kinds.pop()}.")
+        if self._low is not None and self._high is not None and self._low > self._high:
+            raise BadConfig("has a min above its max.")
+        if self.declared.format and self.kind != "text":
+            raise BadConfig(f"has the format {self.declared.format}, so it is text, and cannot be a {self.kind}.")
+
+    def _allowed_value(self, written: Any) -> Any:
+        value = as_text(written) if self.kind == "text" else self.read(written)
+        if kind_of(value) != self.kind:
+            raise BadConfig(f'has "{written}" among its values, which is not {_NOUNS[self.kind or "text"]}.')
+        return value
+
+    def _type_fault(self, value: Any) -> Fault:
+        if isinstance(value, Doubtful) and self.type == "date":
+            return Fault("type", 'is not a date with one reading (type = "date:FORMAT" settles that)')
+        form = (self.type or "").partition(":")[2]
+        return Fault("type", f"is not {_NOUNS[self.kind or 'text']}{f' of the form {form}' if form else ''}")
+
+    def _values_fault(self) -> Fault:
+        names = [as_text(one) for one in self.declared.values]
+        more = f" and {len(names) - _NAMED_VALUES:,} more" if len(names) > _NAMED_VALUES else ""
+        return Fault("values", f"is not one of {', '.join(names[:_NAMED_VALUES])}{more}")
+
+
+def field_rules(rules: Rules) -> list[FieldRule]:
+    """For the fields whose values or shape are ruled."""
+    every: Iterable[FieldRule] = (FieldRule(name, declared) for name, declared in rules.fields.items())
+    return [rule for rule in every if rule.type or rule.declared.list]
+
+
+def _comparable(value: Any) -> Any:
+    return fold(value) if isinstance(value, str) else value
+
+
+def _bound(written: float | str | None, key: str) -> Any:
+    with suppress(ValueError):
+        if not isinstance(written, str) and written == written:  # only NaN differs from itself
+            return written
+        if isinstance(written, str) and reads_as(written) == "date":
+            return datetime.fromisoformat(written)
+    hint = "Write a number without quotes, or a date as 2024-01-31."
+    raise BadConfig(f'has the {key} "{written}", which is no number or date.', hint)
