@@ -3,6 +3,8 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -13,8 +15,9 @@ from chalicelib.core.errors import BadQuery, Unavailable
 from chalicelib.core.interpreter import bulk_work
 from chalicelib.core.model import Record
 from chalicelib.core.names import DEFAULT_COLLECTION
-from chalicelib.flows.query.answers import Answer, counted, prepare, sources_of
-from chalicelib.flows.query.reading import Query
+from chalicelib.flows.query.answers import counted, prepare, sources_of
+from chalicelib.flows.query.reading import Query, spelled_collection
+from chalicelib.flows.query.tables import keyed, save_tables
 from chalicelib.flows.services import Services
 from chalicelib.output.flat import columns, headers
 from chalicelib.output.formats import FORMATS
@@ -25,9 +28,8 @@ _TABLE_ROWS = 1000
 
 @click.command()
 @click.argument("sql", default="")
-@click.option(
-    "--collection", default=DEFAULT_COLLECTION, show_default=True, help="The collection, if there is no FROM."
-)
+@click.option("--collection", help=f"The collection, if there is no FROM. By default {DEFAULT_COLLECTION}.")
+@click.option("--search", default="", metavar="WORDS", help="Only records that have all of these words.")
 @click.option(
     "--format",
     "format_name",
@@ -38,28 +40,58 @@ _TABLE_ROWS = 1000
 @click.option("--unwind", multiple=True, metavar="PATH", help="One row for each element of this array.")
 @click.option("--param", "params", multiple=True, metavar="NAME=VALUE", help="The value of :NAME in the SQL.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@click.option(
+    "--tables",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write one CSV file for the rows, and one for each repeating path.",
+)
+@click.option("--record-ids", is_flag=True, help="Add the column _record: the ID of the record that a row comes from.")
+@click.option("--count", is_flag=True, help="Print only the number of rows.")
 @click.option("--explain", is_flag=True, help="Show the pipeline and the indexes that it uses, and do not run it.")
 def query(
     sql: str,
-    collection: str,
+    collection: str | None,
+    search: str,
     format_name: str | None,
     as_json: bool,
     unwind: tuple[str, ...],
     params: tuple[str, ...],
     output: Path | None,
+    folder: Path | None,
+    record_ids: bool,
+    count: bool,
     explain: bool,
 ) -> None:
     """Answer a SELECT, or just a condition. With no SQL, give everything."""
+    if folder and (output or count or as_json or format_name not in (None, "csv")):
+        raise click.UsageError("--tables writes CSV files, so it takes no other format, -o or --count.")
+    if count and output:
+        raise click.UsageError("--count prints a number, so it takes no -o.")
     output = None if str(output) == "-" else output
     format_name = _choose_format("json" if as_json else format_name, output)
     clients = services()
-    answer = _prepare(clients, Query(collection, sql, unwind, _bound(params)))
+    asked = Query(collection or DEFAULT_COLLECTION, sql, unwind, _bound(params), search=search, record_ids=record_ids)
+    with _pointing_at_errors(sql):
+        asked = (
+            replace(asked, collection=_queried(clients, asked, collection)) if search or record_ids or folder else asked
+        )
+        answer = prepare(clients, asked, sources_of(clients, asked))
     if explain:
         from bson import json_util
 
         click.echo(json_util.dumps(answer.explain(), indent=2))
         return
+    if count:
+        click.echo(answer.count())
+        return
     click.get_current_context().with_resource(bulk_work())
+    if folder:
+        answer, key = keyed(asked, answer)
+        files = save_tables(folder, asked.collection, answer, key, counted(clients, folder.name, answer.batches()))
+        say("\n".join(str(folder / file) for file in files))
+        return
     fields, batches = answer.plan.fields, answer.batches()
     if format_name == "table":
         _print_tables(fields, batches)
@@ -91,14 +123,24 @@ def _choose_format(given: str | None, output: Path | None) -> str:
     return given or (extension if extension in FORMATS else "json")
 
 
-def _prepare(clients: Services, asked: Query) -> Answer:
+def _queried(clients: Services, asked: Query, given: str | None) -> str:
+    """The collection that is searched, and whose records the rows come from."""
+    select = asked.statement.select
+    while select.sources and not isinstance(parts := select.sources[0].rows, str):
+        select = parts[0]
+    first = str(select.sources[0].rows) if select.sources else DEFAULT_COLLECTION
+    return spelled_collection(clients, given or first)
+
+
+@contextmanager
+def _pointing_at_errors(sql: str) -> Iterator[None]:
     try:
-        return prepare(clients, asked, sources_of(clients, asked))
+        yield
     except BadQuery as error:
         if error.position:
             start = max(error.position - 61, 0)
-            before = asked.sql[start : error.position - 1].rpartition("\n")[2].replace("\t", " ")
-            after = asked.sql[error.position - 1 : error.position + 40].partition("\n")[0]
+            before = sql[start : error.position - 1].rpartition("\n")[2].replace("\t", " ")
+            after = sql[error.position - 1 : error.position + 40].partition("\n")[0]
             say(f"  {before}{after}\n  {' ' * len(before)}^".encode(errors="replace").decode(), err=True)
         raise
 

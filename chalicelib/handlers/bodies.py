@@ -49,6 +49,10 @@ class UploadLink(Struct):
     url: str
 
 
+class Count(Struct):
+    count: int
+
+
 class NextPage(Struct):
     """The headers of every page but the last."""
 

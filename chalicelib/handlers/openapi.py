@@ -21,6 +21,8 @@ _FLAG: Json = {"type": "boolean"}
 
 _PARAMETERS: Json = {
     "query": {**_TEXT, "description": "A SELECT, or just a condition. Without it, every record."},
+    "search": {**_TEXT, "description": "Only records that have all of these words, whatever their case and accents."},
+    "record_ids": {**_FLAG, "description": "Add the column _record: the ID of the one record that a row comes from."},
     "format": {**_TEXT, "enum": list(FORMATS), "description": "Without it, what Accept asks for, or JSON."},
     "unwind": {"type": "array", "items": _TEXT, "description": "Paths of arrays to give one row an element."},
     "page_size": {**_COUNT, "minimum": 1, "maximum": MAX_PAGE_SIZE, "description": "The Link header then leads on."},
@@ -37,6 +39,9 @@ _PARAMETERS: Json = {
     "unset": {"type": "array", "items": _TEXT, "description": "Fields; with none, all corrections of the record."},
 }
 """Any other parameter is plain text."""
+
+_BOUND: Json = {"params": {"type": "object", "description": "The value of each :name in the query."}}
+"""For bodies only, since generated clients spread an object over a URL in ways of their own."""
 
 _SECURITY: Json = {
     "key": {"type": "apiKey", "in": "header", "name": "X-Api-Key"},
@@ -69,6 +74,7 @@ def _request(route: Route, method: str) -> Json:
     if method in ("GET", "DELETE"):
         parameters += [{"name": n, "in": "query", "required": n in route.needs, "schema": s} for n, s in taken.items()]
     else:
+        taken |= _BOUND if "query" in taken else {}
         schema = {"type": "object", "properties": taken, "required": list(route.needs)}
         body = {"requestBody": {"content": {_JSON: {"schema": schema}}}}
     return {

@@ -16,7 +16,7 @@ from chalicelib.flows.query.exports import Export, describe_export, filename, fi
 from chalicelib.flows.query.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, read_page
 from chalicelib.flows.query.reading import Query, spelled_collection
 from chalicelib.handlers.accept import preferred
-from chalicelib.handlers.bodies import Json, NextPage
+from chalicelib.handlers.bodies import Count, Json, NextPage
 from chalicelib.handlers.credentials import LINK_PARAMETER, link_secret
 from chalicelib.handlers.routing import BOUND, Call, Sends, route
 from chalicelib.handlers.sizes import any_size, room_for
@@ -29,17 +29,24 @@ _ANY_FORMAT = Sends(list[Json], list(_BY_MEDIA_TYPE), redirects=True, headers=Ne
 _CSV = Sends(media_types=["text/csv"], redirects=True, headers=NextPage)
 
 
-@route("/records/{collection}", ["GET", "POST"], takes="query format unwind page_size cursor")
+@route("/records/{collection}", ["GET", "POST"], takes="query search format unwind record_ids page_size cursor")
 def records(call: Call, collection: str) -> Annotated[Response, _ANY_FORMAT]:
     """The records that answer a query."""
     accepted = _BY_MEDIA_TYPE[preferred(call.request.headers.get("accept", ""), _BY_MEDIA_TYPE)]
     return _records(call, collection, format_named(call.text("format") or accepted.name))
 
 
-@route("/records/{collection}/csv", takes="query unwind page_size cursor")
+@route("/records/{collection}/csv", takes="query search unwind record_ids page_size cursor")
 def records_as_csv(call: Call, collection: str) -> Annotated[Response, _CSV]:
     """The records that answer a query, as CSV: for generated clients that know one media type an operation."""
     return _records(call, collection, FORMATS["csv"])
+
+
+@route("/records/{collection}/count", ["GET", "POST"], takes="query search unwind")
+def count_records(call: Call, collection: str) -> Count:
+    """How many rows answer a query."""
+    query = _query(call, collection)
+    return Count(prepare(call.services, query, sources_of(call.services, query, call.deadline)).count(call.deadline))
 
 
 def _records(call: Call, collection: str, format: Format) -> Response:
@@ -61,7 +68,7 @@ def _records(call: Call, collection: str, format: Format) -> Response:
     return any_size(call, name, format, page.chunks, **onward)
 
 
-@route("/exports", ["POST"], takes="collection query format unwind", status=202)
+@route("/exports", ["POST"], takes="collection query search format unwind record_ids", status=202)
 def start_export(call: Call) -> Export:
     """Start an export."""
     collection = call.text("collection") or _source(call)
@@ -96,7 +103,15 @@ def _query(call: Call, collection: str) -> Query:
     paths = given if isinstance(given, list) else [given]
     if not all(isinstance(path, str) for path in paths):
         raise BadRequest('Give "unwind" as a path or a list of paths.')
-    query = Query(collection, call.text("query"), tuple(filter(None, paths)), _bound(call), call.key)
+    query = Query(
+        collection,
+        call.text("query"),
+        tuple(filter(None, paths)),
+        _bound(call),
+        call.key,
+        search=call.text("search"),
+        record_ids=call.flag("record_ids"),
+    )
     statement = query.statement
     only = statement.named[0] if len(statement.named) == 1 else None
     if (

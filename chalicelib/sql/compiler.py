@@ -10,7 +10,9 @@ from chalicelib.sql.names.paths import find, unwound
 from chalicelib.sql.names.resolve import Around, Context, resolve
 from chalicelib.sql.names.tables import Table
 from chalicelib.sql.plan import QueryPlan, Relation, SortKey
+from chalicelib.sql.search.rows import Search, searched
 from chalicelib.sql.sources import Sources
+from chalicelib.sql.stages.bookkeeping import with_bookkeeping
 from chalicelib.sql.stages.subqueries import Subquery, plan_checked
 from chalicelib.sql.stages.unions import united
 from chalicelib.sql.syntax.parameters import Parameters
@@ -46,12 +48,18 @@ def wrong_view(name: str, error: BadQuery) -> BadConfig:
     return BadConfig(f"[views.{name}] query: {error.message}", error.hint)
 
 
-def compile_query(statement: Statement, sources: Sources, unwind: Sequence[str], now: datetime) -> QueryPlan:
+def compile_query(
+    statement: Statement,
+    sources: Sources,
+    unwind: Sequence[str],
+    now: datetime,
+    search: Search | None = None,
+) -> QueryPlan:
     """`now` is what 'now' means, in UTC."""
     if len(unwind) > MAX_UNWINDS:
         raise BadQuery(f"At most {MAX_UNWINDS} paths can be unwound.")
     try:
-        return _Compiler(sources, now).plan(statement.select, unwind=unwind)
+        return _Compiler(sources, now).plan(statement.select, unwind=unwind, search=search)
     except RecursionError:
         raise BadQuery("The query is nested too deeply.", position=1) from None
 
@@ -82,8 +90,10 @@ class _Compiler:
         self._sources = sources
         self._context = Context(now, self._subquery)
 
-    def plan(self, select: Select, around: Around | None = None, unwind: Sequence[str] = ()) -> QueryPlan:
-        tables = self._tables(select, around)
+    def plan(
+        self, select: Select, around: Around | None = None, unwind: Sequence[str] = (), search: Search | None = None
+    ) -> QueryPlan:
+        tables = self._tables(select, around, search)
         tables = _unwound(tables, unwind) if unwind else tables
         return plan_checked(*resolve(select, tables, self._context, around))
 
@@ -95,29 +105,42 @@ class _Compiler:
             raise node.error(f"This subquery has {len(select.items)} columns, where one is needed")
         return Subquery(select, tables, tuple(one.value.name for one in around.variables.values()), correlated_tables)
 
-    def _tables(self, select: Select, around: Around | None) -> list[Table]:
+    def _tables(self, select: Select, around: Around | None, search: Search | None = None) -> list[Table]:
         if not select.sources:
             self._context.count(TERMS_PER_TABLE, select.items[0].node)
             return [Table(_ONE_ROW, "")]
         several = len(select.sources) > 1
-        return [
-            Table(self._rows(source, around), source.alias or "", f"{SCRATCH}j{place}" * several, source.left)
-            for place, source in enumerate(select.sources)
+        tables = []
+        names = [
+            self._sources.names.get(one.rows, one.rows) if isinstance(one.rows, str) else "" for one in select.sources
         ]
+        searched_place = names.index(search.collection) if search and search.collection in names else 0
+        for place, source in enumerate(select.sources):
+            own = search if place == searched_place else None
+            # Where a LEFT JOIN finds no record, there is none that has the words.
+            left = source.left and not own
+            tables.append(
+                Table(self._rows(source, around, own), source.alias or "", f"{SCRATCH}j{place}" * several, left)
+            )
+        return tables
 
-    def _rows(self, source: Source, around: Around | None) -> Relation:
+    def _rows(self, source: Source, around: Around | None, search: Search | None) -> Relation:
         self._context.count(TERMS_PER_TABLE, Node("name", position=source.position))
         if isinstance(source.rows, str):
             name = self._sources.names.get(source.rows, source.rows)
-            return self._view(name) if name in self._sources.views else self._sources.collections[name].rows()
-        parts = [self.plan(part, around).as_relation() for part in source.rows]
+            stored = None if name in self._sources.views else self._sources.collections[name]
+            rows = stored.rows() if stored else self._view(name)
+            rows = searched(rows, search, is_view=not stored) if search else rows
+            return with_bookkeeping(rows, stored.bookkeeping) if stored else rows
+        parts = [self.plan(part, around, search=search).as_relation() for part in source.rows]
         return _renamed(united(parts, source) if len(parts) > 1 else parts[0], source)
 
     def _view(self, name: str) -> Relation:
         try:
-            return self.plan(view_statement(name, self._sources.views[name]).select).as_relation().then([BARRIER])
+            rows = self.plan(view_statement(name, self._sources.views[name]).select).as_relation().then([BARRIER])
         except BadQuery as error:
             raise wrong_view(name, error) from None
+        return replace(rows, keys=[key._replace(record_of=None) for key in rows.keys])
 
 
 def _renamed(rows: Relation, source: Source) -> Relation:

@@ -15,6 +15,8 @@ class SortKey(NamedTuple):
     type: str | None = None
     plain: bool = False
     """Whether it is a stored field of that one kind, in which a plain match, and so an index, can find a place."""
+    record_of: str | None = None
+    """The collection, if it is the `_id` of a record that feeddock loaded."""
 
 
 class Place(NamedTuple):
@@ -77,6 +79,10 @@ class QueryPlan:
     def pipeline(self) -> list[Stage]:
         ordering = [sort_by(self.keys)] if self.sorts else []
         return [*self.stages, *ordering, *_window(self.offset, self.limit), *self.finish]
+
+    def counting(self, name: str) -> list[Stage]:
+        """One document with the number of its rows under `name`, or none. Nothing is sorted, and no column made."""
+        return [*self.stages, *_window(self.offset, self.limit), {"$count": name}]
 
     def resumable(self, after: Place | None, most: int | None = None) -> list[Stage]:
         """Up to `most` rows that follow `after`, each with its sort keys for `take_keys`."""

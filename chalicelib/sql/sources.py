@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from chalicelib.core.catalog import Catalog
 from chalicelib.core.names import document_id
 from chalicelib.sql.plan import Relation, SortKey
-from chalicelib.sql.values.mql import Stage
+from chalicelib.sql.values.mql import Mql, Stage
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +18,8 @@ class Stored:
     """The paths that lead an index. Only a join or a subquery needs to know them."""
     start: Sequence[Stage] = ()
     """Stages that turn its records into those to be read. Behind any, joins and pages use no index."""
+    bookkeeping: Mapping[str, Mql] = field(default_factory=dict)
+    """How `_updated` and `_feeds` are worked out, as far as the query may name them."""
 
     def rows(self) -> Relation:
         catalog = self.catalog
@@ -25,7 +27,7 @@ class Stored:
             catalog.collection,
             list(self.start),
             catalog.fields,
-            [SortKey("_id", False, "text", plain=catalog.managed)],
+            [SortKey("_id", False, "text", catalog.managed, catalog.collection if catalog.managed else None)],
             streams=not self.start,
             id_key=catalog.id_key,
             id_prefix=document_id(catalog.collection, ""),

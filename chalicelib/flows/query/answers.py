@@ -8,19 +8,24 @@ from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadQuery
 from chalicelib.core.model import NEVER, Deadline, Record
 from chalicelib.flows.query.amounts import with_amounts
+from chalicelib.flows.query.bookkeeping import with_bookkeeping_columns
 from chalicelib.flows.query.reading import Query, expect_known, reading_of
+from chalicelib.flows.query.search import search_for
 from chalicelib.flows.services import Services
 from chalicelib.output.shapes import Shaper, shaper
 from chalicelib.sql.compiler import compile_query
 from chalicelib.sql.plan import QueryPlan
 from chalicelib.sql.sources import Sources, Stored
 from chalicelib.sql.stages import matching
+from chalicelib.sql.stages.record_ids import with_record_ids
 from chalicelib.sql.values import text_size
+from chalicelib.sql.values.mql import SCRATCH
 from chalicelib.store.mongo import pipelines
 from chalicelib.store.mongo.catalogs import read_catalog
 from chalicelib.store.mongo.database import Document, Table
 
 _BATCH_CELLS = 100_000
+_COUNT = f"{SCRATCH}count"
 
 _kept: dict[str, tuple[Catalog, Table, Shaper]] = {}
 
@@ -48,6 +53,9 @@ class Answer:
                     yield rows
             except BadQuery as error:
                 raise self._told(error) from error.__cause__
+
+    def count(self, deadline: Deadline = NEVER) -> int:
+        return sum(row[_COUNT] for rows in self.batches(deadline, self.plan.counting(_COUNT)) for row in rows)
 
     def _told(self, error: BadQuery) -> BadQuery:
         """MongoDB's own words, which come with no hint, may quote a value that a view leaves out."""
@@ -87,7 +95,10 @@ def catalog_of(services: Services, collection: str, deadline: Deadline = NEVER) 
 
 
 def prepare(services: Services, query: Query, sources: Sources) -> Answer:
-    plan = compile_query(query.statement, sources, query.unwind, query.now)
+    sources = with_bookkeeping_columns(services, sources, query.sql)
+    search = search_for(services, query.collection, query.search)
+    plan = compile_query(query.statement, sources, query.unwind, query.now, search)
+    plan = with_record_ids(plan, query.collection) if query.record_ids else plan
     first = sources.collections.get(plan.collection)
     managed = all(stored.catalog.managed for stored in sources.collections.values())
     if first and plan.fields is first.catalog.fields and managed == first.catalog.managed:

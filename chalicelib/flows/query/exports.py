@@ -90,6 +90,8 @@ def request_export(services: Services, key: Key, query: Query, format: Format) -
         query=query.sql,
         unwind=query.unwind,
         parameters=orjson.dumps(query.parameters).decode(),
+        search=query.search,
+        record_ids=query.record_ids,
         named=tuple(reading.named),
         format=format.name,
     )
@@ -219,7 +221,14 @@ def _write(services: Services, export: ExportState, deadline: Deadline) -> Expor
     """Write rows to a new part until they or the time run out. Every part has the columns of the first."""
     key = valid_key(services.database, export.owner) if export.owner else None
     query = Query(
-        export.collection, export.query, export.unwind, orjson.loads(export.parameters), key, export.requested
+        export.collection,
+        export.query,
+        export.unwind,
+        orjson.loads(export.parameters),
+        key,
+        export.requested,
+        export.search,
+        export.record_ids,
     )
     format = FORMATS[export.format]
     limit = format.reading_time(Deadline(deadline.at + _GRACE_SECONDS))

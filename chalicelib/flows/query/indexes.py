@@ -6,21 +6,24 @@ from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadQuery
 from chalicelib.flows.services import Services
 from chalicelib.sql.names.paths import Path, find, is_listed
+from chalicelib.sql.search.rows import searched_paths
 from chalicelib.store.mongo.catalogs import read_catalog
 from chalicelib.store.mongo.database import Database
 from chalicelib.store.mongo.scan import scan_catalog
+from chalicelib.store.mongo.text_index import ensure_text_index
 
 _settled: dict[tuple[str, str], tuple[Database, object]] = {}
 
 
 def ensure_indexes(services: Services, collection: str) -> None:
-    """An index waits until all of its fields have arrived. None is ever dropped."""
-    declared = services.config().collection(collection).indexes
-    if not declared:
+    """An index waits until all of its fields have arrived. Only that of `search` is ever replaced."""
+    settings = services.config().collection(collection)
+    declared = settings.indexes
+    if not (declared or settings.search):
         return
     database, table = services.database, services.database[collection]
     catalog = read_catalog(database, collection)
-    state = (declared, catalog.version if catalog else table.estimated_document_count())
+    state = (declared, settings.search, catalog.version if catalog else table.estimated_document_count())
     known = _settled.get((database.name, collection))
     if known and known[0] is database and known[1] == state:
         return
@@ -30,6 +33,9 @@ def ensure_indexes(services: Services, collection: str) -> None:
         catalog = catalog or scan_catalog(database, collection)
         for keys in {keys for names in declared for keys in _indexes(catalog, names)} - existing:
             table.create_index(list(keys))
+    if settings.search:
+        paths = searched_paths((catalog or scan_catalog(database, collection)).fields, settings.search)
+        ensure_text_index(table, [path.dotted for path in paths if path.dotted])
     _settled[database.name, collection] = (database, state)
 
 

@@ -120,9 +120,7 @@ def _place_of(saved: Document, query: Query, answer: Answer) -> Place:
 
 
 def _foreign_cursor() -> BadRequest:
-    hint = (
-        "Send it unchanged with the same query, params and unwind. If a type, view or index has changed, start again."
-    )
+    hint = "Send it unchanged with the same other parameters. If a type, view or index has changed, start again."
     return BadRequest("This cursor does not belong to this query.", hint)
 
 
@@ -131,7 +129,7 @@ def _kind(value: object) -> str:
 
 
 def _fingerprint(query: Query, answer: Answer) -> bytes:
-    asked = (query.collection, query.sql.strip(), query.unwind, sorted(query.parameters.items()))
+    asked = (query.collection, query.sql.strip(), query.unwind, sorted(query.parameters.items()), query.search)
     # The order of a join's rows depends on the indexes that it can use.
     indexes = [sorted(stored.indexed) for stored in answer.sources.collections.values()]
     meaning = (asked, answer.sources.views, indexes, [key.type for key in answer.plan.keys])

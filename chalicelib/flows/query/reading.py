@@ -26,6 +26,9 @@ class Query:
     """Who asks. The command line has no key, and reads any collection."""
     now: datetime = field(default_factory=now)
     """What 'now' means in it. All pages of an answer, and all runs of an export, share one."""
+    search: str = ""
+    record_ids: bool = False
+    """Whether the answer has a column that says which record of the collection each row comes from."""
 
     @cached_property
     def statement(self) -> Statement:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from string import ascii_lowercase, ascii_uppercase
 
 from chalicelib.sql.syntax.literals import date_in
 from chalicelib.sql.values.conversions import Value, by_kind, literal
@@ -30,7 +31,7 @@ def lower(text: Mql) -> Mql:
 def folded(value: Value) -> Value:
     """The value as COLLATE NOCASE compares it. Dates stay, since their T and Z are no letters."""
     if value.literal and value.type == "text" and not date_in(value.literal.value):
-        return literal(replace(value.literal, value="".join(map(_plain, value.literal.value))))
+        return literal(replace(value.literal, value=without_case(value.literal.value)))
     if value.literal or order_of(value) == "date":
         return value
 
@@ -39,6 +40,17 @@ def folded(value: Value) -> Value:
         return strict(lambda _: small, text)
 
     return value.with_mql(by_kind(value, {"text": lambda text: let(fold, text)}, keep=True))
+
+
+def without_case(text: str) -> str:
+    """Also without accents."""
+    return "".join(map(_plain, text))
+
+
+def plain_letters() -> dict[str, str]:
+    """What `without_case` makes of each letter that it changes."""
+    old, new = (letters.split(" ") for letters in _table(_plain))
+    return dict(zip([*ascii_uppercase, *old], [*ascii_lowercase, *new], strict=True))
 
 
 def _plain(letter: str) -> str:

@@ -9,6 +9,10 @@ from chalicelib.core.names import fold
 from chalicelib.sql.names.paths import Path, find, nearest
 from chalicelib.sql.plan import Relation
 from chalicelib.sql.syntax.tree import Node
+from chalicelib.sql.values.mql import SCRATCH
+
+UNSTARRED = f"{SCRATCH}b"
+"""What the keys of `_updated` and `_feeds` start with."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +44,9 @@ class Table:
 
 
 def starred(fields: Fields) -> Fields:
-    """The fields that `*` stands for: all but one that no file named, which is the `_id` that MongoDB made up."""
-    if "_id" not in fields or fields["_id"].files:
-        return fields
-    return {key: one for key, one in fields.items() if key != "_id"}
+    """The fields that `*` stands for: all but bookkeeping, and an `_id` that no file named but MongoDB made up."""
+    hidden = {key for key in fields if key.startswith(UNSTARRED) or (key == "_id" and not fields[key].files)}
+    return {key: one for key, one in fields.items() if key not in hidden} if hidden else fields
 
 
 def find_among(tables: Sequence[Table], parts: Sequence[str | int]) -> Path | None:

@@ -31,7 +31,8 @@ def plan_select(select: Select, rows: Relation, scope: Scope) -> QueryPlan:
     stages = [*rows.stages, *scope.flush()]
     if select.items == (STAR,):
         fields, id_key = starred(rows.fields), rows.id_key
-        hidden = [key for key in ("_id", BOOKKEEPING, *(key.path for key in rows.keys)) if key not in fields]
+        present = ("_id", BOOKKEEPING, *(key.path for key in rows.keys), *rows.fields)
+        hidden = [key for key in present if key not in fields]
         finish = [{"$project": dict.fromkeys([*hidden, *scope.scratch] or [SCRATCH], 0)}]
     else:
         fields, columns = _columns(select.items, scope, compared=False)
@@ -111,7 +112,8 @@ def _stored_key(order: OrderTerm, rows: Relation) -> list[SortKey]:
     if value.many or value.strays or value.type == "object" or is_spelled(value) or not path.dotted:
         return []
     is_id = path.is_id and rows.id_prefix is not None and value.type == "text"
-    return [SortKey("_id" if is_id else path.dotted, order.descending, value.type, plain=True)]
+    key = SortKey(path.dotted, order.descending, value.type, plain=True)
+    return [key._replace(path="_id", record_of=rows.keys[0].record_of) if is_id else key]
 
 
 def _computed_keys(order: OrderTerm, scope: Scope) -> list[SortKey]:

@@ -1,4 +1,7 @@
-"""What a stored record holds under its reserved key: a bare stamp, or its claims and its stamp."""
+"""What a stored record holds under its reserved key: a bare stamp, or its claims and its stamp.
+
+Once only its claims have changed, it also holds the stamp of the last change to its values, and so is never bare.
+"""
 
 from typing import Any
 
@@ -9,15 +12,23 @@ from chalicelib.core.names import BOOKKEEPING, EARLIER
 from chalicelib.merge.stored import FEED, OTHER_VALUES, UNCLAIMED, Current, Packed
 from chalicelib.store.mongo.database import Document
 
-_CLAIMS, _STAMP = "c", "s"
+_CLAIMS, _STAMP, _VALUES_STAMP = "c", "s", "u"
 
 FEEDS_PATH = f"{BOOKKEEPING}.{_CLAIMS}.{FEED}"
 CONTESTED: Document = {f"{BOOKKEEPING}.{_CLAIMS}.1": {"$exists": True}}
 DISPUTED: Document = {**CONTESTED, f"{BOOKKEEPING}.{_CLAIMS}.{OTHER_VALUES}": {"$exists": True}}
+VALUES_STAMP: Document = {"$ifNull": [f"${BOOKKEEPING}.{_VALUES_STAMP}", f"${BOOKKEEPING}.{_STAMP}", f"${BOOKKEEPING}"]}
+"""An expression for the stamp that last changed a record's values."""
 
 
 def bookkeeping(stamp: int, claims: Packed) -> Any:
     return Int64(stamp) if claims is None else {_CLAIMS: claims, _STAMP: Int64(stamp)}
+
+
+def with_same_values(new: Document) -> Document:
+    """An expression for a record's bookkeeping where only its claims change. `new` gives what `bookkeeping` made."""
+    spelled_out = {"$cond": [{"$isNumber": "$$new"}, {_CLAIMS: None, _STAMP: "$$new"}, "$$new"]}
+    return {"$let": {"vars": {"new": new}, "in": {"$mergeObjects": [spelled_out, {_VALUES_STAMP: VALUES_STAMP}]}}}
 
 
 def current_of(document: Record, absent: bool) -> Current:
@@ -41,7 +52,7 @@ def not_reached_by(stamp: int) -> Document:
 def claimed_by(feed: str, first_feed: str | None) -> Document:
     ways: list[Document] = [{FEEDS_PATH: feed}]
     if feed == first_feed:
-        ways.append({BOOKKEEPING: {"$type": "number"}})
+        ways += [{BOOKKEEPING: {"$type": "number"}}, {f"{BOOKKEEPING}.{_CLAIMS}": {"$type": "null"}}]
     if feed == EARLIER:
         ways.append({BOOKKEEPING: {"$exists": False}})
     return {"$or": ways}

@@ -41,6 +41,8 @@ class ExportState(msgspec.Struct, kw_only=True):
     unwind: tuple[str, ...]
     parameters: str = "{}"
     """As JSON, since their names are the caller's."""
+    search: str = ""
+    record_ids: bool = False
     named: tuple[str, ...] = ()
     """The collections and views that the query names."""
     format: str

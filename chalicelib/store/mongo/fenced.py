@@ -14,7 +14,8 @@ from pymongo.errors import BulkWriteError, DocumentTooLarge
 from chalicelib.core.errors import BadFile
 from chalicelib.core.limits import BATCH_BYTES
 from chalicelib.core.model import Record
-from chalicelib.store.mongo.bookkeeping import not_reached_by
+from chalicelib.core.names import BOOKKEEPING
+from chalicelib.store.mongo.bookkeeping import not_reached_by, with_same_values
 from chalicelib.store.mongo.database import Document, Table
 from chalicelib.store.mongo.failures import across_elections
 
@@ -42,8 +43,10 @@ def put(table: Table, documents: list[Record], stamp: int) -> str | None:
     return (_attempt(partial(table.bulk_write, again, ordered=False))[1] if again else None) or reason
 
 
-def update(table: Table, updates: dict[frozenset[str], dict[str, Record]], stamp: int, together: bool) -> str | None:
-    """`updates` has the new values by `_id`, under the keys that those documents lose."""
+def update(
+    table: Table, updates: dict[frozenset[str] | None, dict[str, Record]], stamp: int, together: bool
+) -> str | None:
+    """`updates` has the new values by `_id`, under the keys that those documents lose; under None, only claims."""
     writes = [
         _update(group, dropped, stamp)
         for dropped, values in updates.items()
@@ -72,7 +75,7 @@ def _groups(values: dict[str, Record], most: int) -> Iterator[dict[str, RawBSOND
     yield group
 
 
-def _update(new: dict[str, RawBSONDocument], dropped: frozenset[str], stamp: int) -> UpdateMany:
+def _update(new: dict[str, RawBSONDocument], dropped: frozenset[str] | None, stamp: int) -> UpdateMany:
     """One statement in which each record looks up its own new values.
 
     MongoDB plans each fenced statement anew, so a statement for each record would take three times as long.
@@ -80,6 +83,8 @@ def _update(new: dict[str, RawBSONDocument], dropped: frozenset[str], stamp: int
     place = {"$indexOfArray": [{"$literal": list(new)}, "$_id"]}
     values = {"$arrayElemAt": [{"$literal": list(new.values())}, place]}
     merge: Document = {"$replaceWith": {"$mergeObjects": ["$$ROOT", values]}}
+    if dropped is None:
+        merge = {"$set": {BOOKKEEPING: with_same_values({"$getField": {"field": BOOKKEEPING, "input": values}})}}
     wanted = {"_id": {"$in": list(new)}, **not_reached_by(stamp)}
     return UpdateMany(wanted, [merge, {"$unset": list(dropped)}] if dropped else [merge])
 

@@ -87,7 +87,7 @@ class Records:
         for record_id, record in new_records.items():
             record["_id"], record[BOOKKEEPING] = self._prefix + record_id, sole
         inserts, absent, returning, removed = list(new_records.values()), [], [], []
-        updates: dict[frozenset[str], dict[str, Record]] = defaultdict(dict)
+        updates: dict[frozenset[str] | None, dict[str, Record]] = defaultdict(dict)
         for record_id, _, old, new, _, claims in entry.merged.changes:
             kept = {BOOKKEEPING: bookkeeping(stamp, claims)}
             if new is None:
@@ -97,7 +97,8 @@ class Records:
                 inserts.append({"_id": self._prefix + record_id, **new, **kept})
                 returning.append(self._absent_prefix + record_id)
             else:
-                updates[frozenset(old.keys() - new.keys())][self._prefix + record_id] = new | kept
+                dropped = frozenset(old.keys() - new.keys()) if old or new else None
+                updates[dropped][self._prefix + record_id] = new | kept
         if absent:
             self._has_absent = True
         fenced.put(self._absent, absent, stamp)
