@@ -150,13 +150,26 @@ def likely_renames(names: list[str], known: Fields) -> dict[str, str]:
     return {name: other for name in new if absent and (other := _alike(name, absent, loosely))}
 
 
+def is_respelling(name: str, other: str) -> bool:
+    """Whether two names differ only in punctuation, a slip, or a unit that just one of them states."""
+    from difflib import ndiff
+
+    slips = sum(not line.startswith(" ") for line in ndiff(_letters(name), _letters(other)))
+    return slips <= 2 and not all(one.endswith((")", "]")) for one in (name, other))
+
+
 def _alike(name: str, names: dict[str, str], loosely: bool) -> str | None:
     from difflib import get_close_matches
 
     letters = _letters(name)
     near = [letters] if letters in names else get_close_matches(letters, names, 1, 0.85) if loosely else []
-    # "Genre 1" and "Genre 2" are meant to differ.
-    if near and letters and re.sub(r"\D", "", near[0]) == re.sub(r"\D", "", letters):
+    # "Genre 1" and "Genre 2" are meant to differ, and so is a name that has a word more.
+    if (
+        near
+        and letters
+        and abs(len(near[0]) - len(letters)) < 5
+        and re.sub(r"\D", "", near[0]) == re.sub(r"\D", "", letters)
+    ):
         return names[near[0]]
     return None
 

@@ -91,6 +91,12 @@ def test_columns_are_renamed_to_the_fields_and_the_id_of_the_collection(dock):
     assert dock.load(sample, "--feed", "acme")["updated"] == 1
 
 
+def test_a_column_that_may_mean_something_else_is_not_renamed(dock):
+    dock.load("ID,Runtime (sec),SeriesTitleInternalAlias\n1,60,A\n")
+    section = pasted(dock, "ID,Runtime (min),SeasonTitleInternalAlias\n1,1,B\n")
+    assert settings_in(section) == {"id": "ID"} and '# rename."Runtime (min)" = "Runtime (sec)"' in section
+
+
 def test_a_doubt_is_left_to_a_person_with_the_lines_that_settle_it(dock):
     sample = "ID;Released;Price\n1;03/04/2025;1,234\n"
     section = pasted(dock, sample)

@@ -167,7 +167,9 @@ class Withdrawals:
 
     def _note_blank_groups(self, section: Section, delete_rows: list[int]) -> None:
         """A blank is a value like any other, while the partner may have meant "all"."""
-        rows, named = section.rows, list(zip(self._feed.replace_by, self._paths(), strict=True))
+        rows, known = section.rows, self._draft.known
+        paths = zip(self._feed.replace_by, self._paths(), strict=True)
+        named = [(name, path) for name, path in paths if path and known[path[0]].kinds]
         for at in delete_rows:
             for name in (name for name, path in named if value_at(rows.records[at], path) is None):
                 message = f'The delete row has no "{name}", so it withdraws only records that have none either.'

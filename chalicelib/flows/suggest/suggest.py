@@ -26,7 +26,7 @@ from chalicelib.flows.suggest.choose_id import choose_id, is_key_name
 from chalicelib.flows.suggest.doubts import Doubt, doubt_in
 from chalicelib.readers.choices import likely_encoding
 from chalicelib.readers.files import read_file
-from chalicelib.readers.naming import likely_renames
+from chalicelib.readers.naming import is_respelling, likely_renames
 from chalicelib.readers.samples import SampleRow, likely_records, sample_rows
 
 _TRIED_MEMBERS = 10
@@ -62,9 +62,7 @@ def suggest(services: Services, path: Path, file_name: str, name: str, collectio
         found |= {} if feed().record else _record(path, feed, doubts)
         rows = sample_rows(path, feed())
         columns = list(dict.fromkeys(column for row in rows for column in row))
-        # Two columns that look like one field cannot both be it.
-        alike = likely_renames(columns, _known_fields(state.fields, feed()))
-        if renames := {old: new for old, new in alike.items() if [*alike.values()].count(new) == 1}:
+        if renames := _sure_renames(columns, _known_fields(state.fields, feed())):
             found["rename"] = renames
             rows = [{renames.get(column, column): text for column, text in row.items()} for row in rows]
         if rows:
@@ -100,6 +98,12 @@ def _record(path: Path, feed: Callable[..., Feed], doubts: list[Doubt]) -> Table
         doubts.append(Doubt(f'Each "{inner}" is taken for a record, though what holds them has an ID too.'))
     chosen = next(iter(keyed), inner)
     return {"record": chosen} if chosen else {}
+
+
+def _sure_renames(columns: list[str], known: Fields) -> dict[str, str]:
+    """The dry run raises the less likely ones as doubts. Two columns that look like one field cannot both be it."""
+    alike = likely_renames(columns, known)
+    return {old: new for old, new in alike.items() if is_respelling(old, new) and [*alike.values()].count(new) == 1}
 
 
 def _known_fields(stored: Fields, feed: Feed) -> Fields:
