@@ -1,6 +1,8 @@
 """The presets, on the public samples and on files that are made here."""
 
 import io
+from functools import reduce
+from operator import getitem
 
 import pytest
 import xlsxwriter
@@ -105,6 +107,24 @@ def test_a_delete_that_names_no_licensor_says_that_it_missed(dock, send):
     send(workbook(window("heat", "US", "EST", "2026-01-05")))
     [issue] = send(workbook(full_delete("heat", "US") | {"DisplayName": ""}))["issues"]
     assert issue["column"] == "DisplayName" and len(rights(dock)) == 1
+
+
+def test_an_update_of_one_window_is_not_taken_for_a_full_extract(dock, send):
+    send(workbook(window("heat", "US", "EST", "2026-01-05"), window("heat", "US", "VOD", "2026-01-05")))
+    before, receipt = rights(dock), send(workbook(window("heat", "US", "EST", "2026-03-01", entry="Update")))
+    assert (receipt["rejected"], receipt["withdrawn"], rights(dock)) == (1, 0, before)
+
+
+@pytest.mark.parametrize(
+    ("preset", "content", "path"),
+    [
+        ("egrul", '<EGRUL><СвЮЛ ОГРН="1" ДатаВып="2024-01-01"><СведДолжнФЛ a="1"/></СвЮЛ></EGRUL>', ["СведДолжнФЛ"]),
+        ("mec", '<CoreMetadata><Basic ContentID="1"><People a="1"/></Basic></CoreMetadata>', ["Basic", "People"]),
+    ],
+)
+def test_an_element_that_can_repeat_is_a_list_from_the_first_record(dock, preset, content, path):
+    dock.load(content, "--preset", preset)
+    assert reduce(getitem, path, dock.query()[0]) == [{"a": "1"}]
 
 
 def test_an_export_of_avails_loads_as_corrections(dock, send):
