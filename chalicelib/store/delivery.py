@@ -55,6 +55,8 @@ class Reading(Struct, frozen=True):
     """The journal entries that hold its rows, from the first up to but not including the second."""
     staged: list[str] = []
     """For a replay, the saved batches that hold them."""
+    settings: Feed | None = None
+    """For a replay, those that it read the file by, where they are not its own."""
 
 
 class SavedWork(Struct, frozen=True):
@@ -67,12 +69,12 @@ class SavedWork(Struct, frozen=True):
 
 
 class Redo(Struct, frozen=True):
-    """What a turn decided by the history that was kept then, and a rebuild must not decide anew."""
+    """What a turn decided by the history and the feeds file of its day, and a rebuild must not decide anew."""
 
     pinned: dict[str, list[str]] = {}
     """For `load --correct`, the keys that it pinned, by ID."""
-    replayed: list[int] = []
-    """For a replay, the deliveries whose files it read."""
+    replayed: dict[int, Feed | None] = {}
+    """For a replay, the deliveries whose files it read, each with its reading's settings."""
 
 
 class Delivery(Intent, kw_only=True):

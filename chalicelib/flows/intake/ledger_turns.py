@@ -75,4 +75,4 @@ def _redo(database: Database, delivery: Delivery) -> Redo:
             for record_id, sent in zip(entry.merged.ids, entry.merged.sent, strict=True):
                 pinned.setdefault(record_id, []).extend(sent or ())
         return Redo(pinned=pinned)
-    return Redo(replayed=[reading.delivery for reading in delivery.readings if delivery.kind == "replay"])
+    return Redo(replayed={one.delivery: one.settings for one in delivery.readings if delivery.kind == "replay"})

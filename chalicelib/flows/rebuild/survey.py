@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from chalicelib.core.errors import Conflict
+from chalicelib.aws.secrets import read_secret
+from chalicelib.core.errors import BadConfig, Conflict
 from chalicelib.flows.intake.bucket_ahead import archived_files
 from chalicelib.flows.intake.landing import landed_objects
 from chalicelib.flows.services import Services
@@ -39,13 +40,17 @@ def survey(services: Services) -> Survey:
     archived, landed, pages = archived_files(bucket), landed_objects(bucket), ledger.pages(bucket)
     reached = {name: deliveries.last_ended_turn(database, name) for name in {page.collection for page in pages}}
     found = Survey([page for page in pages if page.last > reached[page.collection]])
+    secrets: dict[str, str] = {}
     for turn in (turn for page in found.pages for turn in lacking(services, page)):
         delivery = turn.delivery
         found.turns[delivery.turn], found.places[delivery.number] = delivery.number, delivery.archive
+        if delivery.status == "loaded" and (feed := delivery.settings):
+            secrets |= dict.fromkeys(filter(None, [feed.pgp_key, feed.pgp_key_password]), delivery.id)
         if delivery.pulled:
             found.pulled[delivery.pulled.id] = delivery.pulled
         _find_file(services, found, turn, archived.get(delivery.number), landed)
     _check_same_past(services, found)
+    _check_readable(secrets)
     known = deliveries.numbers(database) | found.places.keys()
     found.unrecorded = {number: stored for number, stored in sorted(archived.items()) if number not in known}
     later = range(deliveries.newest_turn(database) + 1, max(found.turns, default=0))
@@ -93,6 +98,16 @@ def _check_same_past(services: Services, found: Survey) -> None:
         overtaken = one.turn <= ended.get(one.collection, 0) or one.turn in found.turns
         if overtaken and found.turns.get(one.turn) != one.number:
             raise _another_past(one)
+
+
+def _check_readable(secrets: dict[str, str]) -> None:
+    """Without its key an encrypted file would fail, and later turns would be applied without it."""
+    for reference, delivery_id in secrets.items():
+        try:
+            read_secret(reference)
+        except BadConfig as error:
+            message = f"Delivery {delivery_id} was loaded with the PGP secret {reference}, which cannot be read here."
+            raise BadConfig(message, str(error)) from None
 
 
 def _another_past(delivery: Delivery) -> Conflict:

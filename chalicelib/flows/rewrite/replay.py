@@ -85,14 +85,15 @@ def replayable(draft: Draft, request: Replay) -> list[Delivery]:
 
 def _read_again(whole: Draft, request: Replay, turn: int, done: list[Reading]) -> Iterator[Reading]:
     """The files that are not yet `done`. Their batches are saved under `turn`, and their issues go to `whole`."""
-    services, collection = whole.services, whole.feed.collection
+    services, collection, redo = whole.services, whole.feed.collection, redo_of(whole.intent)
     files, finished = replayable(whole, request), {reading.delivery for reading in done}
     fields = _fields_without(whole, {one.number: one.loaded_turn or 0 for one in files})
     fields = sum_fields(fields, *(reading.fields for reading in done))
     with closing(ClaimsAhead()) as ahead:
         _recall(whole, ahead, done)
         for file in (one for one in files if one.number not in finished):
-            feed, before = replayed_feed(whole, file.options), replace(whole.before, fields=fields)
+            feed = (redo.replayed[file.number] or whole.feed) if redo else replayed_feed(whole, file.options)
+            before = replace(whole.before, fields=fields)
             keep_issues = partial(_pass_on_issues, whole, file.file)
             draft = Draft(
                 services, whole.records, feed, whole.intent, file.file, before, whole.ranking, file.number, keep_issues
@@ -103,7 +104,9 @@ def _read_again(whole: Draft, request: Replay, turn: int, done: list[Reading]) -
                 staged = [save_batch(services.bucket, collection, turn, batch) for batch in batches]
             fields = draft.known
             _add_up(whole, draft)
-            yield replace(reading_of(draft, file.loaded_turn or 0), read_by=whole.number, staged=staged)
+            settings = None if feed == whole.feed else feed
+            reading = reading_of(draft, file.loaded_turn or 0)
+            yield replace(reading, read_by=whole.number, staged=staged, settings=settings)
 
 
 def _recall(whole: Draft, ahead: ClaimsAhead, done: list[Reading]) -> None:

@@ -42,8 +42,7 @@ def register(database: Database, landed: str, delivery: Delivery) -> Delivery:
         document = {**_document(database, delivery, Delivery.__struct_fields__), "landed": landed}
         try:
             _table(database).insert_one(document | ({"queue": delivery.collection} if delivery.task else {}))
-            if delivery.retry_of:
-                _table(database).update_one({"_id": int(delivery.retry_of)}, {"$set": {"retried_as": delivery.id}})
+            _note_retry(database, delivery)
             return delivery
         except DuplicateKeyError:
             if earlier := find_landed(database, [landed]):
@@ -93,6 +92,8 @@ def put_back(database: Database, lease: Lease, delivery: Delivery, landed: str |
     document = {**_document(database, delivery, Delivery.__struct_fields__), "fence": lease.epoch}
     document |= {"queue": delivery.collection} if delivery.task else {}
     document |= {"landed": landed} if landed and not _frees_identity(delivery) else {}
+    if delivery.turn == delivery.number:
+        _note_retry(database, delivery)
     try:
         _table(database).replace_one({"_id": delivery.number, **_unfenced(lease)}, document, upsert=True)
     except DuplicateKeyError:
@@ -287,6 +288,11 @@ def latest_by_feed(database: Database, feeds: list[str]) -> dict[str, Delivery]:
         for sent in _find(database, earlier, _BRIEF, ("_id", -1), 1) if last.retry_of or last.request else [last]:
             latest[sent.feed] = sent
     return latest
+
+
+def _note_retry(database: Database, delivery: Delivery) -> None:
+    if delivery.retry_of:
+        _table(database).update_one({"_id": int(delivery.retry_of)}, {"$set": {"retried_as": delivery.id}})
 
 
 def _mine(lease: Lease, delivery: Delivery) -> Document:

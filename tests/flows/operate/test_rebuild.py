@@ -250,3 +250,25 @@ def test_a_file_that_landed_but_is_still_to_be_deleted_does_not_come_again(dock,
             assert (len(receipts(dock.services)), os.listdir(partner.root)) == (1, ["old.csv"])
             lose_database(dock.services)
             dock.run("rebuild")
+
+
+def test_a_replay_of_a_file_with_a_preset_and_a_retry_come_back_as_they_were(dock):
+    dock.configure("[feeds.lab]")
+    dock.load("Code,Title\n1,One\n", "--feed", "lab", "--preset", "egrul", "--id", "Code")
+    dock.json("retry", 1)
+    dock.configure('[feeds.lab]\nrename = { Title = "Name" }')
+    dock.json("replay", "lab")
+    before = everything(dock)
+    assert (before["records"]["1"]["Name"], before["receipts"][-1]["retried_as"]) == ("One", "2")
+    lose_database(dock.services)
+    assert (dock.run("rebuild").exit_code, everything(dock)) == (0, before)
+
+
+def test_nothing_is_applied_until_the_pgp_key_can_be_read(dock, monkeypatch):
+    monkeypatch.setenv("LAB_KEY", "a key")
+    dock.configure('[feeds.lab]\npgp_key = "env:LAB_KEY"')
+    dock.load("ID\n1\n", "--feed", "lab")
+    lose_database(dock.services)
+    monkeypatch.delenv("LAB_KEY")
+    assert "the PGP secret env:LAB_KEY" in dock.run("rebuild").output
+    assert receipts(dock.services) == []
