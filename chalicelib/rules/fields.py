@@ -1,6 +1,7 @@
 """What a declared field asks of each of its values."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
@@ -21,6 +22,7 @@ OUTCOMES = {"omit": "It is left out.", "reject": "The row is rejected.", "warn":
 _NOUNS = {"text": "text", "number": "a number", "date": "a date", "boolean": "true or false"}
 _CLASSES: dict[str | None, set[type]] = {"text": {str}, "number": {int, float}, "date": {datetime}, "boolean": {bool}}
 _NAMED_VALUES = 12
+_EITHER_MARK = re.compile(r"-?\d{1,3}[.,]\d{3}")
 
 
 class Fault(NamedTuple):
@@ -122,6 +124,8 @@ class FieldRule:
     def _type_fault(self, value: Any) -> Fault:
         if isinstance(value, Doubtful) and self.type == "date":
             return Fault("type", 'is not a date with one reading (type = "date:FORMAT" settles that)')
+        if self.kind == "number" and isinstance(value, str) and _EITHER_MARK.fullmatch(value):
+            return Fault("type", "is not a number with one reading (the feed's decimal settles that)")
         form = (self.type or "").partition(":")[2]
         return Fault("type", f"is not {_NOUNS[self.kind or 'text']}{f' of the form {form}' if form else ''}")
 

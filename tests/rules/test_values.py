@@ -80,6 +80,24 @@ def test_a_declared_type_never_flips(dock):
     assert dock.query("SELECT Year, Code LIMIT 2") == [{"Year": 900, "Code": "1"}, {"Year": "soon", "Code": "2"}]
 
 
+@pytest.mark.parametrize(
+    ("sent", "stored"),
+    [(["5", "1,234"], [5, None]), (["1.5", "2,5", "1.234"], [1.5, 2.5, None]), (["$5", "€5", "6"], [None, None, 6])],
+)
+def test_a_number_in_doubt_costs_only_its_own_cell(dock, sent, stored):
+    fields(dock, "Price = { min = 0 }")
+    receipt = dock.load(csv_bytes(["ID", "price"], *enumerate(sent)))
+    assert [one["Price"] for one in dock.query()] == stored
+    assert [one["kind"] for one in receipt["issues"]] == ["type"] * stored.count(None)
+
+
+def test_a_declaration_reaches_the_stored_records_with_the_next_delivery(dock):
+    dock.load("ID,Year,Tags\n1,soon,x\n2,later,y\n")
+    fields(dock, 'Year = { type = "number" }\nTags = { list = true }')
+    dock.load("ID,Year\n3,2001\n")
+    assert dock.query("SELECT Tags WHERE ID = '1'") == [{"Tags": ["x"]}]
+
+
 def test_an_invalid_id_rejects_its_row(dock):
     fields(dock, "ID = { min = 1, max = 99 }", 'id_prefix = "a:"')
     receipt = dock.load("ID,Title\n7,A\n100,B\n", "--feed", "acme")

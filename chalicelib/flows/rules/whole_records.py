@@ -6,6 +6,7 @@ A row that fails is dropped before it is staged, so no journal has it, and no un
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from itertools import compress, count, repeat
 from operator import is_
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,8 @@ from chalicelib.store.mongo.pipelines import places_left
 
 if TYPE_CHECKING:
     from chalicelib.sql.checks import Check
+
+_SINGLE_VALUES = {str, int, float, bool, datetime}
 
 
 class RecordRules:
@@ -126,8 +129,9 @@ class RecordRules:
     def _missing(self, rows: Rows, records: list[Record | None]) -> Iterator[tuple[int, Issue]]:
         for name in self._required:
             path = path_to(name, self._draft.known)
+            key = path[0] if len(path) == 1 else ""
             for at, record in enumerate(records):
-                if record is None or (path and type(record.get(path[0])) is str and not path[1:]):
+                if record is None or type(record.get(key)) in _SINGLE_VALUES:
                     continue
                 if not (path and any(_values_at(record, path))):
                     message = f'"{name}" is required, and the record would not have it.'

@@ -70,10 +70,10 @@ def under_rules(first: FirstPass, feed: Feed, fields: Fields, notes: ReadNotes) 
     """Notes each invalid value and rejected row, and adds to `fields` what the rules make of the values."""
     rules = field_rules(feed.rules)
     ruled = list(_ruled_fields(rules, feed, fields, first))
-    _declare_lists(rules, feed, fields)
+    if rules:
+        declare_types(fields, rules, map(feed.renamed, feed.id))
     if not ruled:
         return first, {}
-    declare_types(fields, rules, map(feed.renamed, feed.id))
     survey = _Survey(ruled, fields, notes)
     amendments = [survey.add(chunk) for chunk in first.chunks()]
 
@@ -103,13 +103,6 @@ def _ruled_fields(rules: list[FieldRule], feed: Feed, fields: Fields, first: Fir
 def _may_have_lone_elements(one: Field) -> bool:
     """XML makes an array only of an element that repeats."""
     return "array" in one.kinds and not one.repeats
-
-
-def _declare_lists(rules: list[FieldRule], feed: Feed, fields: Fields) -> None:
-    ids = {feed.path_to(name, fields) for name in feed.id}
-    for rule in rules:
-        if rule.declared.list and not rule.declared.split and (path := path_to(rule.name, fields)) and path not in ids:
-            field_at(fields, path).repeats = 1
 
 
 class _Survey:

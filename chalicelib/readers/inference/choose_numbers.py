@@ -41,7 +41,7 @@ def readable_units(evidence: Evidence) -> frozenset[str]:
     """The units whose amounts are numbers here. A field has one, or else its numbers could not be compared."""
     survey = evidence.survey
     sent = {unit for unit, _ in survey.amounts}
-    if evidence.declared:
+    if evidence.declared and not evidence.ruled:
         return frozenset(sent)
     units = sent & {evidence.currency} if evidence.currency else sent - {""}
     units = units if len(units) == 1 else set()
@@ -101,7 +101,7 @@ def _unit_doubts(evidence: Evidence) -> Iterator[tuple[tuple[Notation, ...], str
     units = {unit for unit, _ in survey.amounts} - {""}
     if survey.notations["amount"] and evidence.currency:
         yield ("amount",), f"is not in {evidence.currency}, as the field's numbers are. Such values are kept as text."
-    elif evidence.declared and len(units | {evidence.currency} - {None}) > 1 and units:
+    elif evidence.declared and not evidence.ruled and len(units | {evidence.currency} - {None}) > 1 and units:
         named = " and ".join(sorted({*units, evidence.currency or min(units)}))
         yield NUMERALS, f"and the other values lose their units, though the field mixes {named}."
     elif units == {PERCENT} and survey.count(*VOTES["number"]) > survey.amounts.total():
@@ -111,6 +111,9 @@ def _unit_doubts(evidence: Evidence) -> Iterator[tuple[tuple[Notation, ...], str
 def _decide_unsure_marks(evidence: Evidence) -> Decision:
     """Among numbers, the text 1.234 would be answered as a number and 1,234 left out of sums. So neither is stored."""
     survey = evidence.survey
+    if evidence.ruled:
+        marks: dict[Notation, str] = {"integer": ".", "code": ".", "point": ".", "comma": ","}
+        return Decision("number", {one: partial(read_number, mark) for one, mark in marks.items()}, mark="")
     decision = _unread_numbers(survey)
     outcome = "the column's text is kept as sent"
     if survey.count(*_EITHER) and "number" in (decision.kind, evidence.known.type) and not evidence.nested:

@@ -153,7 +153,7 @@ class Column:
         elif self._survey.notations and not (self._plain or self._is_exported_text()):
             currency = self.known.currency or self.field.currency
             about = self.field.name, self._survey, self.known, self.declared, decimal, habits
-            self._decision = choose_type(Evidence(*about, coded, currency, self._nested, values))
+            self._decision = choose_type(Evidence(*about, coded, currency, self._nested, values, self.ruled))
         decision = self._decision
         self._survey = self._survey.with_amounts_as_numbers(decision.units)
         notations = self._survey.notations

@@ -48,6 +48,8 @@ class Evidence:
     nested: bool
     values: Callable[[], Iterator[Any]]
     """The column once more. That is a pass over the whole file, so it is the last resort."""
+    ruled: bool = False
+    """Whether a rule will refuse each value that is not read as the declared type."""
 
     def setting(self, kind: str) -> str:
         return f'types = {{ "{self.name}" = "{kind}" }}'
