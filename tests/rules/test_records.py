@@ -3,8 +3,14 @@
 import pytest
 
 from chalicelib.core.errors import BadConfig
+from chalicelib.core.model import Deadline
+from chalicelib.core.requests import Intent, Replay
+from chalicelib.flows.intake.landing import adopt, register_request
+from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.rules.feeds_file import read_feeds_file
-from tests.support.deliver import zipped
+from chalicelib.store.mongo import deliveries
+from tests.support.deliver import deliver, put, zipped
+from tests.support.state import lose_database
 
 RULES = '[collections.metadata]\nchecks = ["End >= Start"]\nfields.Title = { required = true }\n'
 
@@ -91,6 +97,37 @@ def test_a_replay_judges_each_file_in_its_old_place_by_todays_rules(dock):
     receipt = dock.json("replay", "acme")
     assert rejected(receipt) == [("2", "required")]
     assert dock.query() == [{"ID": "1", "Title": "A", "Start": 2, "Year": 2001, "End": 3}]
+
+
+@pytest.mark.parametrize("task", ["load", "replay"])
+def test_work_that_is_resumed_keeps_its_rules_and_what_it_has_read(dock, task):
+    members = {"a": "ID,Title,Start\n1,A,5\n2,B,5\n", "b": "ID,End\n1,9\n2,4\n"}
+    if task == "replay":
+        for content in members.values():
+            deliver(dock.services, "titles.csv", content)
+    dock.configure(f"[feeds.acme]\n{RULES}")
+    if task == "replay":
+        register_request(dock.services, "acme", "metadata", "replay", Intent(request=Replay()))
+    else:
+        put(dock.services, "titles.zip", zipped(**members))
+        adopt(dock.services)
+    [delivery] = deliveries.queued(dock.services.database)
+    runs = 0
+    while deliveries.queued(dock.services.database):
+        load_waiting(dock.services, deadline=Deadline.after(0))
+        dock.configure("[feeds.acme]")
+        runs += 1
+    assert runs > 1 and rejected(dock.json("deliveries", delivery.id)) == [("2", "check")]
+    assert dock.query("SELECT End ORDER BY ID") == [{"End": 9}, {"End": None}]
+
+
+def test_a_rebuild_follows_the_rules_of_the_day(dock):
+    dock.configure(f"{RULES}fields.Day = {{ min = 2000-01-01 }}")
+    dock.load("ID,Title,Day\n1,A,1999-01-01\n2,,2001-01-01\n")
+    dock.configure("")
+    lose_database(dock.services)
+    assert dock.run("rebuild").exit_code == 0
+    assert dock.query() == [{"ID": "1", "Title": "A", "Day": None}]
 
 
 def test_nested_paths_and_mixed_columns(dock):
