@@ -36,7 +36,7 @@ class Field:
     codes: int = 0
     """How many files held digits here that had to stay text, such as `007`."""
     texts: dict[str, int] = field(default_factory=dict)
-    """The values that were sent here and stayed text, in arrays too, by what they read as (see `values.reads_as`).
+    """The values that were sent here and stayed text, in arrays too, by what they read as (see `values.count_texts`).
 
     A word that stood among numbers or dates counts as a "placeholder", and a date with two readings as "doubtful".
     Compare these counts with their own sum, and not with `kinds`: a record that is sent twice is counted twice here.
@@ -73,6 +73,11 @@ class Field:
             return self.declared
         votes = self.votes
         return max(votes, key=votes.__getitem__) if any(votes.values()) else "text"
+
+    @property
+    def words(self) -> int:
+        """How many of its texts stand for no number, date or blank. Amounts that stayed text are among them."""
+        return self.texts.get("word", 0) + self.texts.get("amount", 0)
 
     @property
     def currency(self) -> str | None:

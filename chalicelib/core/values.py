@@ -13,6 +13,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal
 
+from chalicelib.core.amounts import AMOUNT_START, count_amounts, split_amount
 from chalicelib.core.names import name_of
 
 Kind = Literal["text", "number", "boolean", "date", "object", "array", "other"]
@@ -38,7 +39,7 @@ _READS_AS = re.compile(
     re.ASCII,
 )
 _ALL_NINES = bytes.maketrans(b"012345678", b"9" * 9)
-_NUMERIC_START = re.compile(r"\0[-+.0-9]")
+_NUMERIC_START = re.compile(rf"\0(?:{AMOUNT_START})")
 _NUMERIC_SHAPE = re.compile(rb"\0([-+.9][-+.:9EeTZ ]{0,63}+)(?=\0)")
 
 _KINDS: dict[type, Kind] = {
@@ -69,13 +70,18 @@ def reads_as(text: str) -> str:
 
 
 def count_texts(joined: str, filled: int) -> dict[str, int]:
-    """`reads_as` for many texts at once. Each has a GAP on both sides, and `filled` of them are not empty."""
+    """`reads_as` for many texts at once. Each has a GAP on both sides, and `filled` of them are not empty.
+
+    Words such as `$9.99` and `12%` count as "amount".
+    """
     if not (_NUMERIC_START.search(joined) or PLACEHOLDER.match(joined)):
         return {"word": filled} if filled else {}
     shapes = joined.encode(errors="replace").translate(_ALL_NINES)
     first = shapes[: shapes.find(0, 1)]
     if 1 < len(first) < 65 and len(shapes) == len(first) * filled + 1 and shapes.startswith(first * filled):
-        return {reads_as(first[1:].decode()): filled}
+        shape = first[1:].decode()
+        if not split_amount(shape):
+            return {reads_as(shape): filled}
     counts: dict[str, int] = {}
     found = _NUMERIC_SHAPE.findall(shapes)
     for shape, count in Counter(found).items() if found else ():
@@ -85,7 +91,8 @@ def count_texts(joined: str, filled: int) -> dict[str, int]:
     # Among nothing but words, placeholders are not worth a search.
     if rest and (counts or PLACEHOLDER.match(joined)):
         counts["placeholder"] = len(PLACEHOLDER.findall(joined))
-    counts["word"] = rest - counts.get("placeholder", 0)
+    counts["amount"] = count_amounts(joined) if rest else 0
+    counts["word"] = rest - counts.get("placeholder", 0) - counts["amount"]
     return {reading: count for reading, count in counts.items() if count}
 
 

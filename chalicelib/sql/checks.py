@@ -36,7 +36,7 @@ def compile_check(text: str, fields: Fields, now: datetime) -> Check:
 
     source = Source(_RECORDS, 1, _RECORDS)
     failing = branch("not", None, _condition(text).replacing("name", known_or_null))
-    statement = Statement(Select(sources=(source,), where=failing), (source,), ranks=False)
+    statement = Statement(Select(sources=(source,), where=failing), (source,))
     plan = compile_query(statement, Sources({_RECORDS: Stored(Catalog(_RECORDS, fields))}), (), now)
     return Check(text, paths, plan.stages)
 

@@ -109,3 +109,15 @@ def test_amounts_in_mixed_currencies_have_no_order(dock):
         assert "holds amounts as text" in dock.run("query", sql).stderr
     assert dock.query("SELECT MAX(REPLACE(Price, '$', '') + 0) AS most WHERE Price LIKE '$%'") == [{"most": 20}]
     assert dock.query("SELECT Price ORDER BY Title, CAST(Price AS TEXT) LIMIT 1") == [{"Price": "$9.99"}]
+
+
+@pytest.mark.parametrize("name", ["prices.csv", "prices.xml"])
+def test_every_text_counts_towards_being_amounts(dock, name):
+    words, amounts = ["On request"] * 60, ["$9.99", "10,50 €", "USD 7", "12%"] * 20
+    rows = list(enumerate(zip(words + amounts, amounts[:60] + words + words[:20], strict=True)))
+    xml = "".join(f"<r><ID>{at}</ID><Price>{price}</Price><Note>{note}</Note></r>" for at, (price, note) in rows)
+    text = "".join(f'{at},"{price}","{note}"\n' for at, (price, note) in rows)
+    content = f"<all>{xml}</all>" if name.endswith("xml") else f"ID,Price,Note\n{text}"
+    assert dock.load(content, "--record", "r", name=name)["status"] == "loaded"
+    assert "holds amounts as text" in dock.run("query", "ORDER BY Price").stderr
+    assert dock.query("SELECT MIN(Note) AS least") == [{"least": "$9.99"}]

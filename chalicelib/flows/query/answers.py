@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadQuery
 from chalicelib.core.model import NEVER, Deadline, Record
-from chalicelib.flows.query.amounts import with_amounts
 from chalicelib.flows.query.bookkeeping import with_bookkeeping_columns
 from chalicelib.flows.query.reading import Query, expect_known, reading_of
 from chalicelib.flows.query.search import search_for
@@ -75,8 +74,6 @@ def sources_of(
     collections, joins = {}, len(reading.collections) > 1
     for name in dict.fromkeys(reading.collections):
         found = catalog(name) if catalog else catalog_of(services, name, deadline)
-        if reading.ranks:
-            found = with_amounts(services, found, " ".join([query.sql, *reading.views.values()]), deadline)
         collections[name] = Stored(found, pipelines.indexed_paths(services.database, name) if joins else frozenset())
     return Sources(collections, reading.views, reading.spellings)
 

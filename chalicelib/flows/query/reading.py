@@ -43,14 +43,12 @@ class Reading:
     """Every collection that it reads, also through views, once for each mention."""
     views: dict[str, str] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)
-    ranks: bool = False
-    """Whether it or a view may sort by a field, or take its MIN or MAX."""
 
 
 def reading_of(services: Services, query: Query) -> Reading:
     """Nothing of a collection is looked at before the key's right to all that the query names is known."""
     statement = query.statement
-    reading = Reading(ranks=statement.ranks)
+    reading = Reading()
     for written in (str(source.rows) for source in statement.named):
         name = reading.spellings[written] = spelled_collection(services, written)
         if query.key:
@@ -109,7 +107,6 @@ def _follow(services: Services, name: str, reading: Reading, within: tuple[str, 
             spelled = reading.spellings.setdefault(written, spelled_collection(services, written))
             _follow(services, spelled, reading, (*within, name))
         reading.views[name] = sql
-        reading.ranks |= statement.ranks
 
 
 def expect_known(services: Services, collection: str) -> None:

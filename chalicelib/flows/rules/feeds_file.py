@@ -18,7 +18,19 @@ def read_feeds_file(content: bytes, folder: Path | None = None) -> Config:
         _check_rules(name, collection.rules)
     for feed in config.feeds.values():
         _check_feed(feed)
+    for name, view in config.views.items():
+        _check_view(name, view.query)
     return config
+
+
+def _check_view(name: str, sql: str) -> None:
+    """Only its syntax, since its fields may not have arrived."""
+    from chalicelib.sql.syntax.statements import parse
+
+    try:
+        parse(sql, None)
+    except BadQuery as error:
+        raise BadConfig(f"[views.{name}] query: {error.message}", error.hint) from None
 
 
 def _check_rules(collection: str, rules: Rules) -> None:

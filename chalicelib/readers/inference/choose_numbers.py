@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from chalicelib.core.amounts import PERCENT
 from chalicelib.core.values import as_text
-from chalicelib.readers.inference.amounts import PERCENT
 from chalicelib.readers.inference.evidence import (
     CODES,
     NO_VOTE,

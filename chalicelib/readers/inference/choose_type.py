@@ -63,7 +63,7 @@ def _fits_untyped_field(evidence: Evidence) -> bool:
     values = survey.notations.total() - survey.count("word", *NO_VOTE)
     plain = sum(survey.readings[reading] for reading in ("number", "date", "zoned"))
     stored = known.kinds.get("text", 0) + known.elements.get("text", 0)
-    return values <= stored and (values <= plain or "word" in known.texts)
+    return values <= stored and (values <= plain or known.words > 0)
 
 
 def _vote(evidence: Evidence) -> Kind:

@@ -9,12 +9,12 @@ from typing import Any, Literal, cast
 
 import orjson
 
+from chalicelib.core.amounts import PERCENT
 from chalicelib.core.catalog import Field, add_counts
 from chalicelib.core.model import Doubtful, Issue, IssueKind, Marker
 from chalicelib.core.names import key_of
 from chalicelib.core.values import TRUTHS, Kind, as_text
 from chalicelib.readers.assemble.read_notes import ReadNotes
-from chalicelib.readers.inference.amounts import PERCENT
 from chalicelib.readers.inference.cells import EXCEL_DIGITS, GAP, Cells, with_narrow_digits
 from chalicelib.readers.inference.choose_dates import (
     date_order,
@@ -227,6 +227,7 @@ class Column:
         readings = Counter({reading: count for reading, count in survey.readings.items() if reading != "word"})
         readings["placeholder"] -= survey.notations["unknown"] * self.blanks_more
         readings["number"] += stored["number"] * self._numbers_as_text
+        readings["amount"] += stored["amount"] * (self._kind_of("amount") == "text")
         if self.respells_ids:
             readings["date"] = survey.count(*_KEY_DATES)
         return {**readings, "doubtful": doubtful, "word": max(0, texts - readings.total() - doubtful)}

@@ -79,6 +79,6 @@ def blank(_text: str) -> str:
 def is_outvoted(evidence: Evidence, kind: Kind) -> bool:
     """Whether a few cells stand against a field that is known to hold words, as the title "2.0" does."""
     known = evidence.known
-    words = min(known.votes["text"], known.texts.get("word", 0)) if known.texts else known.votes["text"]
+    words = min(known.votes["text"], known.words) if known.texts else known.votes["text"]
     few = evidence.survey.count(*VOTES[kind]) < min(_TOO_FEW, words)
     return few and not evidence.declared and known.type == "text"

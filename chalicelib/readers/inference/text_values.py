@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import compress
 from typing import Any, Literal
 
+from chalicelib.core.amounts import PERCENT, SIGNS, UNIT_AFTER, UNIT_BEFORE, split_amount
 from chalicelib.core.values import PLACEHOLDER, reads_as
-from chalicelib.readers.inference.amounts import PERCENT, SIGNS, UNIT_AFTER, UNIT_BEFORE, split_amount
 from chalicelib.readers.inference.cells import GAP, Cells, whole
 from chalicelib.readers.inference.dates import WEEKDAY, has_short_year, is_time, looks_like_date, read_date
 

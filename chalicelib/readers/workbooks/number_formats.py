@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, Literal
 
-from chalicelib.readers.inference.amounts import PERCENT, split_amount
+from chalicelib.core.amounts import PERCENT, split_amount
 from chalicelib.readers.inference.money import CurrencyFormat
 from chalicelib.readers.workbooks import dates
 

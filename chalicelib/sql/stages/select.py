@@ -124,7 +124,12 @@ def _computed_keys(order: OrderTerm, scope: Scope) -> list[SortKey]:
     unranked = is_null(f"${keys[0].path}")
     if order.nulls_first == order.descending:
         keys.insert(0, SortKey(scope.keep(unranked), order.nulls_first))
-    if is_spelled(value) and not value.many and value.origin and value.origin.readings & {"word", "placeholder"}:
+    if (
+        is_spelled(value)
+        and not value.many
+        and value.origin
+        and value.origin.readings & {"word", "amount", "placeholder"}
+    ):
         # The words among numbers or dates sort with the NULLs, and there as text.
         keys.append(SortKey(scope.keep(cond(unranked, or_else(value.mql))), order.descending))
     return keys

@@ -43,7 +43,7 @@ def _parse(sql: str, parameters: Parameters) -> Statement:
     except RecursionError:
         raise refusal("A query nested this deeply is", tokens.peek()) from None
     _expect_end(tokens)
-    return Statement(select, tuple(parser.named), tokens.has("ORDER", "MIN", "MAX"))
+    return Statement(select, tuple(parser.named))
 
 
 def _refuse_other_statements(tokens: Tokens) -> None:

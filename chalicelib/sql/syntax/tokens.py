@@ -78,9 +78,6 @@ class Tokens:
         self._at += 2 if then else 1
         return True
 
-    def has(self, *keys: str) -> bool:
-        return any(token.key in keys for token in self._tokens)
-
     def expect(self, key: str) -> None:
         if not self.take(key):
             raise self.unexpected(key if key.isalpha() else f'"{key}"')

@@ -157,5 +157,3 @@ class Statement:
     select: Select
     named: tuple[Source, ...]
     """Each mention of a collection or a view, at any depth."""
-    ranks: bool
-    """Whether it may sort, or take a MIN or MAX."""

@@ -57,7 +57,10 @@ def origin_of(column: Node, field: Field) -> Origin:
             votes[_ORDER_OF_READING.get(reading, "text")] += field.kinds.get("text", 0) * share
     held = [order for order in _PRECEDENCE if votes[order]]
     usual = _ORDER_OF_TYPE.get(field.type) or max(held, key=votes.__getitem__, default=None)
-    return Origin(column, usual, frozenset(held), frozenset(field.texts), column.value.is_id)
+    # A few amounts among words, as in titles, are words too.
+    among_words = 2 * field.texts.get("amount", 0) <= field.words
+    readings = frozenset("word" if reading == "amount" and among_words else reading for reading in field.texts)
+    return Origin(column, usual, frozenset(held), readings, column.value.is_id)
 
 
 def order_of(value: Value) -> Order | None:

@@ -20,8 +20,6 @@ EXPORT_HINT = "Send the same query to POST /exports, which runs in the backgroun
 _FIRST_ROWS, _MOST_ROWS, _FETCHED_ROWS = 16, 500, 5000
 _BATCH_BYTES = 1024 * 1024
 
-_SAMPLED_RECORDS, _SAMPLED_TEXTS = 20_000, 50
-
 _OUT_OF_MEMORY = {146, 292, 16819, 16945}
 _TOO_LARGE = {15, 232, 4568, 10334, 13548, 17419, 17420, 4031700, 7749501}
 _ATLAS = 8000
@@ -87,19 +85,6 @@ def indexed_paths(database: Database, collection: str) -> frozenset[str]:
     indexes = database[collection].list_indexes()
     whole = (one["key"] for one in indexes if not {"partialFilterExpression", "collation", "hidden"} & one.keys())
     return frozenset(path for keys in whole for path, kind in list(keys.items())[:1] if kind in (1, -1, "hashed"))
-
-
-def some_texts(database: Database, collection: str, path: str, deadline: Deadline) -> list[str]:
-    """The first few texts at a path."""
-    pipeline: list[Document] = [
-        {"$limit": _SAMPLED_RECORDS},
-        {"$project": {"_id": 0, "text": f"${path}"}},
-        {"$unwind": "$text"},
-        {"$match": {"text": {"$type": "string"}}},
-        {"$limit": _SAMPLED_TEXTS},
-    ]
-    found = (row["text"] for rows in batches(database[collection], pipeline, deadline) for row in rows)
-    return [text for text in found if isinstance(text, str)]
 
 
 def explain(table: Table, pipeline: list[Document]) -> Document:

@@ -132,3 +132,8 @@ def test_parameters_are_values(dock, api):
     assert api.get("/records/metadata", params=typed).json() == [{"a": 0, "b": "0", "c": None}]
     for params in ({"a": {"$ne": 1}}, {"a": [1]}, {"b": 1}, [1]):
         assert api.post("/records/metadata", json={"query": "Title = :a", "params": params}).status_code == 400
+
+
+def test_bad_syntax_is_refused_with_the_feeds_file(dock):
+    dock.configure('[views.odd]\nquery = "SELECT Title FROM metadata WHERE"')
+    assert "[views.odd] query:" in dock.run("feeds").stderr

@@ -1,6 +1,7 @@
 """Numbers as Excel shows them, and saves them in CSV: `$9.99`, `12%`, `(40.25)`, `40.25-`."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 PERCENT = "%"
@@ -18,6 +19,14 @@ _AMOUNT = re.compile(
     rf"([-)]?)[{SPACES}]*+({UNIT_AFTER})?([-)]?)",
     re.ASCII,
 )
+# Each look ahead spares most texts a try of every unit.
+_FIRST_UNIT = rf"(?=[{SIGNS}]|[A-Z][A-Z$]|kr)(?:{UNIT_BEFORE})"
+AMOUNT_START = rf"(?=[-−+(.,0-9{SIGNS}A-Zk])(?:[-−+(.,0-9]|{_FIRST_UNIT})"
+_LIKELY = re.compile(
+    rf"\0([-−+(]?[{SPACES}]*+(?:{_FIRST_UNIT}[^\0]{{1,64}}+"
+    rf"|[.,0-9][0-9.,'’{SPACES}]*+(?=[^\0]{{1,8}}\0)"
+    rf"(?:[-)]?[{SPACES}]*+(?:{UNIT_AFTER})[-)]?|[-)])))(?=\0)"
+)
 _YEAR = re.compile(r"(?:1[89]|20)\d\d")
 
 
@@ -26,6 +35,11 @@ class Amount(NamedTuple):
     negative: bool
     unit: str
     """A currency, PERCENT, or "" for a negative number as accountants write it."""
+
+
+def count_amounts(joined: str) -> int:
+    """Among texts that each have a NUL on both sides."""
+    return sum(count for text, count in Counter(_LIKELY.findall(joined)).items() if split_amount(text))
 
 
 def split_amount(text: str) -> Amount | None:
