@@ -14,7 +14,7 @@ from chalicelib.core.catalog import Fields
 from chalicelib.core.errors import BadQuery, Unavailable
 from chalicelib.core.interpreter import bulk_work
 from chalicelib.core.model import Record
-from chalicelib.core.names import DEFAULT_COLLECTION
+from chalicelib.core.names import DEFAULT_COLLECTION, fold
 from chalicelib.flows.query.answers import counted, prepare, sources_of
 from chalicelib.flows.query.reading import Query, spelled_collection
 from chalicelib.flows.query.tables import keyed, save_tables
@@ -129,7 +129,8 @@ def _queried(clients: Services, asked: Query, given: str | None) -> str:
     while select.sources and not isinstance(parts := select.sources[0].rows, str):
         select = parts[0]
     first = str(select.sources[0].rows) if select.sources else DEFAULT_COLLECTION
-    return spelled_collection(clients, given or first)
+    named = {fold(str(source.rows)) for source in asked.statement.named}
+    return spelled_collection(clients, given if given and fold(given) in named else first)
 
 
 @contextmanager

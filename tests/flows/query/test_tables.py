@@ -28,6 +28,7 @@ def test_one_file_for_each_repeating_path(dock):
         "metadata.cars.parts.csv": ["ID,cars#,cars.parts#,n", "a,1,1,1", "a,1,2,2", "a,2,1,3"],
     }
     assert tables(dock, "SELECT cars WHERE ID = 'b'")["metadata.cars.csv"] == ["_record,cars#,make", "b,1,Fiat"]
+    assert "other.csv" not in tables(dock, "SELECT * FROM metadata", "--collection", "other")
     unwound = tables(dock, "SELECT ID, cars WHERE ID = 'a'", "--unwind", "cars")
     assert unwound["metadata.csv"] == ["_row,ID,cars.make", "1,a,Saab", "2,a,BMW"]
     assert unwound["metadata.cars.parts.csv"] == ["_row,cars.parts#,n", "1,1,1", "1,2,2", "2,1,3"]
