@@ -46,6 +46,8 @@ def _describe(action: Action, result: Receipt, dry_run: bool) -> None:
         say(f"{label(result)} {'would be' if dry_run else 'is'} undone.")
         print_undo(result.undone, dry_run)
         print_digest(result)
+    elif action == "undo":
+        say(f"{label(result)} is not undone.")
     else:
         print_receipt(result, dry_run)
     if isinstance(result.newer_values, int):

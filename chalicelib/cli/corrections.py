@@ -48,6 +48,8 @@ def set_values(record_id: str, pairs: tuple[str, ...], collection: str, **option
     if odd := next((pair for pair in pairs if "=" not in pair), None):
         raise click.UsageError(f'Write FIELD=VALUE, and not "{odd}".')
     values = dict(pair.split("=", 1) for pair in pairs)
+    if len(values) < len(pairs):
+        raise click.UsageError("A field is given twice.")
     _send(CORRECTIONS, collection, requests.pin(record_id, values), **options)
 
 

@@ -27,8 +27,16 @@ dry_run_option = click.option(
     "--dry-run", "--preview", is_flag=True, help="Show what would happen, and change nothing."
 )
 collection_option = click.option("--collection", default=DEFAULT_COLLECTION, show_default=True)
+
+
+def _not_empty(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    if value == "":
+        raise click.BadParameter("It is empty.")
+    return value
+
+
 based_on_option = click.option(
-    "--based-on", metavar="DIGEST", help="Go on only if the outcome is still that dry run's."
+    "--based-on", metavar="DIGEST", callback=_not_empty, help="Go on only if the outcome is still that dry run's."
 )
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -61,8 +61,7 @@ def _send(call: Call, collection: str, request: Request) -> Receipt:
     from chalicelib.flows.intake.landing import wake
     from chalicelib.flows.review.receipts import receipt
 
-    note, based_on = call.text("note") or None, call.text("based_on") or None
-    intent = Intent(request=request, author=call.key.name, note=note, based_on=based_on)
+    intent = Intent(request=request, author=call.key.name, note=call.text("note") or None, based_on=call.based_on)
     if call.flag("preview"):
         return preview_request(call.services, CORRECTIONS, collection, intent)
     queued = send_request(call.services, CORRECTIONS, collection, intent, call.once())

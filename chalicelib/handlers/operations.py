@@ -214,8 +214,7 @@ def _digest(call: Call, action: str, subject: str) -> str | None:
     """What the preview that `based_on` names came to. It may also give that digest itself."""
     from chalicelib.flows.review.previews import digest_of
 
-    based_on = call.text("based_on")
-    return digest_of(call.services, based_on, action, subject) if based_on else None
+    return call.based_on and digest_of(call.services, call.based_on, action, subject)
 
 
 def _delivery(call: Call, delivery_id: str) -> "Delivery":

@@ -167,6 +167,11 @@ class Call:
             raise BadRequest(f'"{name}" must be true or false.')
         return value in ("true", "1")
 
+    @property
+    def based_on(self) -> str | None:
+        """An empty one is refused, since a script with an unset variable would lose its guard."""
+        return self.text("based_on", required=self.parameters.get("based_on") is not None) or None
+
     def once(self, name: str = "") -> str:
         """The caller's name for an action that it may send twice. Empty if it gives none."""
         return self.request.headers.get("idempotency-key", "") or name

@@ -32,7 +32,8 @@ class Summary(Struct):
     issues: list[ListedIssue] = []
     sheets: list[ListedSheet] = []
     sheet_names: list[str] = []
-    """Those that were loaded."""
+    members: list[str] = []
+    """These two name those that were loaded."""
     set_aside: int = 0
     errors: list[str] = []
     cut_off: bool = False
@@ -57,6 +58,7 @@ class Reading(Struct, frozen=True):
     """For a replay, the saved batches that hold them."""
     settings: Feed | None = None
     """For a replay, those that it read the file by, where they are not its own."""
+    members: list[str] = []
 
 
 class SavedWork(Struct, frozen=True):

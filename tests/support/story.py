@@ -93,13 +93,14 @@ class Story:
         def end():
             [receipt] = [one for one in receipts(self.services, limit=20) if one["file"] == name]
             after = self.catalogue((file, self.settings[file.feed]))
-            claims, withdrawn = self.model.claimed_by(file.feed), receipt["withdrawn"]
+            claims = self.model.claimed_by(file.feed)
+            withdrawn = len(claims - after.claimed_by(file.feed))
             if not self.settings[file.feed].get("replace_by"):  # a group's delete row also counts rows before it
-                assert withdrawn == len(claims - after.claimed_by(file.feed))
+                assert receipt["withdrawn"] == withdrawn
                 assert receipt["inserted"] == len(after.records.keys() - self.model.records.keys())
                 assert receipt["removed"] == len(self.model.records.keys() - after.records.keys())
             too_many = withdrawn >= len(claims) > 0 or withdrawn >= max(10, len(claims) * 0.2 + 0.1)
-            assert too_many == any("withdraw" in reason for reason in receipt["holds"])
+            assert too_many == any(reason.startswith("It would withdraw") for reason in receipt["holds"])
             assert (receipt["status"], receipt["read"]) == ("held" if receipt["holds"] else "loaded", len(file.rows))
             if receipt["holds"]:
                 self.held[receipt["id"]] = file

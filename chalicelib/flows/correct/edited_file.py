@@ -6,65 +6,97 @@ from dataclasses import replace
 from typing import Any
 
 from chalicelib.core.catalog import path_to
-from chalicelib.core.model import Issue, Marker, Part, Record, Rows
+from chalicelib.core.errors import did_you_mean
+from chalicelib.core.model import Issue, IssueKind, Marker, Part, Record
 from chalicelib.core.names import name_of
 from chalicelib.core.values import as_text
-from chalicelib.flows.correct.single import id_keys
+from chalicelib.flows.correct.single import misfit
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.review.history import walk_back
 from chalicelib.merge.claims import Claim, plain_values
-from chalicelib.merge.diff import reads_the_same
-from chalicelib.merge.stored import Current
+from chalicelib.merge.diff import by_path, reads_the_same
+from chalicelib.merge.stored import NOTHING, Current
 from chalicelib.store.delivery import redo_of
 
 
 def differing_cells(draft: Draft, part: Part) -> Part:
     """Rows with no such cell are unchanged, and those of no stored record are rejected."""
-    issues, pins, unknown, unchanged = list(part.issues), [], 0, 0
-    fixed = id_keys(draft) | {path[0] for name in draft.id_names if len(path := path_to(name, part.fields)) == 1}
+    own_ids = {path[0] for name in draft.id_names if len(path := path_to(name, part.fields)) == 1}
+    strange = [one.name for key, one in part.fields.items() if key not in {*draft.before.fields, *own_ids}]
+    issues = [*(_no_field(draft, name) for name in strange), *part.issues]
+    pins, unknown, unchanged = [], 0, 0
     for rows in part.rows:
         stored = {one: current for one, current in draft.records.fetch(rows.ids).items() if current.record}
-        cells = [_differing(row, stored.get(one), fixed) for one, row in zip(rows.ids, rows.records, strict=True)]
-        is_stale = _stale_test(draft, {one: stored[one] for one, some in zip(rows.ids, cells, strict=True) if some})
-        for record_id, number, some in zip(rows.ids, rows.numbers, cells, strict=True):
-            for key in [key for key in some if is_stale(record_id, key, some[key])]:
-                issues.append(_stale(rows, number, record_id, key, some.pop(key)))
-            if record_id not in stored:
+        records = [stored.get(one, NOTHING).record or {} for one in rows.ids]
+        cells = [_differing(draft, *pair, own_ids) for pair in zip(rows.records, records, strict=True)]
+        stale_path = _stale_test(draft, {one: stored[one] for one, some in zip(rows.ids, cells, strict=True) if some})
+        for record_id, number, record, some in zip(rows.ids, rows.numbers, records, cells, strict=True):
+            for key, value in list(some.items()):
+                stale = stale_path(record_id, key, record.get(key), value)
+                if reason := _stale(stale, record_id) if stale else misfit(draft, record, key, value):
+                    place = rows.sheet, number, stale or name_of(key)
+                    kind: IssueKind = "stale" if stale else "type"
+                    issues.append(
+                        Issue(f"{reason} It was not pinned.", *place, kind=kind, id=record_id, value=as_text(value))
+                    )
+                    del some[key]
+            if not record:
                 issues.append(
                     Issue(f'There is no record "{record_id}" to correct.', rows.sheet, number, kind="id", id=record_id)
                 )
-            unknown += record_id not in stored
-            unchanged += record_id in stored and not some
+            unknown += not record
+            unchanged += bool(record) and not some
         pins.append(replace(rows, records=cells).only([at for at, some in enumerate(cells) if some]))
     pinned = {key for rows in pins for row in rows.records for key in row}
     fields = {key: one for key, one in part.fields.items() if key in pinned}
     return replace(part, fields=fields, rows=pins, issues=issues, rejected=part.rejected + unknown, unchanged=unchanged)
 
 
-def _differing(row: Record, current: Current | None, fixed: set[str]) -> Record:
-    if current is None or current.record is None:
-        return {}
-    values, record = plain_values(row, [Claim("", current.record)]), current.record
-    differing = {
-        key: one for key, one in values.items() if key not in fixed and not reads_the_same(one, record.get(key))
-    }
-    return {key: Marker.CLEAR if one is None else one for key, one in differing.items()}
+def _differing(draft: Draft, row: Record, record: Record, own_ids: set[str]) -> Record:
+    values = plain_values(row, [Claim("", record)]) if record else {}
+    known = (key for key in values if key in draft.before.fields and key not in own_ids)
+    whole = {key: _with_blanks_filled(values[key], record.get(key)) for key in known}
+    differing = {key: value for key, value in whole.items() if not reads_the_same(value, record.get(key))}
+    return {key: Marker.CLEAR if value is None else value for key, value in differing.items()}
 
 
-def _stale_test(draft: Draft, stored: dict[str, Current]) -> Callable[[str, str, Any], bool]:
-    """A rebuild may have more history than there was, so it goes by what was pinned."""
-    if redo := redo_of(draft.intent):
-        return lambda record_id, key, value: key not in redo.pinned.get(record_id, ())
-    values = defaultdict(list)
-    for _, change, _ in walk_back(draft.services.database, draft.feed.collection, stored):
-        for key, old in (change.old or {}).items():
-            values[change.id, key].append(old)
-    return lambda record_id, key, value: any(reads_the_same(value, old) for old in values[record_id, key])
+def _with_blanks_filled(edited: Any, stored: Any) -> Any:
+    """A blank pins nothing, inside an object too."""
+    if not (isinstance(edited, dict) and isinstance(stored, dict)):
+        return edited
+    return stored | {key: _with_blanks_filled(value, stored.get(key)) for key, value in edited.items()}
 
 
-def _stale(rows: Rows, number: int, record_id: str, key: str, value: Any) -> Issue:
-    message = (
-        f'"{as_text(value)[:100]}" is an earlier value of this field, so the export may be stale. It was not pinned. '
-        f"If it is right, use `feeddock set` on {record_id}."
+def _stale_test(draft: Draft, stored: dict[str, Current]) -> Callable[[str, str, Any, Any], str | None]:
+    """Given a record's ID, a key, its value and the edited one, it finds a path that goes back to an earlier value."""
+    if redo := redo_of(draft.intent):  # A rebuild may have more history than there was, so it goes by what was pinned.
+        return lambda record_id, key, *_: None if key in redo.pinned.get(record_id, ()) else name_of(key)
+    earlier = defaultdict(list)
+    for entry, change, _ in walk_back(draft.services.database, draft.feed.collection, stored):
+        # A retry is meant to bring back what the undo of its first try took away.
+        for key, old in (change.old or {}).items() if str(entry.delivery) != draft.intent.retry_of else ():
+            earlier[change.id, key].append(old)
+
+    def stale_path(record_id: str, key: str, value: Any, edited: Any) -> str | None:
+        went = [(path, old) for one in earlier[record_id, key] for path, old, _ in by_path(name_of(key), one, value)]
+        edits = by_path(name_of(key), edited, value)
+        return next(
+            (path for path, new, _ in edits for at, old in went if at == path and reads_the_same(new, old)), None
+        )
+
+    return stale_path
+
+
+def _stale(path: str, record_id: str) -> str:
+    return (
+        f"{path} goes back to an earlier value, so the export may be stale; if not, use `feeddock set` on {record_id}."
     )
-    return Issue(message, rows.sheet, number, name_of(key), kind="stale", id=record_id, value=as_text(value))
+
+
+def _no_field(draft: Draft, name: str) -> Issue:
+    hint = did_you_mean(name, (one.name for one in draft.before.fields.values())) or "Export whole fields."
+    return Issue(
+        f'{draft.feed.collection} has no top-level field "{name}", so it was not pinned. {hint}',
+        column=name,
+        kind="field",
+    )

@@ -101,6 +101,9 @@ def _checked(services: Services, feed: str, collection: str, intent: Intent) -> 
     if isinstance(request, Pin | Unpin | Delete):
         correction_part(new_draft(services, CORRECTIONS, collection, name, intent), request)
     elif isinstance(request, Replay):
+        if (today := services.config().feeds.get(feed)) and today.collection != collection and feed != MANUAL:
+            message = f"The feed {feed} now fills {today.collection}, and a replay does not move its files there."
+            raise BadRequest(message, f"Retry them, and then run `feeddock withdraw {feed} --collection {collection}`.")
         replayable(new_draft(services, feed, collection, name, intent), request)
     return name if len(name) <= _NAME_CHARACTERS else f"{name[:_NAME_CHARACTERS]}…"
 

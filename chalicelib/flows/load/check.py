@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from chalicelib.core import limits
 from chalicelib.core.catalog import TEXT_KEY, Field, Fields, KeyPath, add_fields, field_at, path_to, walk
@@ -9,7 +10,7 @@ from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Part, Record, Rows
 from chalicelib.core.names import fold, key_of, tidy
-from chalicelib.core.values import kind_of
+from chalicelib.core.values import as_text, kind_of
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.other_ids import check_not_doubling
 from chalicelib.merge.recency import check_orderable
@@ -39,10 +40,9 @@ def check(draft: Draft, part: Part) -> Part:
             _note_id_key(draft, id_path, rows)
             yield rows
 
-    issues = (replace(one, id=feed.id_prefix + one.id) if feed.id_prefix and one.id else one for one in part.issues)
-    return replace(
-        part, rows=checked(), issues=issues, rejected_ids=[feed.id_prefix + one for one in part.rejected_ids]
-    )
+    prefixed = partial(_with_prefix, feed.id_prefix)
+    issues = (replace(one, id=prefixed(one.id)) if feed.id_prefix and one.id else one for one in part.issues)
+    return replace(part, rows=checked(), issues=issues, rejected_ids=list(map(prefixed, part.rejected_ids)))
 
 
 def _constants(draft: Draft, part: Part) -> Record:
@@ -78,13 +78,21 @@ def _prefixed(rows: Rows, feed: Feed, id_path: KeyPath) -> Rows:
             holder = holder.setdefault(step, {})
         if isinstance(holder.get(key), dict):
             holder, key = holder[key], TEXT_KEY
-        holder[key] = f"{prefix}{holder.get(key, '')}"
+        holder[key] = _with_prefix(prefix, as_text(holder.get(key, "")))
+    ids = [_with_prefix(prefix, one) for one in rows.ids]
+    if len(set(ids)) < len(ids):
+        raise BadFile(f'The file has one ID both with and without the id_prefix "{prefix}".', "Choose another prefix.")
     return replace(
         rows,
-        ids=[prefix + one for one in rows.ids],
-        earlier={prefix + one: earlier for one, earlier in rows.earlier.items()},
-        restarted=frozenset(prefix + one for one in rows.restarted),
+        ids=ids,
+        earlier={_with_prefix(prefix, one): earlier for one, earlier in rows.earlier.items()},
+        restarted=frozenset(_with_prefix(prefix, one) for one in rows.restarted),
     )
+
+
+def _with_prefix(prefix: str, text: str) -> str:
+    """An export has it already. A prefix that ends in a letter or digit may also be how a partner's own IDs begin."""
+    return text if text.startswith(prefix) and not prefix[-1:].isalnum() else prefix + text
 
 
 def _note_id_key(draft: Draft, id_path: KeyPath, rows: Rows) -> None:

@@ -1,14 +1,16 @@
 """The reasons for which a file waits for approval."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 
 from chalicelib.core.model import Marker, Record
 from chalicelib.core.names import CORRECTIONS, MANUAL
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.review.later_values import count_sent_later
 from chalicelib.merge.batches import Batch, Merged
+from chalicelib.merge.claims import said_by
 from chalicelib.merge.diff import reads_the_same, respelled
-from chalicelib.merge.stored import Current, claims_of, sole_claim
+from chalicelib.merge.stored import NOTHING, Current, claims_of, sole_claim
 from chalicelib.merge.tally import Tally
 from chalicelib.store.mongo import deliveries
 
@@ -37,8 +39,10 @@ class Holds:
 
     def observe(self, batch: Batch, stored: dict[str, Current], merged: Merged) -> None:
         withdrawing = batch[0].role in ("withdraw", "omit")
-        if withdrawing and self._draft.intent.retry_of:
-            self._withdrawn |= dict.fromkeys(change.id for change in merged.changes)
+        for change in merged.changes if withdrawing else ():
+            # Not those that the file's own rows have only just made.
+            if said_by(claims_of(stored.get(change.id, NOTHING), self._draft.first_feed), self._draft.feed.name):
+                self._withdrawn[change.id] = None
         if self._draft.feed.hold_above is not None and not withdrawing:
             self._named.update(one for one, current in stored.items() if current.record)
             self._overwritten.update(
@@ -60,28 +64,31 @@ class Holds:
         draft, feed, lost = self._draft, self._draft.feed, len(self._overwritten)
         if feed.hold_above is not None and lost >= HANDFUL and lost > feed.hold_above * len(self._named):
             yield f"It would overwrite {lost:,} of the {len(self._named):,} records that it names, past hold_above."
-        if withdrawn := tally.withdrawn:
+        if withdrawn := len(self._withdrawn):
             claims = draft.records.count_claimed(feed.name, draft.before.first_feed)
-            if withdrawn >= claims > 0:
+            if withdrawn >= claims:
                 yield f"It would withdraw all {claims:,} of this feed's claims."
             elif withdrawn >= HANDFUL and withdrawn > feed.hold_withdrawals_above * claims:
                 yield f"It would withdraw {withdrawn:,} of this feed's {claims:,} claims, past hold_withdrawals_above."
-        if missing := self._missing_sheets():
-            yield f"It lacks sheets that the last file had: {', '.join(missing)}."
+            elif tally.skipped >= HANDFUL and tally.skipped > tally.updated + tally.unchanged:
+                yield f"Most of its rows are older than the stored ones, yet it would withdraw {withdrawn:,} claims."
+        yield from self._lacking(tally)
         if later := count_sent_later(draft.services, feed.collection, draft.intent.first_arrival, self._withdrawn):
             yield f"It is a retry, and would withdraw {later:,} claims that later files sent."
         if self._overlap and (reason := self._overlap.reason()):
             yield reason
 
-    def _missing_sheets(self) -> list[str]:
-        """The name of a file's only sheet may change with each file."""
-        draft, feed = self._draft, self._draft.feed
-        if feed.mode != "snapshot" or feed.replace_by or draft.scope is None:
-            return []
-        last = deliveries.latest_file(draft.services.database, feed.collection, feed.name)
-        had = last.readings[0].sheet_names if last and last.readings else []
-        has = {name.casefold() for name in draft.summary.sheet_names}
-        return [f'"{name}"' for name in had if name.casefold() not in has] if len(had) > 1 else []
+    def _lacking(self, tally: Tally) -> Iterator[str]:
+        """What a snapshot lacks of the last. The name of a file's only sheet may change with each file."""
+        draft, feed, summary = self._draft, self._draft.feed, self._draft.summary
+        is_snapshot = feed.mode == "snapshot" and not feed.replace_by and draft.scope
+        last = deliveries.latest_file(draft.services.database, feed.collection, feed.name) if is_snapshot else None
+        for had in last.readings if last else ():
+            if len(had.sheet_names) > 1 and (sheets := _missing(had.sheet_names, summary.sheet_names, str.casefold)):
+                yield f"It lacks sheets that the last file had: {', '.join(sheets)}."
+            members = _missing(had.members, summary.members, _without_numbers)
+            if tally.withdrawn and 0 < len(members) < len(had.members) > len(summary.members):
+                yield f"It lacks members that the last archive had: {', '.join(members)}."
 
 
 class _Overlap:
@@ -130,6 +137,16 @@ class _Overlap:
                 self._fields.add(key)
                 self._values += 1
                 self._differing += not any(reads_the_same(value, other) for other in theirs)
+
+
+def _missing(had: list[str], has: list[str], essence: Callable[[str], str]) -> list[str]:
+    present = set(map(essence, has))
+    return [f'"{name}"' for name in had if essence(name) not in present]
+
+
+def _without_numbers(name: str) -> str:
+    """A member's name often has the day or a count in it."""
+    return re.sub(r"\d+", "", name.casefold())
 
 
 def _loses_a_value(old: Record, new: Record) -> bool:

@@ -35,7 +35,8 @@ def publish(job: Job, draft: Draft, tallies: dict[int, Tally]) -> None:
 
 def reading_of(draft: Draft, turn: int) -> Reading:
     summary = draft.summary
-    return Reading(draft.number, turn, draft.feed.name, draft.number, summary.fields, draft.scope, summary.sheet_names)
+    said = summary.fields, draft.scope, summary.sheet_names
+    return Reading(draft.number, turn, draft.feed.name, draft.number, *said, members=summary.members)
 
 
 def state_after_load(draft: Draft, tally: Tally) -> CollectionState:

@@ -66,7 +66,9 @@ def sum_up(draft: Draft, part: Part) -> None:
     summary.skipped += part.skipped
     summary.rejected += part.rejected
     summary.rejected_ids.update(part.rejected_ids)
-    summary.cut_off |= part.cut_off
+    summary.cut_off |= part.cut_off or _is_empty_member(part)
+    if part.member and part.fields and len(summary.members) < limits.FILE_TABLES:
+        summary.members.append(part.member)
     add_fields(summary.fields, part.fields)
     draft.total = None if part.member else part.read - part.unchanged - part.skipped - part.rejected
     _list_sheets(draft, part)
@@ -77,6 +79,11 @@ def sum_up(draft: Draft, part: Part) -> None:
         draft.note(ListedIssue(part.error, member=member, kind="file"))
     for issue in part.issues:
         draft.note_issue(issue, part.member)
+
+
+def _is_empty_member(part: Part) -> bool:
+    """One with not even a header was probably not written."""
+    return bool(part.member) and not (part.fields or part.read or part.error or part.passed_over)
 
 
 def _list_sheets(draft: Draft, part: Part) -> None:

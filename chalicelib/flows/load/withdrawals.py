@@ -29,6 +29,8 @@ class _Row(NamedTuple):
     group: int
     version: str
     """The text of its `newer_by`."""
+    has_blank: bool
+    """Whether it lacks one of the values that make its group."""
 
 
 def can_withdraw(draft: Draft) -> bool:
@@ -106,6 +108,7 @@ class Withdrawals:
             emptied |= {row.group for one in scope.overruled if (row := self._named[one])}
             updated, skipped = (len(self._last_deletes.keys() & groups) for groups in (emptied, newer - emptied))
             draft.summary.updated += updated
+            self._point_out_blank_deletes(emptied | newer)
             draft.summary.skipped += skipped
             draft.summary.unchanged += self._delete_rows - updated - skipped
         yield from _batches(sorted(ids), lambda some: Section(Rows(some, [0] * len(some), [{}] * len(some)), "omit"))
@@ -118,6 +121,16 @@ class Withdrawals:
     def _last_deletes(self) -> dict[int, _Row]:
         rows = sorted(self._deletes.values()) if self._feed.replace_by else []
         return {row.group: row for row in rows}
+
+    def _point_out_blank_deletes(self, met: set[int]) -> None:
+        """A blank does not stand for every value, as the sender of such a row may think."""
+        sheets = list(self._sheets)
+        for row in (row for row in self._last_deletes.values() if row.has_blank and row.group not in met):
+            (member, sheet), names = sheets[row.place[0]], " + ".join(self._feed.replace_by)
+            message = (
+                f"This delete row leaves part of {names} blank, and no stored group does, so it withdraws nothing."
+            )
+            self._draft.note(ListedIssue(message, sheet, row.place[1], member=member or UNSET, kind="row"))
 
     def _scope(self) -> Scope:
         spared = frozenset(self._draft.summary.rejected_ids)
@@ -163,7 +176,8 @@ class Withdrawals:
         paths, newer_by = self._paths(), self._newer_by()
         for number, row in zip(section.rows.numbers, section.rows.records, strict=True):
             version = value_at(row, newer_by) if newer_by else None
-            yield _Row((sheet, number), group_of(row, paths), "" if version is None else as_text(version))
+            has_blank = any(value_at(row, path) is None for path in paths)
+            yield _Row((sheet, number), group_of(row, paths), "" if version is None else as_text(version), has_blank)
 
     def _note_blank_groups(self, section: Section, delete_rows: list[int]) -> None:
         """A blank is a value like any other, while the partner may have meant "all"."""

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import TypeVar
 
+from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.operate.alerts import raise_alerts
 from chalicelib.flows.operate.history_span import history_span, remember_history
 from chalicelib.flows.operate.steps import run_each
@@ -67,6 +68,7 @@ def _expire_journal(services: Services, collection: str, cutoff: datetime) -> No
     with hold_collection(database, collection) as lease:
         # Recovery reads the journal, so it stays whole while anything is unfinished.
         if lease and not deliveries.first_in_queue(database, collection):
+            check_not_ahead(database, services.bucket)  # an undo that a rebuild has yet to apply reads it too
             recent = journal.first_stamp(database, collection, cutoff)
             # Undoing a recent delivery may need an older one that was undone after it.
             keep = (
@@ -75,7 +77,9 @@ def _expire_journal(services: Services, collection: str, cutoff: datetime) -> No
             lease.check()
             journal.forget(database, collection, stamp_of(keep))
             Records(database, collection).forget_absent(stamp_of(keep))
-            for turn in staged_turns(services.bucket, collection):
+            # A backup from before now has replays whose batches a rebuild may need.
+            replays = {one.number for one in deliveries.all_in(database, collection) if one.kind == "replay"}
+            for turn in staged_turns(services.bucket, collection) - replays:
                 if turn < keep:
                     discard_batches(services.bucket, collection, turn)
 

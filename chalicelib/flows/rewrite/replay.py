@@ -26,6 +26,7 @@ from chalicelib.flows.load.stage import said_batches
 from chalicelib.flows.load.withdrawals import Withdrawals
 from chalicelib.flows.rewrite.revision import Revision
 from chalicelib.flows.rewrite.standing import clean_start, has_expired, standing_readings
+from chalicelib.flows.rewrite.stranded import point_out_stranded
 from chalicelib.flows.rewrite.write import check_as_previewed, refusals, rehearse_changes, write_changes
 from chalicelib.flows.rules.claims_ahead import ClaimsAhead
 from chalicelib.flows.rules.whole_records import RecordRules
@@ -107,6 +108,7 @@ def _read_again(whole: Draft, request: Replay, turn: int, done: list[Reading]) -
             settings = None if feed == whole.feed else feed
             reading = reading_of(draft, file.loaded_turn or 0)
             yield replace(reading, read_by=whole.number, staged=staged, settings=settings)
+    point_out_stranded(whole, files, fields)
 
 
 def _recall(whole: Draft, ahead: ClaimsAhead, done: list[Reading]) -> None:

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from chalicelib.core.interpreter import bulk_work
 from chalicelib.core.receipts import UndoOutcome
 from chalicelib.flows.load import states
@@ -33,7 +35,10 @@ def undo(job: Job) -> None:
         for reading in revision.coming:
             job.announce(reading.fields, [])
         tally = write_changes(job, "undo", Phase.RESUMABLE, batches)
-    job.write_state(state := revision.state(tally))
+    state = revision.state(tally)
+    if delivery.settles:
+        state = replace(state, settled=[feed for feed in state.settled if feed != delivery.feed])
+    job.write_state(state)
     states.finish_undo(job, _outcome(revision, state, tally), refusals(tally, "restored"), revision.start)
 
 

@@ -177,3 +177,33 @@ def test_over_http_an_action_that_is_sent_twice_is_done_once(films, served):
         assert session.delete(f"{served}/record/metadata?id=9").status_code == 404
         assert session.get(f"{served}/sources/metadata?id=1").json() == films.json("sources", 1)
         assert session.get(f"{served}/conflicts/metadata").json() == {"conflicts": [], "next": None}
+
+
+def test_an_edited_export_pins_no_stale_part_no_misfit_and_no_unknown_column(dock):
+    dock.load('[{"ID": 1, "M": {"a": 1, "b": 2}, "N": 1.5}, {"ID": 2, "M": {"a": 1, "b": 2}, "N": 2.5}]', name="a.json")
+    dock.load('[{"ID": 1, "M": {"a": 1, "b": 99}}]', name="a.json")
+    receipt = dock.load("ID,M.a,M.b,N,Comment\n1,7,2,1.5,x\n2,8,,oops,y\n", "--correct")
+    assert {"Comment", "M.b", "N"} == {one["column"] for one in receipt["issues"] if "not pinned" in one["message"]}
+    assert dock.query("ORDER BY ID") == [
+        {"ID": "1", "M": {"a": 1, "b": 99}, "N": 1.5},
+        {"ID": "2", "M": {"a": 8, "b": 2}, "N": 2.5},
+    ]
+    dock.run("undo", receipt["id"])
+    assert dock.json("retry", receipt["id"])["updated"] == 1
+
+
+def test_a_nested_id_cannot_be_corrected_but_its_neighbours_can(dock):
+    dock.load('[{"meta": {"id": "k", "v": 5}}]', "--id", "meta.id", name="a.json")
+    for value in ('{"id": "zzz", "v": 1}', ""):
+        assert "part of the ID" in dock.run("set", "k", f"meta={value}").stderr
+    assert dock.json("set", "k", 'meta={"id": "k", "v": 6}')["updated"] == 1
+
+
+@pytest.mark.parametrize("number", [3.125, 9007199254740993, -7])
+def test_set_takes_any_plain_number(films, number):
+    films.run("set", 1, f"Year={number}")
+    assert film(films)["Year"] == number
+
+
+def test_an_empty_based_on_is_refused(films):
+    assert (films.run("delete", 1, "--based-on", "").exit_code, film(films)["ID"]) == (2, "1")

@@ -263,3 +263,40 @@ def test_a_record_that_one_feed_claims_is_stored_once(dock):
     send(dock, "b", "ID,Title\n2,Unmistakable\n1,Unmistakable\n")
     send(dock, "a", "ID,Title,Year\n3,Unmistakable,#CLEAR\n")
     assert [repr(document).count("Unmistakable") for document in dock.services.database.metadata.find()] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("members", "status"), [({"shows_2": ""}, "loaded"), ({}, "held")])
+def test_a_snapshot_whose_member_is_empty_or_missing_removes_nothing(dock, members, status):
+    dock.configure('[feeds.a]\nmode = "snapshot"')
+    send(dock, "a", zipped(films_1=titles(range(50)), shows_1=titles([98, 99])))
+    assert send(dock, "a", zipped(films_2=titles(range(50)), **members))["status"] == status
+    assert len(dock.query()) == 52
+
+
+def test_a_snapshot_of_mostly_older_rows_that_would_withdraw_is_held(dock):
+    dock.configure('[feeds.a]\nmode = "snapshot"\nnewer_by = "V"')
+    for count, version in ((21, 2), (20, 1)):
+        receipt = send(dock, "a", csv_bytes(["ID", "V"], *([n, version] for n in range(count))))
+    assert (receipt["status"], len(dock.query())) == ("held", 21)
+
+
+def test_undoing_the_approval_puts_the_collision_hold_back(dock):
+    send(dock, "a", catalogue("Red"))
+    held = send(dock, "b", catalogue("Blue"))["id"]
+    dock.run("approve", held)
+    dock.run("undo", held)
+    assert send(dock, "b", catalogue("Blue"))["status"] == "held"
+
+
+def test_an_export_loads_back_through_a_feed_with_a_prefix(dock):
+    dock.configure('[feeds.a]\nid_prefix = "a:"')
+    send(dock, "a", titles(range(2)))
+    dock.run("query", "-o", path := dock.folder / "export.csv")
+    assert send(dock, "a", path)["unchanged"] == 2
+
+
+def test_a_delete_row_with_a_blank_in_its_group_says_that_it_withdraws_nothing(dock):
+    dock.configure(AVAILS)
+    send(dock, "a", "ALID,Territory,Start,EntryType,Sent\nx,US,jan,,5\n")
+    issues = send(dock, "a", "ALID,Territory,Start,EntryType,Sent\nx,,,Full Delete,6\n")["issues"]
+    assert [issue["row"] for issue in issues if "withdraws nothing" in issue["message"]] == [2]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -13,6 +14,7 @@ from chalicelib.flows.intake.landing import adopt, land, refuse
 from chalicelib.flows.intake.ledger_turns import record_earlier_turns
 from chalicelib.flows.load import load
 from chalicelib.flows.load.queue import load_waiting
+from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.pull.schedule import pull
 from chalicelib.flows.rebuild.rebuild import rebuild
 from chalicelib.store.mongo.database import now, own
@@ -177,6 +179,24 @@ def test_history_that_had_expired_changes_no_decision(dock):
     dock.configure('[collections.metadata]\nhistory = "0s"')
     assert dock.run("rebuild").exit_code == 0
     assert everything(dock)["records"] == {"1": {"ID": "1", "Title": "Old"}, "2": {"ID": "2", "Name": "Two"}}
+
+
+@pytest.mark.parametrize("undone", [1, 2], ids=["a file", "a replay's file"])
+def test_a_backup_keeps_what_a_later_undo_needs_though_it_has_expired_since(dock, undone):
+    dock.configure("[feeds.lab]")
+    dock.load("ID,Title\n1,Old\n", "--feed", "lab")
+    dock.load("ID,Title\n1,New\n", "--feed", "lab")
+    if undone == 2:
+        dock.json("replay", "lab")
+    restore = backup(dock.services.database)
+    dock.json("undo", undone)
+    dock.configure('[feeds.lab]\n[collections.metadata]\nhistory = "0s"')
+    tend(dock.services)
+    before = dock.query()
+    restore()
+    with suppress(BucketAhead):
+        tend(dock.services)
+    assert (dock.run("rebuild").exit_code, dock.query()) == (0, before)
 
 
 def test_what_is_missing_or_different_is_reported_and_the_rest_is_applied(dock):

@@ -1,5 +1,7 @@
 """`feeddock replay`."""
 
+import pytest
+
 from chalicelib.core.model import Deadline
 from chalicelib.core.requests import Intent, Replay
 from chalicelib.flows.correct.requests import send_request
@@ -60,3 +62,16 @@ def test_a_replay_moves_records_to_a_new_id(dock):
     assert (receipt["inserted"], receipt["removed"]) == (2, 2)
     assert dock.load("ID,SKU\n1,a\n", "--feed", "acme")["unchanged"] == 1
     assert [record["SKU"] for record in dock.query("ORDER BY SKU")] == ["x:a", "x:b"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"), [('id_prefix = "r:"', ["1", "2"]), ('rename = { Titel = "Title" }', ["1"]), ("", [])]
+)
+def test_corrections_that_a_replay_leaves_behind_are_named(dock, setting, named):
+    dock.configure("[feeds.acme]")
+    dock.load("ID,Titel\n1,One\n2,Two\n3,Three\n", "--feed", "acme")
+    dock.run("set", 1, "Titel=Fixed")
+    dock.run("delete", 2)
+    dock.configure(f"[feeds.acme]\n{setting}")
+    for options in (["--dry-run"], []):
+        assert [one["message"].split('"')[1] for one in dock.json("replay", "acme", *options)["issues"]] == named
