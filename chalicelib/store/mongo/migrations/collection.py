@@ -6,7 +6,7 @@ This reads only what the upgrade leaves unchanged until all of it is done, so a 
 from collections import defaultdict
 from contextlib import closing
 
-from chalicelib.core.catalog import Fields, add_counts
+from chalicelib.core.catalog import Fields, add_counts, add_fields
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Progress, Record
 from chalicelib.core.names import BOOKKEEPING, EARLIER, document_id
@@ -21,7 +21,14 @@ from chalicelib.store.mongo.database import Database
 from chalicelib.store.mongo.journal import Entry, Phase, stamp_of, turn_of
 from chalicelib.store.mongo.leases import Lease
 from chalicelib.store.mongo.migrations.counts import add_new_counts, count_texts_in, mark_verbatim
-from chalicelib.store.mongo.migrations.format1 import OldEntry, old_catalog, old_deliveries, old_entries
+from chalicelib.store.mongo.migrations.format1 import (
+    OldDelivery,
+    OldEntry,
+    journaled_deliveries,
+    old_catalog,
+    old_deliveries,
+    old_entries,
+)
 from chalicelib.store.mongo.migrations.new_keys import NewKeys, Spelling
 from chalicelib.store.mongo.migrations.patches import Patch, discard_patches
 from chalicelib.store.mongo.migrations.receipts import upgraded
@@ -50,10 +57,13 @@ class _Collection:
         self._database, self._lease, self._name, self._steps = database, lease, lease.name, steps
         self._deliveries: dict[int, Delivery] = {}
         self._sent: dict[int, Fields] = {}
-        """By delivery that stands."""
+        """By delivery that stands and can still be undone."""
+        self._sent_earlier: Fields = {}
+        self._feeds_earlier: set[str] = set()
+        """These two are of the deliveries that stand, but whose journal has expired."""
         self._undo_stamps: dict[int, int] = {}
         self._void_turns: set[int] = set()
-        unfinished = set()
+        unfinished, journaled = set(), journaled_deliveries(database, self._name)
         for old in old_deliveries(database, {"collection": self._name}):
             delivery = self._deliveries[old.delivery.number] = old.delivery
             if old.is_unfinished:
@@ -63,7 +73,7 @@ class _Collection:
             if old.undone:
                 self._undo_stamps[delivery.number] = stamp_of(old.undone["turn"], Phase.RESUMABLE)
             if old.stands:
-                mark_verbatim(self._sent.setdefault(delivery.number, old.fields()), old)
+                self._note_sent(old, delivery.number in journaled)
         self.catalog = old_catalog(database, self._name, unfinished)
         self._fields, self._id_key = self.catalog or ({}, None)
         loaded = (one for one in self._deliveries.values() if one.status in ("loaded", "undone"))
@@ -73,7 +83,8 @@ class _Collection:
             self._feeds.pop(delivery.feed, None)
             self._feeds[delivery.feed] = delivery.settings or Feed(name=delivery.feed)
         self._first_feed = self._loaded[0].feed if self._loaded else ""
-        self._earlier_feed = self._first_feed
+        senders = self._feeds_earlier if len(self._feeds) > 1 else {self._first_feed}
+        self._earlier_feed = min(senders) if len(senders) == 1 else EARLIER
         self._has_earlier = False
         self._kinds: dict[str, dict[Kind, int]] = defaultdict(dict)
         """By key, how many more or fewer values of each kind are stored where records meet."""
@@ -85,14 +96,9 @@ class _Collection:
         table = self._database[self._name]
         self._steps.add_ids(found["_id"][len(prefix) :] for found in table.find(ours, ["_id"]))
         self._has_earlier = table.find_one({BOOKKEEPING: {"$exists": False}}, ["_id"]) is not None
-        journaled = set()
         for entry in old_entries(self._database, self._name):
-            journaled.add(entry.delivery)
             self._steps.add_entry(entry, self._deliveries[entry.delivery].feed)
         self._steps.shared |= self._has_earlier or len(self._feeds) > 1
-        expired = {one.feed for one in self._loaded if one.number in self._sent and one.number not in journaled}
-        if len(self._feeds) > 1:
-            self._earlier_feed = expired.pop() if len(expired) == 1 else EARLIER
 
     def retrace_records(self, spelling: Spelling, progress: Progress) -> None:
         keys = NewKeys(self._feeds, self._fields, self._steps, spelling)
@@ -113,7 +119,7 @@ class _Collection:
                 journal.commit(self._database, entry)
 
     def write_state(self) -> None:
-        for sent in self._sent.values():
+        for sent in (self._sent_earlier, *self._sent.values()):
             add_new_counts(self._fields, sent)
         for key in self._kinds.keys() & self._fields.keys():
             add_counts(self._fields[key].kinds, self._kinds[key])
@@ -137,6 +143,14 @@ class _Collection:
             fields = self._sent.get(old.delivery.number) or old.fields()
             after = upgraded(old, fields, self._first_arrival(old.delivery), retries.get(old.delivery.id))
             deliveries.save(self._database, self._lease, old.delivery, after)
+
+    def _note_sent(self, old: OldDelivery, is_journaled: bool) -> None:
+        mark_verbatim(fields := old.fields(), old)
+        if is_journaled or not old.batches:
+            self._sent[old.delivery.number] = fields
+        else:
+            add_fields(self._sent_earlier, fields)
+            self._feeds_earlier.add(old.delivery.feed)
 
     def _retrace_batch(self, batch: dict[str, list[Source]], keys: NewKeys) -> Patch:
         circumstances = Circumstances(self._first_feed, self._earlier_feed, self._void_turns, self._undo_stamps)

@@ -47,6 +47,11 @@ class OldDelivery:
     def stands(self) -> bool:
         return self.delivery.status == "loaded"
 
+    @property
+    def batches(self) -> int:
+        """How many journal entries its load wrote."""
+        return int(self.place["written"]) if self.place else 0
+
     def fields(self) -> Fields:
         """Those that its file sent."""
         return unpack(self.place["reading"]["sent"]) if self.place and self.place["reading"] else {}
@@ -83,6 +88,10 @@ def old_deliveries(database: Database, where: Document) -> Iterator[OldDelivery]
             old = found[KEPT]
             delivery = msgspec.convert(found, Delivery, builtin_types=(datetime,))
             yield OldDelivery(delivery, old["outcome"], old["undone"], old["place"])
+
+
+def journaled_deliveries(database: Database, collection: str) -> set[int]:
+    return set(kept(database, "journal").distinct("delivery", {"collection": collection, "action": "load"}))
 
 
 def old_entries(database: Database, collection: str) -> Iterator[OldEntry]:

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import bson
-from pymongo import ReplaceOne, UpdateOne
+from pymongo import ReplaceOne
 
 from chalicelib.core.model import Record
 from chalicelib.core.names import BOOKKEEPING, document_id
 from chalicelib.core.values import identical
 from chalicelib.merge.stored import NOTHING, Current
-from chalicelib.store.mongo import fenced
+from chalicelib.store.mongo import deliveries, fenced
 from chalicelib.store.mongo.bookkeeping import bookkeeping
-from chalicelib.store.mongo.database import Database, Document, own
+from chalicelib.store.mongo.database import Database, own
+from chalicelib.store.mongo.journal import stamp_of
 from chalicelib.store.mongo.leases import Lease
 from chalicelib.store.mongo.migrations.format1 import kept
 from chalicelib.store.mongo.overflow import pack_bytes, unpack_bytes
@@ -25,7 +26,7 @@ class Patch:
     collection: str
     deleted: list[str] = field(default_factory=list)
     put: list[Record] = field(default_factory=list)
-    claimed: list[Document] = field(default_factory=list)
+    claimed: list[tuple[str, Record]] = field(default_factory=list)
     absent: list[Record] = field(default_factory=list)
 
     def add(self, record_id: str, stored: dict[str, Current], wanted: Current) -> None:
@@ -36,7 +37,7 @@ class Patch:
             self.absent.append({"_id": f"{self.collection}/{record_id}", **reserved})
         if len(stored) == 1 and was.record is not None and identical(was.record, wanted.record) and reserved:
             if was.stamp != wanted.stamp or was.claims != wanted.claims:
-                self.claimed.append({"_id": name, "was": was.stamp, **reserved})
+                self.claimed.append((name, reserved))
         elif stored != {record_id: wanted}:
             self.deleted += [document_id(self.collection, one) for one in stored]
             if wanted.record is not None:
@@ -55,22 +56,15 @@ def discard_patches(database: Database, collection: str) -> None:
 
 def apply_patches(database: Database, lease: Lease) -> None:
     """The lease is the collection's. All deletions come first, so that no unique index meets a value twice."""
-    table = database[lease.name]
+    table, later = database[lease.name], stamp_of(deliveries.newest_turn(database) + 1)
     for patch in _saved(database, lease):
         if patch.deleted:
             table.delete_many({"_id": {"$in": patch.deleted}})
     for patch in _saved(database, lease):
-        writes: list[ReplaceOne[Document] | UpdateOne] = [
-            *(ReplaceOne({"_id": one["_id"]}, one, upsert=True) for one in patch.put),
-            *(
-                UpdateOne(
-                    {"_id": one["_id"], BOOKKEEPING: one["was"] or None}, {"$set": {BOOKKEEPING: one[BOOKKEEPING]}}
-                )
-                for one in patch.claimed
-            ),
-        ]
-        if writes:
-            table.bulk_write(writes, ordered=False)
+        if patch.put:
+            table.bulk_write([ReplaceOne({"_id": one["_id"]}, one, upsert=True) for one in patch.put], ordered=False)
+        if patch.claimed:
+            fenced.raise_refusal([fenced.update(table, {frozenset(): dict(patch.claimed)}, later, together=True)])
         fenced.put(own(database, "absent"), patch.absent, 0)
 
 

@@ -20,8 +20,7 @@ def upgraded(old: OldDelivery, fields: Fields, first_arrival: int | None, retrie
     if delivery.status == "held":
         delivery.outcome.holds = [f"It would overwrite {delivery.outcome.overwritten:,} records, past hold_above."]
     if delivery.status in ("loaded", "undone"):
-        batches = (old.place or {}).get("written", 0)
-        stamps = (stamp_of(turn), stamp_of(turn, batch=batches)) if batches else (0, 0)
+        stamps = (stamp_of(turn), stamp_of(turn, batch=old.batches)) if old.batches else (0, 0)
         names = [sheet.name for sheet in delivery.outcome.sheets if sheet.name and not sheet.ignored]
         number = delivery.number
         delivery.readings = [Reading(number, turn, delivery.feed, number, fields, None, names, stamps)]
