@@ -122,6 +122,8 @@ def deployed(mongodb_server, tmp_path_factory):
         stage.run(Path(sys.executable).with_name("chalice"), "deploy", "--stage", STAGE)
         # The second time as a colleague would: with no secret at hand, and without Chalice's record.
         (stage.clone / ".chalice/deployed/prod.json").unlink()
+        with pymongo.MongoClient(uri) as client:
+            client.get_default_database()["_feeddock.about"].update_one({}, {"$set": {"format": 1}})
         stage.deploy()
         stage.key = stage.feeddock("keys", "add", "tests", "--admin").strip()
         yield stage
@@ -142,6 +144,11 @@ def test_each_deploy_ends_with_the_smoke_test_and_the_address(deployed):
         assert PASSWORD not in output and deployed.uri not in output
     assert "Reusing existing deployment package" in deployed.runs[1].partition("Bringing the stack")[0]
     assert "env:ACME_PASSWORD cannot be read here, so its earlier copy stays in use" in deployed.runs[1]
+
+
+def test_a_deploy_upgrades_the_database_once_its_functions_are_in_place(deployed):
+    assert "Upgrading the database" not in deployed.runs[0]
+    assert "Upgrading the database" in deployed.runs[1].partition("Running chalice deploy")[2]
 
 
 def test_the_smoke_test_leaves_nothing(deployed):

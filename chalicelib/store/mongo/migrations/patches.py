@@ -64,7 +64,7 @@ def apply_patches(database: Database, lease: Lease) -> None:
         if patch.put:
             table.bulk_write([ReplaceOne({"_id": one["_id"]}, one, upsert=True) for one in patch.put], ordered=False)
         if patch.claimed:
-            fenced.raise_refusal([fenced.update(table, {frozenset(): dict(patch.claimed)}, later, together=True)])
+            fenced.raise_refusal([fenced.update(table, {None: dict(patch.claimed)}, later, together=True)])
         fenced.put(own(database, "absent"), patch.absent, 0)
 
 
