@@ -4,7 +4,9 @@ from datetime import datetime
 
 import pytest
 
+from chalicelib.flows.migrate.upgrade import upgrade
 from chalicelib.store.mongo import journal
+from tests.store.test_upgrade import restored
 
 FEEDS = """
 [feeds.acme]
@@ -16,7 +18,7 @@ query = "SELECT ID, _updated FROM metadata"
 """
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def loaded(dock):
     dock.configure(FEEDS)
     dock.load("ID,Title\n01,Heat\n02,Up\n03,Up\n", "--feed", "acme")
@@ -26,7 +28,7 @@ def updated(dock):
     return {row["ID"]: datetime.fromisoformat(row["_updated"]) for row in dock.query("SELECT * FROM fresh")}
 
 
-def test_updated_moves_only_with_the_values(dock):
+def test_updated_moves_only_with_the_values(dock, loaded):
     first = updated(dock)
     receipt = dock.load("ID,Title\n01,Heat\n02,Down\n", "--feed", "zenith")
     dock.load("ID,Title\n01,Heat\n", "--feed", "acme", name="again.csv")
@@ -42,7 +44,7 @@ def test_updated_moves_only_with_the_values(dock):
     assert updated(dock) == third
 
 
-def test_a_record_that_is_its_first_feeds_again_is_withdrawn_with_it(dock):
+def test_a_record_that_is_its_first_feeds_again_is_withdrawn_with_it(dock, loaded):
     receipt = dock.load("ID,Title\n01,Heat\n", "--feed", "zenith")
     dock.run("undo", receipt["id"])
     dock.configure('[feeds.acme]\nmode = "snapshot"\n[feeds.zenith]')
@@ -52,7 +54,7 @@ def test_a_record_that_is_its_first_feeds_again_is_withdrawn_with_it(dock):
     assert [row["ID"] for row in dock.query()] == ["02", "03"]
 
 
-def test_feeds(dock, api):
+def test_feeds(dock, loaded, api):
     dock.load("ID,Title\n02,Down\n04,New\n", "--feed", "zenith")
     pages = api.pages(
         "/records/metadata", query="SELECT *, _feeds WHERE _feeds = 'zenith' ORDER BY _feeds", page_size=1
@@ -70,12 +72,12 @@ def test_feeds(dock, api):
     assert api.get("/records/titles", params={"query": "SELECT _feeds"}).status_code == 400
 
 
-def test_a_partners_field_of_that_name_goes_first(dock):
+def test_a_partners_field_of_that_name_goes_first(dock, loaded):
     dock.load("ID,_Updated\n01,yes\n", "--feed", "acme")
     assert dock.query("SELECT _updated WHERE ID = '01'") == [{"_Updated": "yes"}]
 
 
-def test_which_record_a_row_is_and_how_many_there_are(dock, api):
+def test_which_record_a_row_is_and_how_many_there_are(dock, loaded, api):
     dock.load("ID,Film\nx,01\ny,01\nz,09\n", "--collection", "avails")
     for sql, expected in {
         "": ["01", "02", "03"],
@@ -97,3 +99,13 @@ def test_which_record_a_row_is_and_how_many_there_are(dock, api):
     assert {row["_record"] for row in api.get("/records/titles?record_ids=true").json()} == {None}
     assert api.get("/records/titles/count?search=up").json() == {"count": 2}
     assert dock.run("query", "--count", "--search", "up").stdout == "2\n"
+
+
+def test_records_of_the_first_release_know_when_they_changed(dock):
+    restored(dock)
+    upgrade(dock.services)
+    times = {
+        one["_updated"] for name in ("metadata", "companies") for one in dock.query(f"SELECT _updated FROM {name}")
+    }
+    assert None not in times
+    assert len(times) > 2
