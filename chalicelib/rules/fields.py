@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
+from functools import cached_property
 from itertools import filterfalse
 from typing import Any, NamedTuple, cast
 
@@ -42,13 +43,18 @@ class FieldRule:
         self._check_range()
         self._allowed = {_comparable(value): value for value in map(self._allowed_value, declared.values)}
         self._exactly_allowed = set(map(self._allowed_value, declared.values))
-        self._text_tests: list[tuple[Callable[[str], bool], Fault]] = []
-        if declared.pattern:
-            fault = Fault("pattern", f"does not match the pattern {declared.pattern}")
-            self._text_tests.append((matcher(declared.pattern), fault))
-        if declared.format:
-            description, is_valid = format_named(declared.format)
-            self._text_tests.append((is_valid, Fault("format", f"is not {description}")))
+        self._matches = matcher(declared.pattern) if declared.pattern else None
+
+    @cached_property
+    def _text_tests(self) -> list[tuple[Callable[[str], bool], Fault]]:
+        """Made on first use, so that reading the feeds file imports no format's library."""
+        tests = []
+        if self._matches:
+            tests.append((self._matches, Fault("pattern", f"does not match the pattern {self.declared.pattern}")))
+        if self.declared.format:
+            description, is_valid = format_named(self.declared.format)
+            tests.append((is_valid, Fault("format", f"is not {description}")))
+        return tests
 
     def judged(self, value: Any) -> tuple[Any, Fault | None]:
         """A single value as it is to be stored, and what is wrong with it."""
