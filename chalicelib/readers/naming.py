@@ -36,7 +36,6 @@ class FieldSettings:
 
     def __init__(self, feed: Feed) -> None:
         self._renames = {fold(old): tidy(new) for old, new in feed.rename.items()}
-        self._declared = {fold(name): tidy(name) for name in feed.rules.fields}
         self._aliases = {alias: tidy(name) for alias, name in feed.rules.aliases.items()}
         self._aliases_inside = {_inside(name, alias): _last(name) for alias, name in self._aliases.items()}
         spellings = {old: fold(self.renamed(old)) for old in (*self._renames, *self._aliases)}
@@ -81,10 +80,8 @@ class FieldSettings:
         return ignored and not any(needed.startswith(f"{folded}.") for needed in self._needed)
 
     def _without_alias(self, name: str) -> str:
-        """After `rename`, and spelled as it is declared."""
         name = clean_name(name)
-        name = self._renames.get(name.casefold(), name)
-        return self._declared.get(name.casefold(), name)
+        return self._renames.get(name.casefold(), name)
 
     def _add_rule(self, rule: FieldRule) -> None:
         """The collection's type wins over the feed's, which may still give the format of its dates."""

@@ -86,7 +86,7 @@ def test_a_declared_type_never_flips(dock):
 )
 def test_a_number_in_doubt_costs_only_its_own_cell(dock, sent, stored):
     fields(dock, "Price = { min = 0 }")
-    receipt = dock.load(csv_bytes(["ID", "price"], *enumerate(sent)))
+    receipt = dock.load(csv_bytes(["ID", "Price"], *enumerate(sent)))
     assert [one["Price"] for one in dock.query()] == stored
     assert [one["kind"] for one in receipt["issues"]] == ["type"] * stored.count(None)
 
@@ -96,6 +96,7 @@ def test_a_declaration_reaches_the_stored_records_with_the_next_delivery(dock):
     fields(dock, 'Year = { type = "number" }\nTags = { list = true }')
     dock.load("ID,Year\n3,2001\n")
     assert dock.query("SELECT Tags WHERE ID = '1'") == [{"Tags": ["x"]}]
+    assert dock.query("SELECT ID WHERE Year > 300") == [{"ID": "3"}]
 
 
 def test_an_invalid_id_rejects_its_row(dock):

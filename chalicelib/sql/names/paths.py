@@ -76,7 +76,7 @@ class Path:
         kinds.pop("array", None)
         if self.text:
             kinds["object"] = 0
-        return Field(self.name, kinds, texts=texts)
+        return Field(self.name, kinds, texts=texts, declared=self.places[-1].leaf.declared)
 
 
 def is_plain_key(key: str) -> bool:
