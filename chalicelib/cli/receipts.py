@@ -84,7 +84,7 @@ def print_changes(changes: list[PathChange], full: bool) -> None:
 def print_problems(receipt: Receipt, full: bool, err: bool = True) -> None:
     issues = receipt.issues if full else receipt.issues[:_BRIEF_ISSUES]
     for issue in issues:
-        member = issue.member if isinstance(issue.member, str) else None
+        member = issue.member if isinstance(issue.member, str) and not issue.message.startswith(issue.member) else None
         place = [member, issue.sheet and f'sheet "{issue.sheet}"', issue.row and f"row {issue.row}"]
         place.append(issue.column and f'column "{issue.column}"')
         where = ", ".join(str(one) for one in place if one)

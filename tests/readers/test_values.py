@@ -328,6 +328,11 @@ def test_unknown_is_a_blank_among_values(write, text, value):
     assert after([text], ["NULL"], write=write)[0] == [None]
 
 
+@pytest.mark.parametrize(("stored", "doubtful"), [(["1.5"], "1,234"), (["2024-01-31"], "03/04/2025"), (["1.5"], "007")])
+def test_unknown_is_a_blank_beside_values_that_stay_text(stored, doubtful):
+    assert after(stored, [doubtful, "n/a"])[0][1] is None
+
+
 def test_unknown_is_a_blank_in_nested_records_too():
     assert read('[{"ID": 1, "V": "N/A", "L": []}, {"ID": 2, "V": 5}]').records["1"] == {"ID": "1", "L": []}
     xml = "<r><c ID='1'><A><V>N/A</V><W>x</W></A></c></r>"

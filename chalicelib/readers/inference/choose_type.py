@@ -23,6 +23,7 @@ from chalicelib.readers.inference.survey import NATIVE, Survey
 from chalicelib.readers.inference.text_values import Notation, notation_of
 
 _FEW_WORDS = 3
+_TWO_READINGS: tuple[Notation, ...] = ("point or thousands", "comma or thousands", *UNSURE_DATES)
 
 
 def choose_type(evidence: Evidence) -> Decision:
@@ -34,7 +35,7 @@ def choose_type(evidence: Evidence) -> Decision:
     decision = _DECIDERS[evidence.declared or _vote(evidence)](evidence)
     decision.units = units
     decision.coded |= not evidence.declared and any(one not in decision.readers for one in _found(survey, CODES))
-    if decision.kind != "text" or survey.count("zoned", "time") > survey.notations["word"]:
+    if decision.kind != "text" or _is_text_only_for_its_spelling(evidence):
         decision.readers["unknown"] = blank
     if decision.kind != "date":
         decision.readers |= dict.fromkeys((*UNSURE_DATES, "no such date"), Doubtful)
@@ -48,6 +49,14 @@ def choose_type(evidence: Evidence) -> Decision:
         message = f"looks like a long number that Excel has rounded. {outcome}: ask for the column formatted as text."
         decision.doubts.append((("rounded",), message))
     return decision
+
+
+def _is_text_only_for_its_spelling(evidence: Evidence) -> bool:
+    """Whether its texts stand for numbers, dates or times, among which "N/A" is no value either."""
+    survey, known = evidence.survey, evidence.known
+    is_typed = known.type in VOTES and any(known.votes.values()) and not evidence.declared
+    unread = survey.count("zoned", "time") + (0 if evidence.declared else survey.count(*_TWO_READINGS))
+    return unread > survey.notations["word"] or (is_typed and not survey.notations["word"])
 
 
 def _found(survey: Survey, notations: tuple[Notation, ...]) -> list[Notation]:
