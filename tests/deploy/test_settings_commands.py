@@ -6,6 +6,7 @@ import pytest
 
 from chalicelib import wiring
 from chalicelib.aws.secrets import read_secret, stored_secret
+from chalicelib.flows.intake.landing import settings_for
 from chalicelib.local.demo.ftp_server import serve_ftp
 
 ACME = '[feeds.acme]\nurl = "ftp://acme@ftp.example.com/"\npassword = "env:ACME_PASSWORD"\n'
@@ -46,6 +47,14 @@ def test_secrets_are_copied_and_all_else_is_published_as_it_is(s3_dock, push):
     assert (feeds["реестр"].url, feeds["реестр"].rename) == (local.feeds["реестр"].url, {'Run "Time"': "Runtime"})
     assert published().collections == local.collections
     assert b"hunter2" not in b"".join(s3_dock.services.bucket.read("config/feeds.toml"))
+
+
+def test_pgp_keys_are_kept_apart_from_logins(push, s3_bucket):
+    push(f'[defaults]\npgp_key = "env:ACME_PASSWORD"\n{ACME}')
+    for name in ("acme", "manual"):
+        key = settings_for(published(), name, {}).pgp_key
+        assert key.startswith(f"secret:{s3_bucket}/pgp/") and read_secret(key) == b"first"
+    assert published().feeds["acme"].password.startswith(f"secret:{s3_bucket}/feeds/")
 
 
 @pytest.mark.parametrize(

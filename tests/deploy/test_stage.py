@@ -13,6 +13,7 @@ from urllib.parse import unquote, urlsplit
 from zipfile import ZipFile
 
 import pymongo
+import pysequoia
 import pytest
 import requests
 import xlsxwriter
@@ -113,11 +114,15 @@ def deployed(mongodb_server, tmp_path_factory):
             settle = 0
             [feeds.careful]
             hold_above = 0.1
+            [feeds.locked]
+            collection = "locked"
+            pgp_key = "file:locked.asc"
             [feeds.register]
             collection = "companies"
             record = "company"
             id = "number"
         """)
+        (stage.clone / "locked.asc").write_text(str(pysequoia.Tsk.generate("locked@example.com")))
         stage.deploy(ATLAS_URI=uri, ACME_PASSWORD=PASSWORD, ALERT_EMAIL="ops@example.com")
         stage.run(Path(sys.executable).with_name("chalice"), "deploy", "--stage", STAGE)
         # The second time as a colleague would: with no secret at hand, and without Chalice's record.
@@ -355,6 +360,13 @@ def test_a_laptop_works_on_the_stage_and_a_first_query_imports_nothing_heavy(sta
     )
     assert json.loads(reply["body"]) == [{"Title": "From a laptop"}]
     assert not {"aws_lambda_powertools", "cryptography", "openpyxl"} & set(api.modules)
+
+
+def test_an_encrypted_file_is_opened_by_the_load(stage):
+    public = pysequoia.Tsk.from_file(str(stage.clone / "locked.asc")).extract_certificate()
+    stage.land("locked/titles.pgp", pysequoia.encrypt(b"ID\n1\n", [public]))
+    stage.account.send_events()
+    assert stage.call("GET", "/records/locked") == [{"ID": "1"}]
 
 
 def test_the_zip_holds_all_that_any_protocol_format_or_login_needs(stage):

@@ -5,7 +5,9 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from hashlib import sha256
+from operator import getitem
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -19,6 +21,7 @@ from chalicelib.store.bucket.objects import Bucket
 
 _HEADER = "# Written by `feeddock config push`. Change your own feeds file, and push that.\n\n"
 _COPIES = "copies/"
+_PGP_KEYS = ("pgp_key", "pgp_key_password")
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,11 @@ class _Use:
     key: str
     reference: str
 
+    @property
+    def folder(self) -> str:
+        """Only the pull's role can read feeds/, and only the load's and the sweep's pgp/ and webhooks/."""
+        return "pgp" if self.key in _PGP_KEYS else self.section
+
 
 def feeds_file(stage: str, folder: Path = Path()) -> Path:
     """A stage may have a file of its own, so that a trial does not take production's files off a server."""
@@ -64,8 +72,9 @@ def prepare(path: Path, bucket_name: str) -> Publication:
     tables = tomllib.loads(content.decode("utf-8-sig"))
     copies, kept = {}, []
     for use in _uses(config):
-        where, table = f"[{use.section}.{use.owner}] {use.key}", tables[use.section][use.owner]
-        prefix = _secret_prefix(bucket_name, use.section)
+        path_in_file = [use.section, use.owner] if use.owner else [use.section]
+        where, table = f"[{'.'.join(path_in_file)}] {use.key}", reduce(getitem, path_in_file, tables)
+        prefix = _secret_prefix(bucket_name, use.folder)
         if use.reference.startswith("secret:"):
             _check_named(use.reference.removeprefix("secret:"), prefix, where)
             continue
@@ -91,29 +100,33 @@ def publish(publication: Publication, bucket: Bucket, key: str) -> None:
         retire_secret(name)
 
 
-def _secret_prefix(bucket_name: str, section: str) -> str:
-    """Only the pull's role can read the feeds' secrets, and only the load's and the sweep's those of webhooks."""
-    return f"{bucket_name.removeprefix('s3://')}/{section}/"
+def _secret_prefix(bucket_name: str, folder: str) -> str:
+    return f"{bucket_name.removeprefix('s3://')}/{folder}/"
 
 
 def _uses(config: Config) -> Iterator[_Use]:
     for feed in config.feeds.values():
         references = {key: getattr(feed, key) for key in SECRET_KEYS}
-        yield from (_Use("feeds", feed.name, feed.url or "", key, one) for key, one in references.items() if one)
+        for key, one in references.items():
+            if one:
+                yield _Use("feeds", feed.name, "" if key in _PGP_KEYS else feed.url or "", key, one)
+    # The feed `manual` has no section, and takes these from the defaults.
+    defaults = config.written.defaults
+    yield from (_Use("defaults", "", "", key, defaults[key]) for key in _PGP_KEYS if key in defaults)
     for name, webhook in config.webhooks.items():
         yield _Use("webhooks", name, webhook.url, "secret", webhook.secret)
 
 
 def _copies_in(content: bytes, bucket: Bucket) -> set[str]:
-    names = {use.reference.removeprefix("secret:"): use.section for use in _uses(parse_config(content))}
-    return {name for name, section in names.items() if name.startswith(_secret_prefix(bucket.name, section) + _COPIES)}
+    names = {use.reference.removeprefix("secret:"): use.folder for use in _uses(parse_config(content))}
+    return {name for name, folder in names.items() if name.startswith(_secret_prefix(bucket.name, folder) + _COPIES)}
 
 
 def _copy_name(prefix: str, use: _Use, written: str) -> str:
     """Another server or user gives another name, so that neither is ever sent the other's password."""
     url = urlsplit(use.url)
     digest = sha256(repr((use.owner, url.scheme, url.netloc, written)).encode()).hexdigest()[:8]
-    return f"{prefix}{_COPIES}{re.sub(r'[^A-Za-z0-9_-]', '_', use.owner)}.{digest}/{use.key}"
+    return f"{prefix}{_COPIES}{re.sub(r'[^A-Za-z0-9_-]', '_', use.owner or use.section)}.{digest}/{use.key}"
 
 
 def _value_to_copy(reference: str, name: str, where: str) -> bytes | None:
