@@ -326,13 +326,14 @@ def test_large_answers_go_through_the_bucket_and_are_tidied_away(stage):
     assert stage.keys("exports/answers/1-") + stage.keys("uploads/") + stage.keys("export-requests/") == []
 
 
-def test_only_pull_reads_a_partner_s_password(stage):
+@pytest.mark.parametrize(("key", "readers"), [("password", ["pull"]), ("pgp_key", ["load", "sweep"])])
+def test_a_partner_s_secret_is_read_only_where_it_is_needed(stage, key, readers):
     names = [secret["Name"] for secret in stage.account.client("secretsmanager").list_secrets()["SecretList"]]
-    [name] = [name for name in names if name.endswith("/password")]
+    [name] = [name for name in names if name.endswith(f"/{key}")]
     for function, role in stage.account.roles.items():
         secrets = stage.account.client("secretsmanager", *role)
-        if function == "pull":
-            assert secrets.get_secret_value(SecretId=name)["SecretBinary"] == PASSWORD.encode()
+        if function in readers:
+            assert secrets.get_secret_value(SecretId=name)["Name"] == name
         else:
             with pytest.raises(ClientError, match="not authorized"):
                 secrets.get_secret_value(SecretId=name)
