@@ -232,6 +232,10 @@ Resources:
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/feeddock-${Stage}-load:*
+              - Sid: OpenEncryptedFiles
+                Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${BucketName}/pgp/*
               - Sid: SignWebhooks
                 Effect: Allow
                 Action: secretsmanager:GetSecretValue
@@ -260,6 +264,10 @@ Resources:
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/feeddock-${Stage}-sweep:*
+              - Sid: OpenEncryptedFiles
+                Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${BucketName}/pgp/*
               - Sid: SignWebhooks
                 Effect: Allow
                 Action: secretsmanager:GetSecretValue
