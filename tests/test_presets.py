@@ -106,7 +106,7 @@ def test_a_transaction_is_a_window_in_each_of_its_territories(dock, send):
 def test_a_delete_that_names_no_licensor_says_that_it_missed(dock, send):
     send(workbook(window("heat", "US", "EST", "2026-01-05")))
     [issue] = send(workbook(full_delete("heat", "US") | {"DisplayName": ""}))["issues"]
-    assert issue["column"] == "DisplayName" and len(rights(dock)) == 1
+    assert "withdraws nothing" in issue["message"] and len(rights(dock)) == 1
 
 
 def test_an_update_of_one_window_is_not_taken_for_a_full_extract(dock, send):

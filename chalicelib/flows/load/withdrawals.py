@@ -60,7 +60,6 @@ class Withdrawals:
         for at, (record_id, row) in enumerate(zip(rows.ids, rows.records, strict=True)):
             afresh = record_id in self._deletes or record_id in rows.restarted
             places["wait" if is_delete_row and is_delete_row(row) else "replace" if afresh else section.role].append(at)
-        self._note_blank_groups(section, places.get("wait", []))
         return [section._replace(rows=rows.only(some), role=role) for role, some in places.items()]
 
     def observe(self, section: Section) -> None:
@@ -178,16 +177,6 @@ class Withdrawals:
             version = value_at(row, newer_by) if newer_by else None
             has_blank = any(value_at(row, path) is None for path in paths)
             yield _Row((sheet, number), group_of(row, paths), "" if version is None else as_text(version), has_blank)
-
-    def _note_blank_groups(self, section: Section, delete_rows: list[int]) -> None:
-        """A blank is a value like any other, while the partner may have meant "all"."""
-        rows, known = section.rows, self._draft.known
-        paths = zip(self._feed.replace_by, self._paths(), strict=True)
-        named = [(name, path) for name, path in paths if path and known[path[0]].kinds]
-        for at in delete_rows:
-            for name in (name for name, path in named if value_at(rows.records[at], path) is None):
-                message = f'The delete row has no "{name}", so it withdraws only records that have none either.'
-                self._draft.note(ListedIssue(message, rows.sheet, rows.numbers[at], name, section.member or UNSET))
 
     def _check_columns(self) -> None:
         feed, summary = self._feed, self._draft.summary
