@@ -19,6 +19,7 @@ _MODULES = {
     "load": "deliver",
     "suggest": "suggest",
     "query": "query",
+    "changes": "changes",
     "serve": "serve",
     "keys": "keys",
     "deliveries": "lookups",

@@ -39,6 +39,7 @@ _TABLE_ROWS = 1000
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option("--unwind", multiple=True, metavar="PATH", help="One row for each element of this array.")
 @click.option("--param", "params", multiple=True, metavar="NAME=VALUE", help="The value of :NAME in the SQL.")
+@click.option("--as-of", default="", metavar="ID|TIME", help="The answer just after that delivery, or at that time.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
 @click.option(
     "--tables",
@@ -58,6 +59,7 @@ def query(
     as_json: bool,
     unwind: tuple[str, ...],
     params: tuple[str, ...],
+    as_of: str,
     output: Path | None,
     folder: Path | None,
     record_ids: bool,
@@ -72,7 +74,9 @@ def query(
     output = None if str(output) == "-" else output
     format_name = _choose_format("json" if as_json else format_name, output)
     clients = services()
-    asked = Query(collection or DEFAULT_COLLECTION, sql, unwind, _bound(params), search=search, record_ids=record_ids)
+    asked = Query(
+        collection or DEFAULT_COLLECTION, sql, unwind, _bound(params), search=search, record_ids=record_ids, as_of=as_of
+    )
     with _pointing_at_errors(sql):
         asked = (
             replace(asked, collection=_queried(clients, asked, collection)) if search or record_ids or folder else asked
@@ -83,22 +87,22 @@ def query(
 
         click.echo(json_util.dumps(answer.explain(), indent=2))
         return
+    click.get_current_context().with_resource(bulk_work())
+    fields = answer.plan.fields
     if count:
         click.echo(answer.count())
-        return
-    click.get_current_context().with_resource(bulk_work())
-    if folder:
+    elif folder:
         answer, key = keyed(asked, answer)
         files = save_tables(folder, asked.collection, answer, key, counted(clients, folder.name, answer.batches()))
         say("\n".join(str(folder / file) for file in files))
-        return
-    fields, batches = answer.plan.fields, answer.batches()
-    if format_name == "table":
-        _print_tables(fields, batches)
+    elif format_name == "table":
+        _print_tables(fields, answer.batches())
     elif output:
-        _save(output, FORMATS[format_name].write(fields, counted(clients, output.name, batches)))
+        _save(output, FORMATS[format_name].write(fields, counted(clients, output.name, answer.batches())))
     else:
-        _print(FORMATS[format_name].write(fields, batches))
+        _print(FORMATS[format_name].write(fields, answer.batches()))
+    if warning := answer.warning():
+        say(f"Warning: {warning}", err=True, fg="yellow")
 
 
 def _bound(params: tuple[str, ...]) -> dict[str, str | list[str]]:

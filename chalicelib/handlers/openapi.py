@@ -27,6 +27,7 @@ _PARAMETERS: Json = {
     "unwind": {"type": "array", "items": _TEXT, "description": "Paths of arrays to give one row an element."},
     "page_size": {**_COUNT, "minimum": 1, "maximum": MAX_PAGE_SIZE, "description": "The Link header then leads on."},
     "cursor": {**_TEXT, "description": "From the X-Next-Cursor header of the page before."},
+    "as_of": {**_TEXT, "description": "A delivery's id or an ISO time: the answer as it was then."},
     "id": {**_TEXT, "description": "The record's ID as the partner wrote it."},
     "file": {**_TEXT, "description": "The file's name."},
     "status": {**_TEXT, "enum": STATUSES},

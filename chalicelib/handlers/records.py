@@ -1,5 +1,6 @@
 """The routes that answer queries: at once, in pages, or as a background export."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated
 from urllib.parse import quote, urlencode
@@ -11,10 +12,12 @@ from chalice.app import Response
 from chalicelib.core.errors import BadRequest
 from chalicelib.core.names import DEFAULT_COLLECTION, fold
 from chalicelib.flows.query import exports
-from chalicelib.flows.query.answers import prepare, sources_of
+from chalicelib.flows.query.answers import Answer, prepare, sources_of
 from chalicelib.flows.query.exports import Export, describe_export, filename, find_export, request_export
-from chalicelib.flows.query.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, read_page
+from chalicelib.flows.query.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, prepare_page, read_page
+from chalicelib.flows.query.past import MOST_CHANGED
 from chalicelib.flows.query.reading import Query, spelled_collection
+from chalicelib.flows.query.tags import is_among, tag_of
 from chalicelib.handlers.accept import preferred
 from chalicelib.handlers.bodies import Count, Json, NextPage
 from chalicelib.handlers.credentials import LINK_PARAMETER, link_secret
@@ -29,46 +32,65 @@ _ANY_FORMAT = Sends(list[Json], list(_BY_MEDIA_TYPE), redirects=True, headers=Ne
 _CSV = Sends(media_types=["text/csv"], redirects=True, headers=NextPage)
 
 
-@route("/records/{collection}", ["GET", "POST"], takes="query search format unwind record_ids page_size cursor")
+@route("/records/{collection}", ["GET", "POST"], takes="query search format unwind record_ids as_of page_size cursor")
 def records(call: Call, collection: str) -> Annotated[Response, _ANY_FORMAT]:
     """The records that answer a query."""
     accepted = _BY_MEDIA_TYPE[preferred(call.request.headers.get("accept", ""), _BY_MEDIA_TYPE)]
     return _records(call, collection, format_named(call.text("format") or accepted.name))
 
 
-@route("/records/{collection}/csv", takes="query search unwind record_ids page_size cursor")
+@route("/records/{collection}/csv", takes="query search unwind record_ids as_of page_size cursor")
 def records_as_csv(call: Call, collection: str) -> Annotated[Response, _CSV]:
     """The records that answer a query, as CSV: for generated clients that know one media type an operation."""
     return _records(call, collection, FORMATS["csv"])
 
 
-@route("/records/{collection}/count", ["GET", "POST"], takes="query search unwind")
+@route("/records/{collection}/count", ["GET", "POST"], takes="query search unwind as_of")
 def count_records(call: Call, collection: str) -> Count:
     """How many rows answer a query."""
-    query = _query(call, collection)
-    return Count(prepare(call.services, query, sources_of(call.services, query, call.deadline)).count(call.deadline))
+    answer = _unpaged(call, _query(call, collection))
+    count = answer.count(call.deadline)
+    call.headers |= _warning(answer)
+    return Count(count)
+
+
+def _unpaged(call: Call, query: Query) -> Answer:
+    return prepare(call.services, query, sources_of(call.services, query, call.deadline, most_changed=MOST_CHANGED))
+
+
+def _warning(answer: Answer) -> dict[str, str]:
+    return {"X-Warning": warning} if (warning := answer.warning()) else {}
 
 
 def _records(call: Call, collection: str, format: Format) -> Response:
     query = _query(call, collection)
-    name = filename(collection, format)
     size, cursor = call.whole_number("page_size", MAX_PAGE_SIZE), call.text("cursor")
+    paged = None
     if not (size or cursor):
-        answer = prepare(call.services, query, sources_of(call.services, query, call.deadline))
-        batches = answer.batches(format.reading_time(call.deadline))
-        return any_size(call, name, format, format.write(answer.plan.fields, batches))
-    if format.lines is None:
+        answer = _unpaged(call, query)
+    elif format.lines is None:
         raise BadRequest("A workbook cannot be paged.", "Leave out page_size, or ask for another format.")
-    page = read_page(
-        call.services, query, format.lines, size or DEFAULT_PAGE_SIZE, cursor, room_for(call, format), call.deadline
-    )
+    else:
+        paged = prepare_page(call.services, query, cursor, call.deadline)
+        answer = paged.answer
+    tag = tag_of(answer, query, (format.name, size, cursor))
+    if tag and is_among(tag, call.request.headers.get("if-none-match", "")):
+        return Response(b"", {"ETag": tag}, 304)
     onward = {}
-    if page.cursor:
-        onward = msgspec.to_builtins(NextPage(f'<{_link(call, collection, page.cursor)}>; rel="next"', page.cursor))
-    return any_size(call, name, format, page.chunks, **onward)
+    if paged and format.lines:
+        page = read_page(paged, format.lines, size or DEFAULT_PAGE_SIZE, room_for(call, format), call.deadline)
+        chunks: Iterable[bytes] = page.chunks
+        if page.cursor:
+            onward = msgspec.to_builtins(NextPage(f'<{_link(call, collection, page.cursor)}>; rel="next"', page.cursor))
+        tag = None if page.expires else tag
+    else:
+        chunks = format.write(answer.plan.fields, answer.batches(format.reading_time(call.deadline)))
+    response = any_size(call, filename(collection, format), format, chunks, **onward)
+    call.headers |= _warning(answer) or ({"ETag": tag} if tag and response.status_code == 200 else {})
+    return response
 
 
-@route("/exports", ["POST"], takes="collection query search format unwind record_ids", status=202)
+@route("/exports", ["POST"], takes="collection query search format unwind record_ids as_of", status=202)
 def start_export(call: Call) -> Export:
     """Start an export."""
     collection = call.text("collection") or _source(call)
@@ -111,6 +133,7 @@ def _query(call: Call, collection: str) -> Query:
         call.key,
         search=call.text("search"),
         record_ids=call.flag("record_ids"),
+        as_of=_as_of(call),
     )
     statement = query.statement
     only = statement.named[0] if len(statement.named) == 1 else None
@@ -121,6 +144,11 @@ def _query(call: Call, collection: str) -> Query:
     ):
         raise only.error(f'FROM must name "{collection}" here', "FROM can be left out.")
     return query
+
+
+def _as_of(call: Call) -> str:
+    given = call.parameters.get("as_of")
+    return str(given) if type(given) is int else call.text("as_of")
 
 
 def _bound(call: Call) -> Json:

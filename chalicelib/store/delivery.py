@@ -104,6 +104,8 @@ class Delivery(Intent, kw_only=True):
     """The feed as it stood when loading began."""
     ranking: Ranking | None = None
     """The collection's, as it stood when the latest task began."""
+    began: str | None = None
+    """While a task is under way, a cluster time from just before it, at which answers are read meanwhile."""
     tries: int = 0
     try_epoch: int = 0
     interrupted: bool = False
@@ -125,6 +127,7 @@ class Delivery(Intent, kw_only=True):
     finished: datetime | None = None
     loaded_turn: int | None = None
     undone: UndoOutcome | None = None
+    undone_at: datetime | None = None
     rewrites: list[tuple[int, int]] = field(default_factory=list)
     """For its replay and its undo: the turn that each reached back to, and its own."""
     redo: Redo | None = None
@@ -139,6 +142,12 @@ class Delivery(Intent, kw_only=True):
     @property
     def kind(self) -> DeliveryKind:
         return self.request.kind if self.request else "file"
+
+    @property
+    def time_of_undo(self) -> datetime:
+        """Database format 1 kept only its whole seconds."""
+        assert self.undone and self.undone.time
+        return self.undone_at or datetime.fromisoformat(self.undone.time).replace(tzinfo=None)
 
     @property
     def arrival(self) -> int:

@@ -41,8 +41,10 @@ class Job:
 
     def save(self) -> None:
         """A new outcome is saved with its event, so that a webhook hears of exactly those that stand."""
-        ended = self.delivery.task == "archive" and self.delivery.status != self._saved.status
-        event = outcome_event(self.services, self.delivery) if ended else None
+        event = None
+        if self.delivery.task == "archive":
+            self.delivery.began = None
+            event = outcome_event(self.services, self.delivery) if self.delivery.status != self._saved.status else None
         deliveries.save(self.database, self.lease, self._saved, self.delivery, event)
         self._saved = copy(self.delivery)
 
@@ -86,7 +88,7 @@ class Job:
 
     def commit(self, entry: Entry) -> Entry:
         """Journal an entry, and give the one whose records may now be written."""
-        standing = journal.commit(self.database, entry)
+        standing = journal.commit(self.database, entry, lambda: catalogs.pack_state(self.before))
         # Checked after the write: either this fails, or any successor will find the entry and account for it.
         self.lease.check()
         self.announce(_kinds_added(standing.merged.tally), [])

@@ -16,13 +16,15 @@ from chalicelib.core.values import moment
 from chalicelib.flows.load.job import Job
 from chalicelib.merge.ranking import Ranking
 from chalicelib.store.delivery import Delivery, Reading, SavedWork, Task
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo import deliveries, snapshots
 from chalicelib.store.mongo.database import Database, now
 
 
 def begin(job: Job, tries_used: int, settings: Feed | None, ranking: Ranking) -> None:
     """A try is counted as it begins, since a dead loader cannot count."""
     delivery = job.delivery
+    if delivery.ranking is None:
+        delivery.began = snapshots.time_now(job.database)
     delivery.interrupted |= delivery.ranking is not None
     delivery.tries, delivery.try_epoch, delivery.ranking = tries_used + 1, job.lease.epoch, ranking
     if delivery.task == "load":
@@ -79,7 +81,8 @@ def finish_replay(job: Job, outcome: Outcome, error: str | None, start: int) -> 
 
 def finish_undo(job: Job, outcome: UndoOutcome, error: str | None, start: int) -> None:
     delivery = job.delivery
-    delivery.status, delivery.undone = "undone", replace(outcome, time=moment(now()) or "")
+    delivery.undone_at = now()
+    delivery.status, delivery.undone = "undone", replace(outcome, time=moment(delivery.undone_at) or "")
     delivery.rewrites = [*delivery.rewrites, (start, job.turn)]
     delivery.task, delivery.error, delivery.untold = "archive", error, bool(error)
     job.save()

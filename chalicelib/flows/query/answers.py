@@ -1,32 +1,47 @@
 """Answering a query: from what it reads to batches of rows."""
 
+import math
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadQuery
 from chalicelib.core.model import NEVER, Deadline, Record
+from chalicelib.flows.query.as_of import Then, then_of
 from chalicelib.flows.query.bookkeeping import with_bookkeeping_columns
+from chalicelib.flows.query.moments import Moment, moment_at, moment_now, whole_moment
+from chalicelib.flows.query.past import catalog_then, look_back
 from chalicelib.flows.query.reading import Query, expect_known, reading_of
 from chalicelib.flows.query.search import search_for
 from chalicelib.flows.services import Services
 from chalicelib.output.shapes import Shaper, shaper
 from chalicelib.sql.compiler import compile_query
 from chalicelib.sql.plan import QueryPlan
+from chalicelib.sql.search.rows import Search
 from chalicelib.sql.sources import Sources, Stored
 from chalicelib.sql.stages import matching
 from chalicelib.sql.stages.record_ids import with_record_ids
 from chalicelib.sql.values import text_size
 from chalicelib.sql.values.mql import SCRATCH
-from chalicelib.store.mongo import pipelines
-from chalicelib.store.mongo.catalogs import read_catalog
+from chalicelib.store.mongo import pipelines, snapshots
+from chalicelib.store.mongo.catalogs import read_catalog, was_loaded
 from chalicelib.store.mongo.database import Document, Table
+from chalicelib.store.mongo.pasts import cut_early
+
+NOT_WHOLE = "This answer may hold part of a delivery: one was under way, and no snapshot could serve."
 
 _BATCH_CELLS = 100_000
 _COUNT = f"{SCRATCH}count"
 
 _kept: dict[str, tuple[Catalog, Table, Shaper]] = {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourcesAt(Sources):
+    moment: Moment
+    then: Then | None
+    """What `as_of` names."""
 
 
 @dataclass(frozen=True)
@@ -39,13 +54,15 @@ class Answer:
     shape: Shaper
     hides: bool = False
     """Whether it is for a key, and reads a view: the key must then learn nothing but its rows."""
+    moment: Moment | None = None
+    then: Then | None = None
 
     def batches(
         self, deadline: Deadline = NEVER, pipeline: list[Document] | None = None
     ) -> Generator[list[Record], None, None]:
         """The shaped rows of the whole answer, or of one of the plan's resumable pipelines."""
         most = _BATCH_CELLS // (len(self.plan.fields) + 1)
-        with closing(pipelines.batches(self.table, pipeline or self.plan.pipeline(), deadline, most)) as found:
+        with closing(self._documents(pipeline or self.plan.pipeline(), deadline, most)) as found:
             try:
                 for rows in found:
                     self.shape(rows)
@@ -55,6 +72,20 @@ class Answer:
 
     def count(self, deadline: Deadline = NEVER) -> int:
         return sum(row[_COUNT] for rows in self.batches(deadline, self.plan.counting(_COUNT)) for row in rows)
+
+    def warning(self) -> str | None:
+        """For when its rows have been read."""
+        moment = self.moment
+        return None if moment is None or (self.then and moment.time) or moment.was_undisturbed() else NOT_WHOLE
+
+    def _documents(
+        self, pipeline: list[Document], deadline: Deadline, most: int
+    ) -> Generator[list[Document], None, None]:
+        if self.then and (first := self.sources.collections.get(self.plan.collection)):
+            pipeline = cut_early(pipeline, first.start)
+        if self.moment is None or self.moment.time is None:
+            return pipelines.batches(self.table, pipeline, deadline, most)
+        return pipelines.batches_at(self.table, self.moment.time, pipeline, deadline, most, self.moment.lose_snapshot)
 
     def _told(self, error: BadQuery) -> BadQuery:
         """MongoDB's own words, which come with no hint, may quote a value that a view leaves out."""
@@ -67,34 +98,83 @@ class Answer:
 
 
 def sources_of(
-    services: Services, query: Query, deadline: Deadline = NEVER, catalog: Callable[[str], Catalog] | None = None
-) -> Sources:
-    """`catalog` gives a collection's catalog, where the caller keeps some."""
+    services: Services,
+    query: Query,
+    deadline: Deadline = NEVER,
+    scan: Callable[[str], Catalog] | None = None,
+    most_changed: float = math.inf,
+) -> SourcesAt:
+    """`scan` gives the catalog of a collection that feeddock did not load, where the caller keeps some."""
     reading = reading_of(services, query)
-    collections, joins = {}, len(reading.collections) > 1
-    for name in dict.fromkeys(reading.collections):
-        found = catalog(name) if catalog else catalog_of(services, name, deadline)
+    names, joins = list(dict.fromkeys(reading.collections)), len(reading.collections) > 1
+    then = then_of(services, query, names) if query.as_of else None
+    moment = _moment_for(services, names, then)
+    collections = {}
+    for name in names:
+        found = _catalog_at(services, moment, name, deadline, scan)
+        if then:
+            found = catalog_then(moment, found, then.stops[name])
         collections[name] = Stored(found, pipelines.indexed_paths(services.database, name) if joins else frozenset())
-    return Sources(collections, reading.views, reading.spellings)
+    sources = Sources(collections, reading.views, reading.spellings)
+    return _placed(services, sources, moment, then, deadline, most_changed)
+
+
+def sources_again(
+    services: Services, query: Query, sources: Sources, time: snapshots.ClusterTime | None, deadline: Deadline
+) -> SourcesAt:
+    """For an answer that goes on, by the catalogs that it began with, and at the same `time` if MongoDB still can."""
+    names = list(sources.collections)
+    then = then_of(services, query, names) if query.as_of else None
+    same = moment_at(services.database, names, time) if time and not then else None
+    moment = same if same and same.between_deliveries else _moment_for(services, names, then)
+    return _placed(services, sources, moment, then, deadline, math.inf)
+
+
+def _moment_for(services: Services, names: list[str], then: Then | None) -> Moment:
+    # Before one collection's delivery under way, another may not yet have had the one that `as_of` names.
+    return (moment_now if then and len(names) > 1 else whole_moment)(services.database, names)
+
+
+def _placed(
+    services: Services, sources: Sources, moment: Moment, then: Then | None, deadline: Deadline, most_changed: float
+) -> SourcesAt:
+    collections = sources.collections
+    if then:
+        moment, starts = look_back(services, moment, then.stops, deadline, most_changed)
+        collections = {name: replace(stored, start=starts[name]) for name, stored in collections.items()}
+    return SourcesAt(collections, sources.views, sources.names, moment=moment, then=then)
 
 
 def catalog_of(services: Services, collection: str, deadline: Deadline = NEVER) -> Catalog:
-    """The stored catalog, or for a collection that feeddock did not load, that of a full scan."""
-    catalog = read_catalog(services.database, collection)
-    if catalog is not None:
+    """That of whole deliveries, or for a collection that feeddock did not load, that of a full scan."""
+    return _catalog_at(services, whole_moment(services.database, [collection]), collection, deadline)
+
+
+def _catalog_at(
+    services: Services, moment: Moment, name: str, deadline: Deadline, scan: Callable[[str], Catalog] | None = None
+) -> Catalog:
+    if catalog := moment.catalog(name):
         return catalog
     from chalicelib.store.mongo.scan import scan_catalog
 
-    expect_known(services, collection)
-    scanned = scan_catalog(services.database, collection, deadline)
-    # The first delivery may have begun meanwhile.
-    return read_catalog(services.database, collection) or scanned
+    expect_known(services, name)
+    if not was_loaded(services.database, name):
+        scanned = scan(name) if scan else scan_catalog(services.database, name, deadline)
+        if not was_loaded(services.database, name):
+            return scanned
+    # Its first delivery has begun since that moment.
+    with snapshots.unless_gone():
+        if moment.time is not None:
+            return scan_catalog(moment.snapshot, name, deadline)
+    moment.lose_snapshot()
+    return read_catalog(services.database, name) or Catalog(name, {})
 
 
 def prepare(services: Services, query: Query, sources: Sources) -> Answer:
+    moment, then = (sources.moment, sources.then) if isinstance(sources, SourcesAt) else (None, None)
     sources = with_bookkeeping_columns(services, sources, query.sql)
-    search = search_for(services, query.collection, query.search)
-    plan = compile_query(query.statement, sources, query.unwind, query.now, search)
+    search = _search_at(services, moment, query)
+    plan = compile_query(query.statement, sources, query.unwind, then.time if then else query.now, search)
     plan = with_record_ids(plan, query.collection) if query.record_ids else plan
     first = sources.collections.get(plan.collection)
     managed = all(stored.catalog.managed for stored in sources.collections.values())
@@ -102,7 +182,16 @@ def prepare(services: Services, query: Query, sources: Sources) -> Answer:
         table, shape = _shared(services, first.catalog)
     else:
         table, shape = pipelines.records(services.database, plan.collection, managed), shaper(plan.fields, managed)
-    return Answer(sources, plan, table, shape, bool(query.key and sources.views))
+    return Answer(sources, plan, table, shape, bool(query.key and sources.views), moment, then)
+
+
+def _search_at(services: Services, moment: Moment | None, query: Query) -> Search | None:
+    """An index that is newer than the moment cannot serve it, so it is tried at that moment."""
+    if not query.search:
+        return None
+    return search_for(
+        replace(services, database=moment.snapshot) if moment else services, query.collection, query.search
+    )
 
 
 def _shared(services: Services, catalog: Catalog) -> tuple[Table, Shaper]:

@@ -15,7 +15,8 @@ from chalicelib.core.errors import BadConfig, Conflict, FeeddockError, Forbidden
 from chalicelib.core.model import Deadline, Record
 from chalicelib.core.problem import Problem
 from chalicelib.core.values import moment
-from chalicelib.flows.query.answers import Answer, prepare, sources_of
+from chalicelib.flows.query.answers import NOT_WHOLE, Answer, prepare, sources_again, sources_of
+from chalicelib.flows.query.as_of import then_of
 from chalicelib.flows.query.reading import Query, reading_of
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import FORMATS, Format
@@ -44,7 +45,7 @@ _CHECK_SECONDS = 1.0
 
 
 class Export(Struct, kw_only=True):
-    """A background export. Only one that is done has a `url`."""
+    """A background export. Only one that is done has a `url`. A `warning` says that it may hold part of a delivery."""
 
     id: str
     status: Status
@@ -55,6 +56,7 @@ class Export(Struct, kw_only=True):
     filename: str
     url: str | None
     error: Problem | None
+    warning: str | None
     requested: str | None
     expires: str | None
 
@@ -80,9 +82,11 @@ def store_answer(services: Services, name: str, format: Format, chunks: Iterable
 
 
 def request_export(services: Services, key: Key, query: Query, format: Format) -> ExportState:
-    """A faulty query is refused here, except that the names of a collection that needs a scan wait for the run."""
+    """A faulty query is refused here, except that names which need a scan or a look back wait for the run."""
     reading = reading_of(services, query)
-    if all(was_loaded(services.database, name) for name in reading.collections):
+    if query.as_of:
+        then_of(services, query, reading.collections)
+    elif all(was_loaded(services.database, name) for name in reading.collections):
         prepare(services, query, sources_of(services, query))
     export = ExportState(
         owner=key.id,
@@ -93,6 +97,7 @@ def request_export(services: Services, key: Key, query: Query, format: Format) -
         search=query.search,
         record_ids=query.record_ids,
         named=tuple(reading.named),
+        as_of=query.as_of,
         format=format.name,
     )
     if not exports.add_export(services.database, export, MOST_UNDER_WAY):
@@ -134,6 +139,7 @@ def describe_export(services: Services, export: ExportState) -> Export:
         filename=name,
         url=services.bucket.link(export.parts[0], name, format.content_type) if export.status == "done" else None,
         error=export.error,
+        warning=export.warning,
         requested=moment(export.requested),
         expires=moment(export.expires),
     )
@@ -229,16 +235,21 @@ def _write(services: Services, export: ExportState, deadline: Deadline) -> Expor
         export.requested,
         export.search,
         export.record_ids,
+        export.as_of,
     )
     format = FORMATS[export.format]
     limit = format.reading_time(Deadline(deadline.at + _GRACE_SECONDS))
     if export.sources:
-        sources = _restored(export.sources)
+        sources = sources_again(services, query, _restored(export.sources), export.time, limit)
     else:
         sources, export = sources_of(services, query, limit), replace(export, rows=0, bytes=0, parts=[])
-    part = _Part(prepare(services, query, sources), export, deadline, limit, _watch(services, export))
+    answer, at = prepare(services, query, sources), sources.moment
+    part = _Part(answer, export, deadline, limit, _watch(services, export))
     stored = services.bucket.put(_key(export), part.chunks(format))
     export = replace(export, parts=[*export.parts, stored.key], rows=part.rows, bytes=export.bytes + stored.size)
+    moved = bool(export.sources) and not query.as_of and export.versions != at.versions
+    warning = export.warning or (NOT_WHOLE if moved else answer.warning())
+    export = replace(export, time=at.time, versions=at.versions, warning=warning)
     if part.complete:
         return replace(export, written=True, status="done" if len(export.parts) == 1 else "running")
     return replace(export, last_sort_keys=part.keys, sources=_saved(sources))

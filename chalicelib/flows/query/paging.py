@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import NamedTuple
 
 import bson
 from bson.codec_options import CodecOptions, DatetimeConversion
@@ -16,7 +17,8 @@ from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadRequest
 from chalicelib.core.model import Deadline, Record
 from chalicelib.core.values import kind_of
-from chalicelib.flows.query.answers import Answer, catalog_of, prepare, sources_of
+from chalicelib.flows.query.answers import Answer, prepare, sources_of
+from chalicelib.flows.query.past import MOST_CHANGED
 from chalicelib.flows.query.reading import Query
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import Lines
@@ -48,19 +50,36 @@ class Page:
     cursor: str | None
     """None on the last page."""
 
+    @property
+    def expires(self) -> bool:
+        """Whether its cursor works only for a while."""
+        return bool(self.cursor and self.cursor.startswith(_KEPT))
 
-def read_page(
-    services: Services, query: Query, lines: Lines, size: int, cursor: str, room: Room, deadline: Deadline
-) -> Page:
-    """Up to `size` rows: fewer if they would not fit, but at least one."""
+
+class Paged(NamedTuple):
+    """An answer, and how far its earlier pages have come."""
+
+    query: Query
+    answer: Answer
+    after: Place | None
+
+
+def prepare_page(services: Services, query: Query, cursor: str, deadline: Deadline) -> Paged:
     saved = _opened(services, cursor) if cursor else None
     query = replace(query, now=saved["t"]) if saved else query
-    sources = sources_of(services, query, deadline, lambda name: _catalog(services, name, bool(cursor), deadline))
+    sources = sources_of(
+        services, query, deadline, lambda name: _scan(services, name, bool(cursor), deadline), MOST_CHANGED
+    )
     answer = prepare(services, query, sources)
     if saved and answer.hides and not cursor.startswith(_KEPT):
         raise _foreign_cursor()
+    return Paged(query, answer, _place_of(saved, query, answer) if saved else None)
+
+
+def read_page(paged: Paged, lines: Lines, size: int, room: Room, deadline: Deadline) -> Page:
+    """Up to `size` rows: fewer if they would not fit, but at least one."""
+    query, answer, after = paged
     fields = answer.plan.fields
-    after = _place_of(saved, query, answer) if saved else None
     chunks = [lines.head(fields)]
     free = room.size - room.cost(chunks[0])
     count, more = 0, False
@@ -129,20 +148,27 @@ def _kind(value: object) -> str:
 
 
 def _fingerprint(query: Query, answer: Answer) -> bytes:
-    asked = (query.collection, query.sql.strip(), query.unwind, sorted(query.parameters.items()), query.search)
+    asked: tuple[object, ...] = (
+        query.collection,
+        query.sql.strip(),
+        query.unwind,
+        sorted(query.parameters.items()),
+        query.search,
+    )
+    asked += (query.as_of,) if query.as_of else ()
     # The order of a join's rows depends on the indexes that it can use.
     indexes = [sorted(stored.indexed) for stored in answer.sources.collections.values()]
     meaning = (asked, answer.sources.views, indexes, [key.type for key in answer.plan.keys])
     return hashlib.sha256(repr(meaning).encode()).digest()[:8]
 
 
-def _catalog(services: Services, collection: str, continuing: bool, deadline: Deadline) -> Catalog:
+def _scan(services: Services, collection: str, continuing: bool, deadline: Deadline) -> Catalog:
     """The pages that follow a first one share its scan of a collection that feeddock did not load."""
+    from chalicelib.store.mongo.scan import scan_catalog
+
     slot = (services.database.name, collection)
     until, catalog = _scanned.get(slot, (0, None))
     if catalog is None or not continuing or until < time.monotonic():
-        catalog = catalog_of(services, collection, deadline)
-        _scanned.pop(slot, None)
-        if not catalog.managed:
-            _scanned[slot] = (time.monotonic() + _SCAN_SECONDS, catalog)
+        catalog = scan_catalog(services.database, collection, deadline)
+        _scanned[slot] = (time.monotonic() + _SCAN_SECONDS, catalog)
     return catalog

@@ -29,6 +29,8 @@ class Query:
     search: str = ""
     record_ids: bool = False
     """Whether the answer has a column that says which record of the collection each row comes from."""
+    as_of: str = ""
+    """A delivery's id or an ISO time."""
 
     @cached_property
     def statement(self) -> Statement:

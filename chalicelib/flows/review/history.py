@@ -47,17 +47,25 @@ def walk_back(
     database: Database, collection: str, stored: dict[str, Current]
 ) -> Iterator[tuple[Entry, Change, Current]]:
     """The changes to these records, newest first, each with what it left. Work that was rolled back is left out."""
+    rolled_back: dict[str, int] = {}
+    for entry, change, after in steps_back(database, collection, stored):
+        if entry.action == "roll back":
+            rolled_back[change.id] = turn_of(entry.stamp)
+        if rolled_back.get(change.id) != turn_of(entry.stamp):
+            yield entry, change, after
+
+
+def steps_back(
+    database: Database, collection: str, stored: dict[str, Current], stop: int = 1
+) -> Iterator[tuple[Entry, Change, Current]]:
+    """The same with the work that was rolled back, as far as the stamp `stop`."""
     waiting: dict[int, dict[str, Current]] = defaultdict(dict)
     for record_id, current in stored.items():
         waiting[current.stamp][record_id] = current
-    rolled_back: dict[str, int] = {}
-    while (stamp := max(waiting, default=0)) and (entry := journal.entry_at(database, collection, stamp)):
+    while (stamp := max(waiting, default=0)) >= stop and (entry := journal.entry_at(database, collection, stamp)):
         reached = waiting.pop(stamp)
         for change in (change for change in entry.merged.all_changes() if change.id in reached):
-            if entry.action == "roll back":
-                rolled_back[change.id] = turn_of(stamp)
-            if rolled_back.get(change.id) != turn_of(stamp):
-                yield entry, change, reached[change.id]
+            yield entry, change, reached[change.id]
             waiting[change.previous][change.id] = change.before(reached[change.id])
 
 

@@ -100,7 +100,9 @@ class Timeline:
             )
             for batch in saved_batches(self._services.bucket, reading.staged, {}):
                 self._sort(0, [], self._staged_runs(reading, batch))
-        for entry in journal.entries(self._services.database, self._records.collection, start, stop):
+        for entry in journal.entries(
+            self._services.database, self._records.collection, start, stop, changing=not journaled
+        ):
             stands = journaled.get(entry.delivery)
             runs = self._journaled_runs(stands, entry.merged) if stands and entry.stamp in range(*stands.stamps) else ()
             self._sort(entry.stamp, entry.merged.all_changes(), runs)

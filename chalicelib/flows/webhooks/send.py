@@ -9,7 +9,7 @@ from chalicelib.core.errors import FeeddockError
 from chalicelib.core.model import Deadline
 from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.events import queue_outcomes
-from chalicelib.store.mongo import outbox
+from chalicelib.store.mongo import deliveries, outbox
 from chalicelib.store.mongo.database import Database, database_errors
 from chalicelib.store.mongo.leases import Lease, LeaseLost
 
@@ -64,9 +64,10 @@ def _send_waiting(
     from chalicelib.flows.webhooks.post import post, signing_key
 
     try:
-        key = signing_key(webhook)
+        key, rebuilt = signing_key(webhook), deliveries.last_rebuilt(database)
         while not last_start.passed and (event := outbox.first(database, lease.name)):
-            post(webhook.url, key, event, patience or ANSWER_SECONDS)
+            if not rebuilt or event.time > rebuilt:  # An older one came back with a backup.
+                post(webhook.url, key, event, patience or ANSWER_SECONDS)
             outbox.note_failure(lease, None)
             outbox.remove(database, lease.name, event)
     except FeeddockError as error:

@@ -1,5 +1,6 @@
 """Each collection's catalog and other state: as it is now, and as it was before the turn that last changed it."""
 
+import os
 import zlib
 
 import msgspec
@@ -10,7 +11,7 @@ from chalicelib.merge.ranking import Ranking
 from chalicelib.store.mongo.database import Database, Table, own
 from chalicelib.store.mongo.leases import LOADERS, Lease, LeaseLost
 
-_cache: dict[tuple[str, str], tuple[Database, Catalog]] = {}
+_cache: dict[tuple[str, str], tuple[object, Catalog]] = {}
 
 
 class CollectionState(msgspec.Struct, frozen=True):
@@ -37,23 +38,27 @@ def read_catalog(database: Database, collection: str) -> Catalog | None:
     # By `_id` alone, MongoDB finds a document without planning a query.
     if (
         cached
-        and source is database
+        and source is database.client
         and table.find_one({"_id": collection}, {"_id": 0, "version": 1}) == {"version": cached.version}
     ):
         return cached
     found = table.find_one({"_id": collection}, ["now", "version"])
     if found is None:
         return None
-    state = _unpacked(found["now"])
-    id_key = state.id_keys[0] if len(state.id_keys) == 1 else None
-    catalog = Catalog(collection, state.fields, version=found["version"], id_key=id_key)
-    _cache[slot] = (database, catalog)
+    catalog = catalog_from(collection, found["now"], found["version"])
+    _cache[slot] = (database.client, catalog)
     return catalog
+
+
+def catalog_from(collection: str, packed: bytes, version: int = 0) -> Catalog:
+    state = _unpacked(packed)
+    id_key = state.id_keys[0] if len(state.id_keys) == 1 else None
+    return Catalog(collection, state.fields, version=version, id_key=id_key)
 
 
 def was_loaded(database: Database, collection: str) -> bool:
     """Once true it stays so, and then needs no round trip."""
-    cached = _cache.get((database.name, collection), (None, None))[0] is database
+    cached = _cache.get((database.name, collection), (None, None))[0] is database.client
     return cached or read_catalog(database, collection) is not None
 
 
@@ -77,10 +82,11 @@ def read_states(database: Database, collection: str, turn: int) -> tuple[Collect
 
 def write_state(lease: Lease, turn: int, before: CollectionState, now: CollectionState) -> None:
     """The lease is the collection's. The write cannot land after one by a later holder."""
-    values = {"turn": turn, "epoch": lease.epoch, "before": _packed(before), "now": _packed(now)}
+    values = {"turn": turn, "epoch": lease.epoch, "before": pack_state(before), "now": pack_state(now)}
+    version = int.from_bytes(os.urandom(7))  # A count would repeat itself after a restore.
     mine = {"_id": lease.name, "epoch": {"$lte": lease.epoch}}
     try:
-        _table(lease.table.database).update_one(mine, {"$set": values, "$inc": {"version": 1}}, upsert=True)
+        _table(lease.table.database).update_one(mine, {"$set": values | {"version": version}}, upsert=True)
     except DuplicateKeyError:
         raise LeaseLost from None
 
@@ -92,7 +98,7 @@ def drop_collection(database: Database, collection: str) -> None:
     database.drop_collection(collection)
 
 
-def _packed(state: CollectionState) -> bytes:
+def pack_state(state: CollectionState) -> bytes:
     return zlib.compress(msgspec.msgpack.encode(state), 1)
 
 

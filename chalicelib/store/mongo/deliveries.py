@@ -7,7 +7,7 @@ its first turn; it takes a new one for each later task, such as an undo.
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from pymongo import UpdateOne
@@ -17,7 +17,7 @@ from chalicelib.core.errors import NotFound
 from chalicelib.core.receipts import Outcome, UndoOutcome
 from chalicelib.store.bucket.objects import Stored, is_tagged
 from chalicelib.store.delivery import Delivery, Reading, Redo, SavedWork
-from chalicelib.store.mongo.database import Database, Document, Table, own
+from chalicelib.store.mongo.database import Database, Document, Table, now, own
 from chalicelib.store.mongo.leases import Lease, LeaseLost
 from chalicelib.store.mongo.outbox import Event
 from chalicelib.store.mongo.overflow import pack_bytes, unpack_bytes
@@ -31,8 +31,16 @@ _PACKED: dict[str, Any] = {
     "redo": Redo,
 }
 _BRIEF = {"saved": 0, "readings": 0, "settings": 0, "ranking": 0, "redo": 0}
+_ONCE_LOADED = {"status": {"$in": ["loaded", "undone"]}}
 _SHOWN = {"status": {"$ne": "void"}}
 _SENT = {"retry_of": None, "request": None}
+
+
+class Running(NamedTuple):
+    """A turn that may have written some of its records."""
+
+    turn: int
+    began: str | None
 
 
 def register(database: Database, landed: str, delivery: Delivery) -> Delivery:
@@ -65,7 +73,7 @@ def save(database: Database, lease: Lease, before: Delivery, after: Delivery, ev
     """Write what has changed, unless a later holder of its collection has changed the delivery."""
     change = {"$set": {**_changes(database, before, after), "fence": lease.epoch}}
     if event:
-        change["$push"] = {"events": msgspec.to_builtins(event)}
+        change["$push"] = {"events": msgspec.structs.asdict(event)}
     _check_matched(_table(database).update_one(_mine(lease, after), change).matched_count, 1)
 
 
@@ -88,8 +96,8 @@ def dismiss(database: Database, numbers: list[int]) -> None:
 
 
 def put_back(database: Database, lease: Lease, delivery: Delivery, landed: str | None) -> None:
-    """Write a whole delivery under the number and turn that it had."""
-    document = {**_document(database, delivery, Delivery.__struct_fields__), "fence": lease.epoch}
+    """Write a whole delivery under the number and turn that it had. Only a rebuild does."""
+    document = {**_document(database, delivery, Delivery.__struct_fields__), "fence": lease.epoch, "rebuilt": now()}
     document |= {"queue": delivery.collection} if delivery.task else {}
     document |= {"landed": landed} if landed and not _frees_identity(delivery) else {}
     if delivery.turn == delivery.number:
@@ -160,6 +168,32 @@ def newest_turn(database: Database) -> int:
 
 def first_in_queue(database: Database, collection: str, most: int = 1) -> list[Delivery]:
     return list(_find(database, {"queue": collection}, None, ("turn", 1), most))
+
+
+def running(database: Database, collection: str) -> Running | None:
+    where = {"queue": collection, "task": {"$in": ["load", "undo", "roll back"]}}
+    first = _table(database).find_one(where, ["turn", "began", "ranking"], sort=[("turn", 1)])
+    return Running(first["turn"], first.get("began")) if first and first.get("ranking") is not None else None
+
+
+def last_turn_by(database: Database, collection: str, time: datetime) -> int:
+    """The collection's last load or undo that had ended by then."""
+    loaded = {"collection": collection, **_ONCE_LOADED, "finished": {"$lte": time}}
+    found = _table(database).find_one(loaded, ["loaded_turn"], sort=[("loaded_turn", -1)])
+    turn: int = found["loaded_turn"] if found else 0
+    undone = _find(database, {"status": "undone", "collection": collection, "turn": {"$gt": turn}})
+    return max([turn, *(one.turn for one in undone if one.time_of_undo <= time)])
+
+
+def first_loaded_after(database: Database, collection: str, turn: int) -> Delivery | None:
+    where = {"collection": collection, **_ONCE_LOADED, "loaded_turn": {"$gt": turn}}
+    return next(_find(database, where, None, ("loaded_turn", 1), 1), None)
+
+
+def last_rebuilt(database: Database) -> datetime | None:
+    """When a rebuild last put a delivery back."""
+    found = _table(database).find_one({"rebuilt": {"$exists": True}}, ["rebuilt"], sort=[("rebuilt", -1)])
+    return found["rebuilt"] if found else None
 
 
 def queued(database: Database) -> list[Delivery]:

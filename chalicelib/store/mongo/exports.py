@@ -45,6 +45,7 @@ class ExportState(msgspec.Struct, kw_only=True):
     record_ids: bool = False
     named: tuple[str, ...] = ()
     """The collections and views that the query names."""
+    as_of: str = ""
     format: str
     status: Status = "waiting"
     error: Problem | None = None
@@ -68,6 +69,10 @@ class ExportState(msgspec.Struct, kw_only=True):
 
     sources: SavedSources | None = None
     """What the first part was written by."""
+    time: str | None = None
+    versions: list[str] = []
+    """These two are of the moment at which the last part was read."""
+    warning: str | None = None
 
 
 def add_export(database: Database, export: ExportState, most: int) -> bool:

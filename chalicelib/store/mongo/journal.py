@@ -6,10 +6,10 @@ history with no index.
 """
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import bson
 import msgspec
@@ -49,6 +49,13 @@ class Entry:
     time: datetime = field(default_factory=now)
 
 
+class Mark(NamedTuple):
+    """Tells an entry from one that has its stamp in another history, as after a restore."""
+
+    stamp: int = 0
+    time: datetime | None = None
+
+
 def stamp_of(turn: int, phase: int = 0, batch: int = 0) -> int:
     return (((turn << _PHASE_BITS) + phase) << _BATCH_BITS) + batch
 
@@ -62,10 +69,16 @@ def turn_of(stamp: int) -> int:
     return stamp >> (_BATCH_BITS + _PHASE_BITS)
 
 
-def commit(database: Database, entry: Entry) -> Entry:
-    """Write an entry. If one with its stamp is there already, that one stands and is given back."""
+def commit(database: Database, entry: Entry, state: Callable[[], bytes] | None = None) -> Entry:
+    """Write an entry. If one with its stamp is there already, that one stands and is given back.
+
+    The first of a phase also keeps the collection's `state` before its turn, for those who look back.
+    """
+    document = _document(database, entry)
+    if state and entry.stamp % (1 << _BATCH_BITS) == 0:
+        document["state"] = pack_bytes(database, state(), entry.collection, entry.stamp)
     try:
-        _table(database).insert_one(_document(database, entry))
+        _table(database).insert_one(document)
     except DuplicateKeyError:
         return next(entries(database, entry.collection, entry.stamp, entry.stamp + 1))
     return entry
@@ -73,18 +86,57 @@ def commit(database: Database, entry: Entry) -> Entry:
 
 def amend(database: Database, entry: Entry) -> None:
     """Put an entry in the place of one with changes that MongoDB has refused."""
-    _table(database).replace_one({"_id": entry.stamp}, _document(database, entry))
+    _table(database).update_one({"_id": entry.stamp}, {"$set": _document(database, entry)})
 
 
-def entries(database: Database, collection: str, start: int, stop: int | None = None) -> Iterator[Entry]:
-    """The entries with stamps from `start` up to but not including `stop`, oldest first."""
+def entries(
+    database: Database, collection: str, start: int, stop: int | None = None, changing: bool = False
+) -> Iterator[Entry]:
+    """The entries with stamps from `start` up to but not including `stop`, oldest first.
+
+    With `changing`, only those that change a record or its claims.
+    """
+    wanted = {"changing": {"$ne": False}} if changing else {}
     while True:
         # No cursor is kept open: the caller may take longer over an entry than the server would wait.
-        page = list(_table(database).find(_span(collection, start, stop), sort=[("_id", 1)], limit=_PAGE))
+        page = list(_table(database).find(_span(collection, start, stop) | wanted, sort=[("_id", 1)], limit=_PAGE))
         yield from (_entry(database, document) for document in page)
         if len(page) < _PAGE:
             return
         start = page[-1]["_id"] + 1
+
+
+def lasting_entries(
+    database: Database, collection: str, start: int, stop: int
+) -> Iterator[tuple[Entry, Container[str] | None]]:
+    """Those with changes that were not rolled back. Where only some records kept theirs, with the IDs of those."""
+    phase, kept = None, None
+    for entry in entries(database, collection, start, stop, changing=True):
+        if entry.action == "roll back":
+            continue
+        if phase != (phase := entry.stamp >> _BATCH_BITS):
+            rollback = tallies(database, collection, (phase + 1) << _BATCH_BITS, (phase + 2) << _BATCH_BITS)
+            kept = Tally.total(rollback.values()).refused if rollback else None
+        if kept is None or kept:
+            yield entry, kept
+
+
+def last_mark(database: Database, collection: str, stop: int | None = None) -> Mark:
+    """Of the last entry before `stop`, which may be the last that has expired."""
+    found = _table(database).find_one(_span(collection, 0, stop), ["time"], sort=[("_id", -1)])
+    return Mark(int(found["_id"]), found["time"]) if found else last_forgotten(database, collection)
+
+
+def last_forgotten(database: Database, collection: str) -> Mark:
+    found = own(database, "forgotten").find_one({"_id": collection})
+    return Mark(found["stamp"], found["time"]) if found else Mark()
+
+
+def state_before(database: Database, collection: str, start: int) -> bytes | None:
+    """The state before the first turn that has an entry from `start` on."""
+    where = {**_span(collection, start, None), "state": {"$exists": True}}
+    found = _table(database).find_one(where, ["state"], sort=[("_id", 1)])
+    return None if found is None else unpack_bytes(database, found["state"])
 
 
 def entry_at(database: Database, collection: str, stamp: int) -> Entry | None:
@@ -104,6 +156,8 @@ def first_stamp(database: Database, collection: str, since: datetime | None = No
 
 
 def forget(database: Database, collection: str, stop: int) -> None:
+    last = last_mark(database, collection, stop)._asdict()
+    own(database, "forgotten").replace_one({"_id": collection}, last, upsert=True)
     _table(database).delete_many(_span(collection, 0, stop))
     forget_overflow(database, collection, stop)
 
@@ -116,7 +170,8 @@ def _document(database: Database, entry: Entry) -> Document:
     head = {"collection": entry.collection, "delivery": entry.delivery, "action": entry.action, "time": entry.time}
     contents = {"tally": msgspec.msgpack.encode(entry.merged.tally), "body": bson.encode(_body(entry.merged))}
     packed = {name: pack_bytes(database, one, entry.collection, entry.stamp) for name, one in contents.items()}
-    return {"_id": Int64(entry.stamp), **head, **packed}
+    changing = bool(entry.merged.changes) or None in entry.merged.sent
+    return {"_id": Int64(entry.stamp), **head, "changing": changing, **packed}
 
 
 def _body(merged: Merged) -> Document:

@@ -47,7 +47,7 @@ class Lease:
     def _release(self) -> None:
         # If this fails, the lease runs out by itself.
         with suppress(PyMongoError):
-            self.table.update_one(self._mine, {"$unset": {"held_until": "", "holder": ""}})
+            self.table.update_one(self._mine, {"$unset": {"held_until": ""}, "$rename": {"holder": "last_holder"}})
 
 
 @contextmanager
@@ -69,6 +69,16 @@ def hold(database: Database, table: str, name: str) -> Iterator[Lease | None]:
 def hold_collection(database: Database, collection: str) -> AbstractContextManager[Lease | None]:
     """The lease of the one loader that may change a collection."""
     return hold(database, LOADERS, collection)
+
+
+def loader_of(database: Database, collection: str) -> Document | None:
+    """The document of a collection's lease. It never again becomes what it once was."""
+    return own(database, LOADERS).find_one({"_id": collection})
+
+
+def is_free(lease: Document) -> bool:
+    """False also if it has run out, since its holder may only be paused."""
+    return lease.get("holder") is None
 
 
 def _take(table: Table, name: str) -> Lease | None:

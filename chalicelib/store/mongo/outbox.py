@@ -6,7 +6,7 @@ A delivery's event is saved with its outcome, in the same write, and later moved
 import os
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import msgspec
 from pymongo.errors import DuplicateKeyError
@@ -21,6 +21,7 @@ class Event(msgspec.Struct, frozen=True):
     type: str
     body: str
     turn: int = 0
+    time: datetime = msgspec.field(default_factory=now)
     id: str = msgspec.field(default_factory=lambda: f"msg_{os.urandom(16).hex()}")
 
 
@@ -38,7 +39,7 @@ def add(database: Database, event: Event, webhooks: Iterable[str]) -> None:
         last = table.find_one({"webhook": name}, ["place"], sort=[("place", -1)])
         place = {"_id": f"{name}/{event.id}", "webhook": name, "place": last["place"] + 1 if last else 0}
         with suppress(DuplicateKeyError):
-            table.insert_one({**place, **msgspec.to_builtins(event), "expires": now() + KEPT})
+            table.insert_one({**place, **msgspec.structs.asdict(event), "expires": now() + KEPT})
     if event.turn:
         own(database, "deliveries").update_one({"events.turn": event.turn}, {"$pull": {"events": {"id": event.id}}})
 
@@ -50,12 +51,6 @@ def first(database: Database, webhook: str) -> Event | None:
 
 def remove(database: Database, webhook: str, event: Event) -> None:
     own(database, "outbox").delete_one({"_id": f"{webhook}/{event.id}"})
-
-
-def forget_events(database: Database) -> None:
-    """After a restore, those that the database still lists have long been sent."""
-    own(database, "outbox").delete_many({})
-    own(database, "deliveries").update_many({"events.turn": {"$gt": 0}}, {"$unset": {"events": ""}})
 
 
 def hold_webhook(database: Database, webhook: str) -> AbstractContextManager[Lease | None]:

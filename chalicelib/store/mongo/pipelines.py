@@ -1,8 +1,8 @@
 """Running a pipeline: its documents in batches of bounded size, and MongoDB's limits in our words."""
 
 import math
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
 import bson
@@ -13,6 +13,7 @@ from pymongo.errors import DocumentTooLarge, ExecutionTimeout, OperationFailure
 
 from chalicelib.core.errors import BadQuery, TooSlow
 from chalicelib.core.model import Deadline
+from chalicelib.store.mongo import snapshots
 from chalicelib.store.mongo.database import Database, Document, Table
 
 EXPORT_HINT = "Send the same query to POST /exports, which runs in the background, or page it with page_size."
@@ -49,6 +50,32 @@ def batches(
             yield rows
             if not more:
                 return
+
+
+def batches_at(
+    table: Table,
+    time: snapshots.ClusterTime,
+    pipeline: list[Document],
+    deadline: Deadline,
+    most: int,
+    lost: Callable[[], None],
+) -> Generator[list[Document], None, None]:
+    """The same from a snapshot. If the answer outlasts that, `lost` is called and the rest is read without one."""
+    given, last = 0, b""
+    with snapshots.unless_gone(), closing(batches(snapshots.table_at(table, time), pipeline, deadline, most)) as found:
+        for rows in found:
+            given, last = given + len(rows), bson.encode(rows[-1])
+            yield rows
+        return
+    lost()
+    # Starting again at the last row that was given shows whether the rows have kept their places.
+    with closing(batches(table, [*pipeline, {"$skip": max(given - 1, 0)}], deadline, most)) as found:
+        rows = next(found, [])
+        if given and (not rows or bson.encode(rows.pop(0)) != last):
+            message = "The answer has outlasted MongoDB's snapshot, and its rows have moved meanwhile."
+            raise TooSlow(message, "Ask again with ORDER BY, between deliveries, or as an export.")
+        yield from [rows] if rows else []
+        yield from found
 
 
 def _cursor(table: Table, pipeline: list[Document], deadline: Deadline) -> Cursor[Document] | CommandCursor[Document]:

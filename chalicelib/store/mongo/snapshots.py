@@ -1,5 +1,7 @@
 """Reading the database as it was at one moment. MongoDB allows that on a replica set, for about five minutes back."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from weakref import WeakSet
 
@@ -9,6 +11,9 @@ from pymongo.read_concern import ReadConcern
 
 from chalicelib.store.mongo.database import Database, Document, Table
 from chalicelib.store.mongo.failures import across_elections
+
+ClusterTime = str
+"""MongoDB's own clock, spelt so that a later time sorts later."""
 
 _NOT_OFFERED = {20, 72, 123}  # by a standalone server, or one before 5.0
 _GONE = {239, 246}
@@ -20,16 +25,16 @@ _without: WeakSet[Any] = WeakSet()
 class _At(ReadConcern):
     """The driver's own snapshot sessions cannot be given an earlier time."""
 
-    def __init__(self, time: int) -> None:
+    def __init__(self, time: ClusterTime) -> None:
         super().__init__("snapshot")
-        self._time = Timestamp(*divmod(time, 2**31))
+        self._time = Timestamp(*map(int, time.split(".")))
 
     @property
     def document(self) -> Document:
         return {"level": "snapshot", "atClusterTime": self._time}
 
 
-def find_now(database: Database, table: str, name: str) -> tuple[Document | None, int | None]:
+def find_now(database: Database, table: str, name: str) -> tuple[Document | None, ClusterTime | None]:
     """One of feeddock's own documents, and the cluster time at which it was so. With no snapshots there is no time."""
     command = {"find": f"_feeddock.{table}", "filter": {"_id": name}}
     if database.client not in _without:
@@ -43,23 +48,33 @@ def find_now(database: Database, table: str, name: str) -> tuple[Document | None
         else:
             # The reply about a collection that does not exist has no time of its own.
             time = reply["cursor"].get("atClusterTime") or reply["operationTime"]
-            return next(iter(reply["cursor"]["firstBatch"]), None), time.time * 2**31 + time.inc
+            return next(iter(reply["cursor"]["firstBatch"]), None), f"{time.time:010}.{time.inc:010}"
     return database[f"_feeddock.{table}"].find_one({"_id": name}), None
 
 
-def time_now(database: Database) -> int | None:
+def time_now(database: Database) -> ClusterTime | None:
     """A cluster time that is after every write that has been acknowledged, and before any that is yet to be made."""
     return find_now(database, "about", "database")[1]
 
 
-def database_at(database: Database, time: int | None) -> Database:
+def database_at(database: Database, time: ClusterTime | None) -> Database:
     return database if time is None else database.with_options(read_concern=_At(time))
 
 
-def table_at(table: Table, time: int | None) -> Table:
+def table_at(table: Table, time: ClusterTime | None) -> Table:
     return table if time is None else table.with_options(read_concern=_At(time))
 
 
 def is_gone(error: BaseException) -> bool:
     """Whether a read failed because its snapshot is no longer kept, or its collection has none."""
     return isinstance(error, OperationFailure) and error.code in _GONE
+
+
+@contextmanager
+def unless_gone() -> Iterator[None]:
+    """Leave the block if that happens."""
+    try:
+        yield
+    except OperationFailure as error:
+        if not is_gone(error):
+            raise

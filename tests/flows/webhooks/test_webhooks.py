@@ -17,6 +17,7 @@ from chalicelib.store.mongo.database import own
 from tests.support.deliver import deliver, put
 from tests.support.faults import Fault, recover, under
 from tests.support.receiver import SECRET, receiving, section
+from tests.support.state import backup, lose_database
 
 ACME = "[feeds.acme]\nhold_above = 0.5\n"
 
@@ -174,3 +175,20 @@ def test_the_secret_reaches_a_stage_by_config_push(s3_dock, s3_bucket, monkeypat
     s3_dock.configure("")
     assert s3_dock.run("config", "push").exit_code == 0
     assert stored_secret(reference.removeprefix("secret:")) is None
+
+
+def test_a_rebuild_sends_no_old_events(dock, receiver):
+    receiver.status = 500
+    deliver(dock.services, "1.csv", "ID\n1\n")
+    restore = backup(dock.services.database)
+    receiver.status = 204
+    deliver(dock.services, "2.csv", "Title\nNo ID\n")
+    sweep(dock.services)
+    for replace_database in (restore, lambda: lose_database(dock.services)):
+        receiver.events.clear()
+        replace_database()
+        assert dock.run("rebuild").exit_code == 0
+        sweep(dock.services)
+        assert heard(receiver) == []
+    deliver(dock.services, "3.csv", "ID\n3\n")
+    assert heard(receiver) == [("delivery.loaded", "3")]

@@ -1,0 +1,109 @@
+"""Collections as they were, for `as_of`. The records that have changed since are taken back through the journal."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+
+from chalicelib.core.catalog import Catalog
+from chalicelib.core.errors import BadRequest, TooSlow
+from chalicelib.core.model import Deadline
+from chalicelib.flows.query.moments import Moment, moment_now
+from chalicelib.flows.rewrite.timeline import timeline
+from chalicelib.flows.services import Services
+from chalicelib.store.mongo import catalogs, journal, snapshots
+from chalicelib.store.mongo.database import Database, Document
+from chalicelib.store.mongo.pasts import EarlierVersions
+from chalicelib.store.mongo.pipelines import EXPORT_HINT
+from chalicelib.store.mongo.records import Records
+from chalicelib.store.mongo.snapshots import ClusterTime
+
+MOST_CHANGED = 10_000
+"""For one HTTP request."""
+
+_REUSE_SECONDS = 600
+
+_latest: dict[tuple[str, str], tuple[object, Deadline, ClusterTime, list[Document]]] = {}
+"""Each collection's latest look back, which the pages of an answer share: of what, until when, from when on."""
+
+
+class NeedsExport(BadRequest):
+    code = "needs_export"
+
+
+def catalog_before(database: Database, collection: str, stop: int) -> Catalog | None:
+    """As it was before the first turn from this stamp on that has journaled anything. None if there is none."""
+    packed = journal.state_before(database, collection, stop)
+    return None if packed is None else catalogs.catalog_from(collection, packed)
+
+
+def catalog_then(moment: Moment, catalog: Catalog, stop: int) -> Catalog:
+    if not catalog.managed and catalog.fields:
+        raise BadRequest("as_of needs a history, which a collection that another program fills does not have.")
+    return catalog_before(moment.database, catalog.collection, stop) or catalog
+
+
+def look_back(
+    services: Services, moment: Moment, stops: dict[str, int], deadline: Deadline, most: float
+) -> tuple[Moment, dict[str, list[Document]]]:
+    """The stages that give each collection as it was before its stop, and the moment at which to run them.
+
+    What had to be saved shows only at a later moment, by which more records may have changed.
+    """
+    pasts = {name: _Past(services, name, stop, deadline, most) for name, stop in stops.items()}
+    while not all([past.catch_up(moment) for past in pasts.values()]):  # noqa: C419 (each must run)
+        moment = moment_now(moment.database, stops)
+    return moment, {name: past.stages for name, past in pasts.items()}
+
+
+class _Past:
+    def __init__(self, services: Services, collection: str, stop: int, deadline: Deadline, most: float):
+        self._services, self._collection, self._stop = services, collection, stop
+        self._deadline, self._most = deadline, most
+        needed = deadline.left + 2 * _REUSE_SECONDS if math.isfinite(deadline.left) else 86400
+        self._versions = EarlierVersions(services.database, collection, stop, timedelta(seconds=needed))
+        self._reuse = Deadline.after(_REUSE_SECONDS)
+        self._done: set[str] = set()
+        self.stages: list[Document] = []
+
+    def catch_up(self, moment: Moment) -> bool:
+        """Whether `stages` now serve at this moment."""
+        slot, catalog = (moment.database.name, self._collection), moment.catalog(self._collection)
+        state = (self._stop, self._most, catalog.version) if catalog and moment.between_deliveries else None
+        known = _latest.get(slot)
+        if known and known[0] == state and not known[1].passed and (not moment.time or moment.time >= known[2]):
+            self.stages = known[3]
+            return True
+        saved = self._versions.saved
+        with snapshots.unless_gone():
+            self._take_back(moment.snapshot)
+            self.stages = self._versions.stages()
+            if state:
+                shows_from = snapshots.time_now(moment.database) if self._versions.saved else None
+                _latest[slot] = state, self._reuse, shows_from or "", self.stages
+            return moment.time is None or self._versions.saved == saved
+        return False
+
+    def _take_back(self, database: Database) -> None:
+        services, records = replace(self._services, database=database), Records(database, self._collection)
+        with timeline(services, records, "", self._changed(database)) as opened:
+            if len(opened):
+                opened.read(self._stop, None)
+            for batch in opened.rewound(lambda _, current: current.stamp < self._stop):
+                self._check_time()
+                self._versions.add({record_id: past for record_id, (_, past) in batch.items()})
+                self._done.update(batch)
+
+    def _changed(self, database: Database) -> Iterator[list[str]]:
+        named: set[str] = set()
+        for entry in journal.entries(database, self._collection, self._stop, changing=True):
+            self._check_time()
+            named.update(ids := [change.id for change in entry.merged.all_changes()])
+            if len(named) > self._most:
+                hint = "Send the same request to POST /exports, or use `feeddock query --as-of`."
+                raise NeedsExport(f"More than {self._most:,} records have changed since as_of.", hint)
+            yield [record_id for record_id in ids if record_id not in self._done]
+
+    def _check_time(self) -> None:
+        if self._deadline.passed:
+            raise TooSlow("Too much has changed since as_of to look back within one request.", EXPORT_HINT)
