@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from chalicelib.core.catalog import Field, Fields, walk
+from chalicelib.core.catalog import TEXT_KEY, Field, Fields, walk
 from chalicelib.core.receipts import ListedIssue, Outcome, PathChange
 from chalicelib.flows.load.draft import SHOWN_ISSUES, Draft
 from chalicelib.merge.tally import Tally
@@ -74,7 +74,7 @@ def _reshaped(before: Fields, after: Fields) -> Iterator[ListedIssue]:
             yield ListedIssue(
                 f'"{name}" now has fields inside it, so flat answers give it more columns.', column=name, kind="field"
             )
-        elif one.type != old.type:
+        elif one.type != old.type and not (TEXT_KEY in one.children and "object" in (one.type, old.type)):
             yield ListedIssue(f'"{name}" changes its type from {old.type} to {one.type}.', column=name, kind="field")
 
 
