@@ -140,6 +140,15 @@ def test_each_delivery_has_its_own_counts_of_texts(dock, story):
     assert (code().texts, code().verbatim) == ({"number": 1}, 1)
 
 
+def test_as_of_reaches_earlier_deliveries_with_the_fields_that_they_had(dock, story):
+    loads = {one["feed"]: one["id"] for one in reversed(story["receipts"]) if one["status"] != "failed"}
+    assert dock.query("SELECT DISTINCT Genre FROM shared", "--as-of", loads["one"]) == [{"Genre": "Drama"}]
+    assert dock.run("query", "SELECT * FROM aged", "--as-of", loads["studio"]).exit_code == 1
+    first = next(one for one in story["receipts"] if one["collection"] == "metadata" and one["inserted"])
+    fields = {name for record in dock.query("", "--as-of", first["id"]) for name in record}
+    assert fields == set(first["new_fields"])
+
+
 def everything(services):
     names = [name for name in services.database.list_collection_names() if not name.startswith("_")]
     return {

@@ -5,8 +5,11 @@ This reads only what the upgrade leaves unchanged until all of it is done, so a 
 
 from collections import defaultdict
 from contextlib import closing
+from functools import partial
 
-from chalicelib.core.catalog import Fields, add_counts, add_fields
+from msgspec.structs import replace
+
+from chalicelib.core.catalog import Fields, add_counts, add_fields, sum_fields
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Progress, Record
 from chalicelib.core.names import BOOKKEEPING, EARLIER, document_id
@@ -47,8 +50,7 @@ def prepare(database: Database, lease: Lease, spelling: Spelling, progress: Prog
         if collection.catalog:
             collection.sort_journal()
             collection.retrace_records(spelling, progress)
-            collection.write_journal()
-            collection.write_state()
+            collection.write_journal(collection.write_state())
         collection.write_deliveries()
 
 
@@ -57,7 +59,7 @@ class _Collection:
         self._database, self._lease, self._name, self._steps = database, lease, lease.name, steps
         self._deliveries: dict[int, Delivery] = {}
         self._sent: dict[int, Fields] = {}
-        """By delivery that stands and can still be undone."""
+        """By delivery that was loaded, unless its journal has expired."""
         self._sent_earlier: Fields = {}
         self._feeds_earlier: set[str] = set()
         """These two are of the deliveries that stand, but whose journal has expired."""
@@ -72,7 +74,7 @@ class _Collection:
                 self._void_turns.add(delivery.turn)
             if old.undone:
                 self._undo_stamps[delivery.number] = stamp_of(old.undone["turn"], Phase.RESUMABLE)
-            if old.stands:
+            if old.stands or (old.undone and delivery.number in journaled):
                 self._note_sent(old, delivery.number in journaled)
         self.catalog = old_catalog(database, self._name, unfinished)
         self._fields, self._id_key = self.catalog or ({}, None)
@@ -111,15 +113,26 @@ class _Collection:
                 patch.save(self._database, number)
                 progress.update(task, number * _BATCH_RECORDS + len(batch))
 
-    def write_journal(self) -> None:
+    def write_journal(self, state: CollectionState) -> None:
+        """Each turn keeps the catalog from before it, in which the kinds are those that had been sent by then."""
+        fields = sum_fields(state.fields)
+        for sent in self._standing_fields():
+            add_fields(fields, sent, -1)
+        for key, one in fields.items():
+            one.kinds = self._sent_earlier.get(key, one).kinds | state.fields[key].kinds
+        before = partial(catalogs.pack_state, replace(state, fields=fields, id_keys=[None]))
+        turn = None
         for old in old_entries(self._database, self._name):
             if turn_of(old.stamp) not in self._void_turns:
                 entry = Entry(old.stamp, self._name, old.delivery, old.action, self._merged(old), old.time)
                 self._lease.check()
-                journal.commit(self._database, entry)
+                journal.commit(self._database, entry, before)
+                if turn != turn_of(old.stamp):
+                    turn = turn_of(old.stamp)
+                    add_fields(fields, self._sent.get(old.delivery, {}), 1 if old.action == "load" else -1)
 
-    def write_state(self) -> None:
-        for sent in (self._sent_earlier, *self._sent.values()):
+    def write_state(self) -> CollectionState:
+        for sent in (self._sent_earlier, *self._standing_fields()):
             add_new_counts(self._fields, sent)
         for key in self._kinds.keys() & self._fields.keys():
             add_counts(self._fields[key].kinds, self._kinds[key])
@@ -136,6 +149,7 @@ class _Collection:
             ranking=Ranking(newer_by=newer_by),
         )
         catalogs.write_state(self._lease, 0, state, state)
+        return state
 
     def write_deliveries(self) -> None:
         retries = {one.retry_of: one.id for one in self._deliveries.values()}
@@ -143,6 +157,9 @@ class _Collection:
             fields = self._sent.get(old.delivery.number) or old.fields()
             after = upgraded(old, fields, self._first_arrival(old.delivery), retries.get(old.delivery.id))
             deliveries.save(self._database, self._lease, old.delivery, after)
+
+    def _standing_fields(self) -> list[Fields]:
+        return [fields for number, fields in self._sent.items() if number not in self._undo_stamps]
 
     def _note_sent(self, old: OldDelivery, is_journaled: bool) -> None:
         mark_verbatim(fields := old.fields(), old)
