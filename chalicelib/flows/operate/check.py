@@ -92,5 +92,5 @@ def _try_database(uri: str, bound: tuple[Bucket, str] | None) -> str:
         if bound:
             check_not_ahead(database, bound[0], thorough=True)
         if snapshots.time_now(database) is None:
-            found += " It is standalone: to show only whole deliveries during a load, answers need a replica set."
+            found += " It has no snapshots: to show only whole deliveries during a load, answers need a replica set."
     return found

@@ -8,6 +8,7 @@ from chalicelib.core.model import NEVER, Deadline, Record
 from chalicelib.core.names import CORRECTIONS, fold, name_of
 from chalicelib.core.provenance import ChangeAction, FieldChange, PartChange
 from chalicelib.core.values import moment, shown
+from chalicelib.flows.query.moments import whole_moment
 from chalicelib.flows.review.record_ids import as_stored, no_record
 from chalicelib.flows.services import Services
 from chalicelib.merge.diff import Change, by_path, respelled
@@ -23,7 +24,7 @@ def record_history(
     services: Services, collection: str, record_id: str, deadline: Deadline = NEVER
 ) -> list[FieldChange]:
     """One element for each change to a field, newest first, as far back as the journal goes."""
-    database, record_id = services.database, as_stored(record_id)
+    database, record_id = whole_moment(services.database, [collection]).snapshot, as_stored(record_id)
     current = Records(database, collection).get(record_id)
     found: list[FieldChange] = []
     for entry, change, after in walk_back(database, collection, {record_id: current}):
@@ -37,7 +38,8 @@ def record_history(
 
 def read_record(services: Services, collection: str, record_id: str) -> Record:
     """The values that a record holds now."""
-    record = Records(services.database, collection).get(record_id := as_stored(record_id)).record
+    database = whole_moment(services.database, [collection]).snapshot
+    record = Records(database, collection).get(record_id := as_stored(record_id)).record
     if record is None:
         raise no_record(collection, record_id)
     return {name_of(key): shown(value) for key, value in record.items()}

@@ -43,7 +43,7 @@ class EarlierVersions:
     def stages(self) -> list[Document]:
         stages: list[Document] = [{"$match": not_reached_by(self._stop)}]
         if self._held:
-            stages.append({"$unionWith": {"pipeline": [{"$documents": {"$literal": self._held}}]}})
+            stages.append({"$unionWith": {"pipeline": [{"$documents": {"$literal": [*self._held]}}]}})
         if self.saved:
             saved = [{"$match": {"name": self._name}}, {"$replaceWith": "$record"}]
             stages.append({"$unionWith": {"coll": self._table.name, "pipeline": saved}})

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 from bson import Timestamp
 from pymongo.errors import OperationFailure
@@ -16,10 +16,11 @@ ClusterTime = str
 """MongoDB's own clock, spelt so that a later time sorts later."""
 
 _NOT_OFFERED = {20, 72, 123}  # by a standalone server, or one before 5.0
+_ATLAS = 8000  # any refusal by its shared tiers; if it is not of snapshots, the plain read meets it too
 _GONE = {239, 246}
 
-_without: WeakSet[Any] = WeakSet()
-"""The clients whose server has no snapshots."""
+_without: WeakValueDictionary[int, Any] = WeakValueDictionary()
+"""The clients whose server has no snapshots, by identity: any two clients of one server are equal."""
 
 
 class _At(ReadConcern):
@@ -37,19 +38,23 @@ class _At(ReadConcern):
 def find_now(database: Database, table: str, name: str) -> tuple[Document | None, ClusterTime | None]:
     """One of feeddock's own documents, and the cluster time at which it was so. With no snapshots there is no time."""
     command = {"find": f"_feeddock.{table}", "filter": {"_id": name}}
-    if database.client not in _without:
+    if id(database.client) not in _without:
         try:
             reply = across_elections(lambda: database.command({**command, "readConcern": {"level": "snapshot"}}))
         except OperationFailure as error:
             if error.code in _NOT_OFFERED:
-                _without.add(database.client)
-            elif not is_gone(error):
+                do_without(database)
+            elif not (is_gone(error) or error.code == _ATLAS):
                 raise
         else:
             # The reply about a collection that does not exist has no time of its own.
             time = reply["cursor"].get("atClusterTime") or reply["operationTime"]
             return next(iter(reply["cursor"]["firstBatch"]), None), f"{time.time:010}.{time.inc:010}"
     return database[f"_feeddock.{table}"].find_one({"_id": name}), None
+
+
+def do_without(database: Database) -> None:
+    _without[id(database.client)] = database.client
 
 
 def time_now(database: Database) -> ClusterTime | None:

@@ -18,7 +18,7 @@ from tests.support.story import Story
 def test_answers_changes_and_as_of_agree_with_the_model(dock, seed, has_snapshots):
     services, chance = dock.services, random.Random(seed)
     if not has_snapshots:
-        snapshots._without.add(services.database.client)
+        snapshots.do_without(services.database)
     quick, slow, seen, copies, past = Mirror(services), Mirror(services), [], [], {}
 
     def look():

@@ -1,12 +1,15 @@
 """Answers show whole deliveries, or say that they may not; and their ETags."""
 
 import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 
 from chalicelib.core.errors import TooSlow
 from chalicelib.core.model import Deadline
+from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.operate.sweep import sweep
 from chalicelib.flows.query import exports
 from chalicelib.flows.query.answers import NOT_WHOLE, prepare, sources_of
@@ -14,11 +17,11 @@ from chalicelib.flows.query.indexes import ensure_indexes
 from chalicelib.flows.query.moments import moment_at
 from chalicelib.flows.query.reading import Query
 from chalicelib.output.formats import FORMATS
-from chalicelib.store.mongo import snapshots
+from chalicelib.store.mongo import pasts, snapshots
 from chalicelib.store.mongo.database import own
 from chalicelib.store.mongo.keys import list_keys
 from tests.cli.test_embedded_database import standalone
-from tests.support.deliver import put
+from tests.support.deliver import act, deliver, put
 from tests.support.dock import Dock
 from tests.support.faults import Fault, recover, under
 from tests.support.readers import Mirror, answered
@@ -77,6 +80,7 @@ def test_a_delivery_under_way_shows_nowhere_until_no_snapshot_is_left(dock, api)
         assert (during.json(), during.headers["ETag"]) == (before.json(), before.headers["ETag"])
         assert "X-Warning" not in during.headers
         assert [one["name"] for one in dock.json("fields")] == ["ID", "Title"]
+        assert [api.get(f"/{route}/metadata?id=500").status_code for route in ("record", "history")] == [404, 404]
 
         outlast_snapshots(dock)
         late = api.get("/records/metadata", headers={"If-None-Match": before.headers["ETag"]})
@@ -199,3 +203,38 @@ def test_a_search_during_a_load_does_without_an_index_that_is_newer(dock):
         ensure_indexes(dock.services, "metadata")
         assert dock.query("SELECT COUNT(*) AS N", "--search", "old") == [{"N": 100}]
     assert dock.query("SELECT COUNT(*) AS N", "--search", "old", "--as-of", "1") == [{"N": 100}]
+
+
+def test_readers_that_run_beside_loads_undos_and_a_rollback(dock, monkeypatch):
+    monkeypatch.setattr(pasts, "INLINE_BYTES", 0)
+    services, count = dock.services, 4500
+    dock.load(titles("Old", count))
+    dock.services.database["metadata"].create_index("Code", unique=True, sparse=True)
+    clash = titles("Bad,", count).replace("Title", "Title,Code") + "x,Bad,same\ny,Bad,same\n"
+
+    def write():
+        ended = deliver(services, "2.csv", titles("New", count), "manual") + deliver(services, "3.csv", clash, "manual")
+        act(services, "undo", "2")
+        return [one.status for one in ended + load_waiting(services)]
+
+    sql, mirror = "SELECT Title, COUNT(*) AS N FROM metadata GROUP BY Title", Mirror(services)
+    old, new = ([{"Title": word, "N": count}] for word in ("Old", "New"))
+
+    def answer():
+        assert answered(services, sql)[::2] in [(old, None), (new, None)]
+
+    def look_back():
+        assert answered(services, sql, "1")[::2] == (old, None)
+
+    def follow():
+        mirror.follow()
+        assert Counter(record["Title"] for record in mirror.records.values()) in [{"Old": count}, {"New": count}]
+
+    def until_written(read):
+        while not writing.done():
+            read()
+
+    with ThreadPoolExecutor(4) as pool:
+        writing = pool.submit(write)
+        list(pool.map(until_written, [answer, look_back, follow]))
+    assert writing.result() == ["loaded", "failed", "undone"]
