@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-_FOLDER = Path(__file__).parent
+_FOLDER = Path(__file__).resolve().parent
 _STYLE_IMPORT = re.compile(r'^@import "\./([\w-]+\.css)";\n', re.MULTILINE)
-_SCRIPT_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
+_SCRIPT_IMPORT = re.compile(r'^import \{[^}]*\} from "(\.[\w./-]+\.js)";\n', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def _with_imports(path: Path, imports: re.Pattern[str], seen: set[Path]) -> Iter
         seen.add(path)
         text = path.read_text("utf-8")
         for name in imports.findall(text):
-            yield from _with_imports(path.with_name(name), imports, seen)
+            yield from _with_imports((path.parent / name).resolve(), imports, seen)
         yield imports.sub("", text)
 
 

@@ -1,21 +1,21 @@
 // Signs in, and shows the view that the address names.
 
 import { addressOf, currentAddress, takeKeyFromAddress } from "./address.js";
-import { get } from "./api.js";
-import { conflictsView } from "./conflicts.js";
-import { deliveriesView } from "./deliveries.js";
-import { deliveryView } from "./delivery.js";
-import { fill, h } from "./dom.js";
-import { acceptDrops } from "./drops.js";
-import { exploreView } from "./explore.js";
-import { feedsView } from "./feeds.js";
-import { closeDialogs } from "./overlays.js";
-import { recordView } from "./record.js";
-import { forgetKey, shareKeyAmongTabs, signOutEverywhere, storeKey, storedKey } from "./session.js";
+import { get } from "./server/api.js";
+import { conflictsView } from "./records/conflicts.js";
+import { deliveriesView } from "./deliveries/deliveries.js";
+import { deliveryView } from "./deliveries/delivery.js";
+import { fill, h } from "./parts/dom.js";
+import { acceptDrops } from "./upload/drops.js";
+import { exploreView } from "./explore/explore.js";
+import { feedsView } from "./feeds/feeds.js";
+import { closeDialogs } from "./parts/overlays.js";
+import { recordView } from "./records/record.js";
+import { forgetKey, shareKeyAmongTabs, signOutEverywhere, storeKey, storedKey } from "./server/session.js";
 import { brand, signInView } from "./sign-in.js";
-import { emptyState, present } from "./states.js";
-import { uploadView } from "./upload.js";
-import { button } from "./widgets.js";
+import { emptyState, present } from "./parts/states.js";
+import { uploadView } from "./upload/upload.js";
+import { button } from "./parts/widgets.js";
 
 /** `draw` gets {me, parameters, signal}. The signal aborts when the reader leaves the view. */
 const VIEWS = new Map([

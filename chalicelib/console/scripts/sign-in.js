@@ -1,10 +1,10 @@
 // Asks for a key.
 
-import { h } from "./dom.js";
-import { prose } from "./format.js";
-import { icon } from "./icons.js";
-import { notice } from "./states.js";
-import { labelled } from "./widgets.js";
+import { h } from "./parts/dom.js";
+import { prose } from "./parts/format.js";
+import { icon } from "./parts/icons.js";
+import { notice } from "./parts/states.js";
+import { labelled } from "./parts/widgets.js";
 
 export function brand() {
   return h("span.brand", h("span.logo", icon("download")), "feeddock");

@@ -1,11 +1,11 @@
 // What each feed says of a field, and which of them wins.
 
-import { addressOf } from "./address.js";
+import { addressOf } from "../address.js";
 import { correctField, unpinField } from "./corrections.js";
-import { h } from "./dom.js";
-import { isNested } from "./json.js";
-import { fullValue } from "./values.js";
-import { button } from "./widgets.js";
+import { h } from "../parts/dom.js";
+import { isNested } from "../server/json.js";
+import { fullValue } from "../parts/values.js";
+import { button } from "../parts/widgets.js";
 
 const CORRECTIONS_FEED = "_corrections";
 const FEED_NAMES = new Map([[CORRECTIONS_FEED, "Corrected"], ["_earlier", "An earlier file"]]);

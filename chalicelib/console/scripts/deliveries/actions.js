@@ -1,12 +1,12 @@
 // Approve, reject, retry and undo. Each shows what it will do before it can be confirmed.
 
-import { endedPreview, post, route, startPreview } from "./api.js";
-import { fill, h } from "./dom.js";
-import { capitalised, counted, prose } from "./format.js";
-import { openDialog } from "./overlays.js";
+import { endedPreview, post, route, startPreview } from "../server/api.js";
+import { fill, h } from "../parts/dom.js";
+import { capitalised, counted, prose } from "../parts/format.js";
+import { openDialog } from "../parts/overlays.js";
 import { emptyFileNotice, holdReasons, receiptCards, undoCards } from "./receipt.js";
-import { errorNotice, notice, present } from "./states.js";
-import { button } from "./widgets.js";
+import { errorNotice, notice, present } from "../parts/states.js";
+import { button } from "../parts/widgets.js";
 
 const ACTIONS = {
   reject: {

@@ -1,7 +1,7 @@
 // Calls to the API and to the bucket. The key goes only to the API, in a header.
 
-import { queryString } from "./address.js";
-import { h } from "./dom.js";
+import { queryString } from "../address.js";
+import { h } from "../parts/dom.js";
 import { parseJson } from "./json.js";
 import { API_ROOT, storedKey } from "./session.js";
 

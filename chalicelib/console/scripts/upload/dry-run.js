@@ -1,14 +1,14 @@
 // The dry run of an uploaded file, and the decision to load it.
 
-import { confirmButton, previewNotices } from "./actions.js";
-import { goTo, remember } from "./address.js";
-import { endedPreview, route, startPreview } from "./api.js";
-import { fill, h } from "./dom.js";
-import { icon } from "./icons.js";
+import { confirmButton, previewNotices } from "../deliveries/actions.js";
+import { goTo, remember } from "../address.js";
+import { endedPreview, route, startPreview } from "../server/api.js";
+import { fill, h } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
 import { readingCard } from "./reading.js";
-import { bringsNothing, receiptCards } from "./receipt.js";
-import { errorState, loadingState } from "./states.js";
-import { button } from "./widgets.js";
+import { bringsNothing, receiptCards } from "../deliveries/receipt.js";
+import { errorState, loadingState } from "../parts/states.js";
+import { button } from "../parts/widgets.js";
 
 /** `dryRun` is {upload, file, options}, with `preview` once that has been asked for. It is remembered, for Back. */
 export async function showDryRun(work, dryRun, startOver, signal) {

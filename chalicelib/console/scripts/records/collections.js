@@ -1,9 +1,9 @@
 // Which collection a view is about.
 
-import { addressOf } from "./address.js";
-import { h } from "./dom.js";
-import { emptyState } from "./states.js";
-import { picker } from "./widgets.js";
+import { addressOf } from "../address.js";
+import { h } from "../parts/dom.js";
+import { emptyState } from "../parts/states.js";
+import { picker } from "../parts/widgets.js";
 
 export const DEFAULT_COLLECTION = "metadata";
 let lastCollection = DEFAULT_COLLECTION;

@@ -53,7 +53,7 @@ function fieldFitsAfter(before) {
   return !endsInValue(tokens) && !/^(as|from|join)$/i.test(tokens.at(-1)?.text ?? "");
 }
 
-export function aliasesIn(sql) {
+function aliasesIn(sql) {
   const tokens = meaningfulTokens(sql);
   const isAlias = (token, at) =>
     isSqlName(token) && (/^as$/i.test(tokens[at - 1]?.text ?? "") || endsInValue(tokens.slice(Math.max(0, at - 2), at)));

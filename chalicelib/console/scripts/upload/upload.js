@@ -1,14 +1,14 @@
 // Upload: a file goes straight to the bucket, gets a dry run, and is delivered only when that is confirmed.
 
-import { noteAddress, recalled, remember } from "./address.js";
-import { ApiError, get, post, putFile } from "./api.js";
-import { DEFAULT_COLLECTION } from "./collections.js";
-import { fill, h } from "./dom.js";
+import { noteAddress, recalled, remember } from "../address.js";
+import { ApiError, get, post, putFile } from "../server/api.js";
+import { DEFAULT_COLLECTION } from "../records/collections.js";
+import { fill, h } from "../parts/dom.js";
 import { dropTarget, takeDropped } from "./drops.js";
 import { showDryRun } from "./dry-run.js";
-import { icon } from "./icons.js";
-import { emptyState, errorNotice, loadingState, notice } from "./states.js";
-import { button, pageHead, picker } from "./widgets.js";
+import { icon } from "../parts/icons.js";
+import { emptyState, errorNotice, loadingState, notice } from "../parts/states.js";
+import { button, pageHead, picker } from "../parts/widgets.js";
 
 /** The feed of a file that belongs to no partner. */
 export const MANUAL_FEED = "manual";

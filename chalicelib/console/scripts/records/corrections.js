@@ -1,13 +1,13 @@
 // Correct, unpin and delete. Each takes a note, and becomes a delivery that can be undone.
 
-import { ApiError, poll, request, route } from "./api.js";
-import { fill, h } from "./dom.js";
-import { isNested } from "./json.js";
-import { openDialog } from "./overlays.js";
-import { isQueued } from "./receipt.js";
-import { errorNotice } from "./states.js";
-import { fullValue } from "./values.js";
-import { button, labelled } from "./widgets.js";
+import { ApiError, poll, request, route } from "../server/api.js";
+import { fill, h } from "../parts/dom.js";
+import { isNested } from "../server/json.js";
+import { openDialog } from "../parts/overlays.js";
+import { isQueued } from "../deliveries/receipt.js";
+import { errorNotice } from "../parts/states.js";
+import { fullValue } from "../parts/values.js";
+import { button, labelled } from "../parts/widgets.js";
 
 /** `record` is {collection, id, onChanged}. A value that is left as it was offered keeps its type. */
 export function correctField(record, field, value) {

@@ -1,14 +1,14 @@
 // Deliveries: every file that arrived, newest first.
 
-import { addressOf, noteAddress } from "./address.js";
-import { get } from "./api.js";
-import { h } from "./dom.js";
-import { capitalised, grouped, timeAgo } from "./format.js";
+import { addressOf, noteAddress } from "../address.js";
+import { get } from "../server/api.js";
+import { h } from "../parts/dom.js";
+import { capitalised, grouped, timeAgo } from "../parts/format.js";
 import { isQueued, statusBadge } from "./receipt.js";
-import { keptFresh } from "./refresh.js";
-import { emptyState, present } from "./states.js";
-import { MANUAL_FEED } from "./upload.js";
-import { listTable, pageHead, picker } from "./widgets.js";
+import { keptFresh } from "../parts/refresh.js";
+import { emptyState, present } from "../parts/states.js";
+import { MANUAL_FEED } from "../upload/upload.js";
+import { listTable, pageHead, picker } from "../parts/widgets.js";
 
 const PAGE_DELIVERIES = 50;
 const DELIVERY_STATUSES = ["waiting", "loading", "loaded", "held", "failed", "rejected", "undone"];

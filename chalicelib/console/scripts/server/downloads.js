@@ -1,14 +1,14 @@
 // Downloads. Each is a link to the bucket, so its size does not matter and the key stays behind.
 
 import { ApiError, get, poll, post, route, saveFrom } from "./api.js";
-import { h } from "./dom.js";
-import { toast } from "./overlays.js";
-import { errorNotice, spinner } from "./states.js";
-import { button } from "./widgets.js";
+import { h } from "../parts/dom.js";
+import { toast } from "../parts/overlays.js";
+import { errorNotice, spinner } from "../parts/states.js";
+import { button } from "../parts/widgets.js";
 
 const DOWNLOAD_FORMATS = { CSV: "csv", Excel: "xlsx", JSON: "json" };
 
-/** Buttons for the whole answer to the {collection, query, unwind} that `question` gives. */
+/** Buttons for the whole answer to the question that `question` gives. */
 export function answerDownloads(question) {
   const buttons = Object.entries(DOWNLOAD_FORMATS).map(([label, format]) => {
     const start = () => download(`the ${label} file`, () => exportLink({ ...question(), format }));

@@ -1,8 +1,8 @@
 // How an uploaded file is read: its record element, its ID and its encoding, chosen from what it holds.
 
-import { h } from "./dom.js";
-import { namesOf } from "./json.js";
-import { card, picker } from "./widgets.js";
+import { h } from "../parts/dom.js";
+import { namesOf } from "../server/json.js";
+import { card, picker } from "../parts/widgets.js";
 
 /** `options` is {id, record, encoding}, as far as they are chosen. `onChange` gets all of them. */
 export function readingCard({ choices, error }, options, onChange) {

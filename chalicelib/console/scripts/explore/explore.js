@@ -1,16 +1,18 @@
 // Explore: a query, its answer, and the collection's fields.
 
-import { goTo, noteAddress, recalled, remember } from "./address.js";
+import { goTo, noteAddress, recalled, remember } from "../address.js";
+import { asOfControl } from "./as-of.js";
 import { showAnswer } from "./answer.js";
-import { get, route } from "./api.js";
-import { chosenCollection, collectionPicker, noCollections } from "./collections.js";
-import { fill, h } from "./dom.js";
+import { get, route } from "../server/api.js";
+import { chosenCollection, collectionPicker, noCollections } from "../records/collections.js";
+import { fill, h } from "../parts/dom.js";
 import { SqlEditor } from "./editor.js";
 import { fieldList } from "./field-list.js";
-import { toast } from "./overlays.js";
+import { toast } from "../parts/overlays.js";
+import { sortedBy } from "./sorting.js";
 import { sqlName } from "./sql.js";
-import { errorNotice } from "./states.js";
-import { button, picker } from "./widgets.js";
+import { errorNotice } from "../parts/states.js";
+import { button, picker, searchBox } from "../parts/widgets.js";
 
 const DRAFT_MILLISECONDS = 400;
 
@@ -19,14 +21,18 @@ export async function exploreView({ me, parameters, signal }) {
   if (!collection) return noCollections(me);
   const fields = await get(route`/fields/${collection}`, {}, signal);
   const [problem, answer] = [h("div.problem"), h("section.card.answer")];
-  let asked = { collection, query: parameters.get("query") ?? "", unwind: parameters.getAll("unwind") };
-  let { unwind } = asked;
+  const given = (name) => parameters.get(name) ?? "";
+  let asked = { collection, query: given("query"), search: given("search"), unwind: parameters.getAll("unwind"), as_of: given("as_of") };
+  let { unwind, as_of: moment } = asked;
   let running = new AbortController();
   let draftTimer;
   const editor = new SqlEditor(recalled().draft ?? asked.query, fields, exampleQuery(fields), run, keepDraftSoon);
   editor.element.addEventListener("focusout", keepDraft);
+  const search = searchBox("Search for words", (text) => !text && asked.search && run());
+  const words = Object.assign(search.querySelector("input"), { value: asked.search });
+  words.addEventListener("keydown", ({ key, isComposing }) => key === "Enter" && !isComposing && run());
 
-  const question = () => ({ collection, query: editor.sql.trim() && editor.sql, unwind });
+  const question = () => ({ collection, query: editor.sql.trim() && editor.sql, search: words.value.trim(), unwind, as_of: moment });
 
   async function ask() {
     running.abort();
@@ -35,7 +41,7 @@ export async function exploreView({ me, parameters, signal }) {
     editor.paint();
     answer.hidden = false;
     try {
-      await showAnswer(answer, asked, runIfEdited, fields, AbortSignal.any([signal, running.signal]));
+      await showAnswer(answer, asked, { toDownload: runIfEdited, onSort: sortBy }, fields, AbortSignal.any([signal, running.signal]));
     } catch (error) {
       fill(problem, errorNotice(error));
       fill(answer).hidden = true;
@@ -51,9 +57,10 @@ export async function exploreView({ me, parameters, signal }) {
     ask();
   }
 
-  /** A download or a link is of the query in the box, and so the answer on show must be too. */
+  /** A download or a link is of what is in the boxes, and so the answer on show must be too. */
   function runIfEdited() {
-    if (question().query !== asked.query) run();
+    const { query, search } = question();
+    if (query !== asked.query || search !== asked.search) run();
     return asked;
   }
 
@@ -72,6 +79,18 @@ export async function exploreView({ me, parameters, signal }) {
     run();
   }
 
+  function goBackTo(chosen) {
+    moment = chosen;
+    run();
+  }
+
+  function sortBy(term) {
+    editor.rewrite(sortedBy(asked.query, term));
+    // On a phone, a box that has the focus brings up the keyboard.
+    document.activeElement.blur();
+    run();
+  }
+
   async function share() {
     noteAddress("explore", runIfEdited());
     const copied = await navigator.clipboard?.writeText(location.href).then(() => true, () => false);
@@ -82,7 +101,8 @@ export async function exploreView({ me, parameters, signal }) {
     "div.query-tools",
     collectionPicker(me, collection, (name) => goTo("explore", { collection: name })),
     unwindPicker(fields, unwind, unwindBy),
-    h("span.spring"),
+    asOfControl(moment, goBackTo),
+    search,
     button("Copy link", share, { look: "quiet", symbol: "link" }),
     button(["Run", runShortcut()], run, { look: "primary", symbol: "play" }),
   );

@@ -1,12 +1,12 @@
 // The parts of a receipt. A delivery, a dry run and an action's preview are all shown with them.
 
-import { addressOf } from "./address.js";
-import { h } from "./dom.js";
-import { capitalised, counted, grouped, placeInFile, prose } from "./format.js";
-import { namesOf } from "./json.js";
-import { notice } from "./states.js";
-import { oldAndNew } from "./values.js";
-import { badge, card, chips, listTable } from "./widgets.js";
+import { addressOf } from "../address.js";
+import { h } from "../parts/dom.js";
+import { capitalised, counted, grouped, placeInFile, prose } from "../parts/format.js";
+import { namesOf } from "../server/json.js";
+import { notice } from "../parts/states.js";
+import { oldAndNew } from "../parts/values.js";
+import { badge, card, chips, listTable } from "../parts/widgets.js";
 
 const ROW_OUTCOMES = ["inserted", "updated", "unchanged", "skipped", "rejected"];
 const PENDING_LABELS = { undo: "Undoing", reject: "Rejecting" };

@@ -1,6 +1,6 @@
 // Files that are dragged onto the page. Wherever one is let go, it leads to Upload.
 
-import { currentAddress, goTo } from "./address.js";
+import { currentAddress, goTo } from "../address.js";
 
 let dropped = [];
 

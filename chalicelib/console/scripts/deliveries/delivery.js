@@ -1,17 +1,17 @@
 // One delivery: its receipt, and what can be done about it.
 
 import { actionButtons } from "./actions.js";
-import { addressOf, goTo } from "./address.js";
-import { getAnySize, route } from "./api.js";
+import { addressOf, goTo } from "../address.js";
+import { getAnySize, route } from "../server/api.js";
 import { deliveriesAddress } from "./deliveries.js";
-import { h } from "./dom.js";
-import { downloadButton } from "./downloads.js";
-import { capitalised, fullTime, prose } from "./format.js";
+import { h } from "../parts/dom.js";
+import { downloadButton } from "../server/downloads.js";
+import { capitalised, fullTime, prose } from "../parts/format.js";
 import { emptyFileNotice, holdReasons, isQueued, receiptCards, statusBadge, undoCards } from "./receipt.js";
-import { keptFresh } from "./refresh.js";
-import { feedName } from "./sources.js";
-import { loadingState, notice } from "./states.js";
-import { backLink, pageHead } from "./widgets.js";
+import { keptFresh } from "../parts/refresh.js";
+import { feedName } from "../records/sources.js";
+import { loadingState, notice } from "../parts/states.js";
+import { backLink, pageHead } from "../parts/widgets.js";
 
 export async function deliveryView({ parameters, signal }) {
   const load = () => getAnySize(route`/deliveries/${parameters.get("id") || "0"}`, {}, signal);

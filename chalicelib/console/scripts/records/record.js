@@ -1,16 +1,16 @@
 // Record: one record's fields with their sources, its history, and corrections to it.
 
-import { goTo } from "./address.js";
-import { getAnySize, route } from "./api.js";
+import { goTo } from "../address.js";
+import { getAnySize, route } from "../server/api.js";
 import { chosenCollection, collectionPicker, noCollections } from "./collections.js";
 import { deleteRecord, restoreRecord } from "./corrections.js";
-import { fill, h } from "./dom.js";
-import { counted } from "./format.js";
+import { fill, h } from "../parts/dom.js";
+import { counted } from "../parts/format.js";
 import { sourcedValue } from "./sources.js";
-import { emptyState, errorState, present } from "./states.js";
+import { emptyState, errorState, present } from "../parts/states.js";
 import { timeline } from "./timeline.js";
-import { fieldRows } from "./values.js";
-import { button, card, pageHead } from "./widgets.js";
+import { fieldRows } from "../parts/values.js";
+import { button, card, pageHead } from "../parts/widgets.js";
 
 export function recordView({ me, parameters, signal }) {
   const [collection, id] = [chosenCollection(me, parameters), parameters.get("id")];

@@ -1,10 +1,10 @@
 // A record's history: what each file changed, newest first.
 
-import { addressOf } from "./address.js";
-import { h } from "./dom.js";
-import { counted, fullTime, placeInFile } from "./format.js";
+import { addressOf } from "../address.js";
+import { h } from "../parts/dom.js";
+import { counted, fullTime, placeInFile } from "../parts/format.js";
 import { feedName } from "./sources.js";
-import { fullValue, namedList, oldAndNew } from "./values.js";
+import { fullValue, namedList, oldAndNew } from "../parts/values.js";
 
 const OPEN_CHANGES = 12;
 const EVENT_TITLES = {

@@ -1,8 +1,8 @@
 // A collection's fields with their types.
 
-import { fill, h } from "./dom.js";
-import { counted, grouped } from "./format.js";
-import { searchBox } from "./widgets.js";
+import { fill, h } from "../parts/dom.js";
+import { counted, grouped } from "../parts/format.js";
+import { searchBox } from "../parts/widgets.js";
 
 const MOST_LISTED_FIELDS = 500;
 

@@ -1,27 +1,33 @@
 // The table of one page of an answer. A row opens in a side panel, where nothing is shortened.
 
-import { addressOf } from "./address.js";
-import { h } from "./dom.js";
-import { grouped } from "./format.js";
-import { isNested, isNumber, namesOf } from "./json.js";
-import { openDialog } from "./overlays.js";
-import { idOfRow } from "./record-id.js";
-import { fieldSheet, glimpse, noValue } from "./values.js";
+import { addressOf } from "../address.js";
+import { h } from "../parts/dom.js";
+import { grouped } from "../parts/format.js";
+import { icon } from "../parts/icons.js";
+import { isNested, isNumber, namesOf } from "../server/json.js";
+import { openDialog } from "../parts/overlays.js";
+import { directionOf, sortTerms } from "./sorting.js";
+import { fieldRows, fullValue, glimpse, noValue } from "../parts/values.js";
 
-/** `first` is the number of the page's first row, and `idParts` the fields that make up a record's ID. */
-export function answerGrid(rows, first, collection, idParts) {
+/** Each row ends in `_record`, the ID of its record or null. `first` is the number of the page's first row. */
+export function answerGrid(rows, first, { collection, query }, fields, onSort) {
+  const names = namesOf(rows[0]).filter((name) => name !== "_record");
+  const keys = names.filter((name) => fields.some((field) => field.id_part && field.name === name));
+  const terms = sortTerms(query, names, fields);
+  const sheet = (row) => fieldRows(names.map((name) => [name, fullValue(row[name])]));
   const recordLink = (row, label, look = "a") => {
-    const id = idOfRow(row, idParts);
+    const id = row._record;
     return id !== null && h(look, { href: addressOf("record", { collection, id }) }, label);
   };
   const openRow = (index) =>
     openDialog("panel", `Row ${grouped(first + index)}`, () => [
-      h("div.dialog-body", recordLink(rows[index], "Open record and history", "a.button"), fieldSheet(rows[index])),
+      h("div.dialog-body", recordLink(rows[index], "Open record and history", "a.button"), sheet(rows[index])),
     ]);
-  const columns = namesOf(rows[0]).map((name) => ({
+  const columns = names.map((name, index) => ({
     name,
+    term: terms[index],
     numeric: rows.filter((row) => isNumber(row[name])).length * 2 > rows.filter((row) => row[name] !== null).length,
-    leads: idParts.some((field) => field.name === name),
+    leads: keys.length ? keys.includes(name) : index === 0,
   }));
   const cell = (row, { name, numeric, leads }) => {
     const value = row[name] ?? null;
@@ -35,7 +41,10 @@ export function answerGrid(rows, first, collection, idParts) {
     const onclick = ({ target }) => !target.closest("a") && !isSelecting(target) && openRow(index);
     return h("tr", { onclick }, h("th", { scope: "row" }, opener), columns.map((column) => cell(row, column)));
   });
-  const heads = columns.map(({ name, numeric }) => h("th", { scope: "col", class: numeric && "number", title: name }, name));
+  const heads = columns.map(({ name, numeric, term }) => {
+    const sorter = h("button", { type: "button", title: `Sort by ${name}`, onclick: () => onSort(term) }, h("span", name), icon("arrow"));
+    return h("th", { scope: "col", class: numeric && "number", "aria-sort": directionOf(query, term) }, sorter);
+  });
   const table = h("table.grid", h("thead", h("tr", h("th", { "aria-label": "Row" }), heads)), h("tbody", body));
   return h("div.grid-scroll", { tabindex: 0, role: "region", "aria-label": "Answer" }, table);
 }

@@ -1,14 +1,14 @@
 // Feeds: each partner's state at a glance, those that need attention first.
 
-import { addressOf } from "./address.js";
-import { get, post, route } from "./api.js";
-import { h } from "./dom.js";
-import { dropTarget } from "./drops.js";
-import { counted, duration, grouped, prose, secondsUntil, timeAgo } from "./format.js";
-import { keptFresh, refreshNow } from "./refresh.js";
-import { toast } from "./overlays.js";
-import { emptyState, errorNotice } from "./states.js";
-import { badge, button, pageHead } from "./widgets.js";
+import { addressOf } from "../address.js";
+import { get, post, route } from "../server/api.js";
+import { h } from "../parts/dom.js";
+import { dropTarget } from "../upload/drops.js";
+import { counted, duration, grouped, prose, secondsUntil, timeAgo } from "../parts/format.js";
+import { keptFresh, refreshNow } from "../parts/refresh.js";
+import { toast } from "../parts/overlays.js";
+import { emptyState, errorNotice } from "../parts/states.js";
+import { badge, button, pageHead } from "../parts/widgets.js";
 
 const FEED_STATES = ["failing", "holding", "late", "healthy"];
 const SHOWN_PROBLEMS = 3;

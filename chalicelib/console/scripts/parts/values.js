@@ -3,7 +3,7 @@
 import { fill, h } from "./dom.js";
 import { counted } from "./format.js";
 import { icon } from "./icons.js";
-import { isNested, isNumber, namesOf } from "./json.js";
+import { isNested, isNumber, namesOf } from "../server/json.js";
 import { searchBox } from "./widgets.js";
 
 const GLIMPSE_CHARACTERS = 120;
@@ -43,10 +43,6 @@ export function fullValue(value, depth = 0) {
   if (tree.open) draw();
   else tree.addEventListener("toggle", draw, { once: true });
   return tree;
-}
-
-export function fieldSheet(record) {
-  return fieldRows(entriesOf(record).map(([name, value]) => [name, fullValue(value)]));
 }
 
 /** Each row is a [field's name, content]. There is a search box if they are many. */

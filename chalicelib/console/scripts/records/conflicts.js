@@ -1,14 +1,14 @@
 // Conflicts: the fields on which feeds disagree. A correction settles one, and takes it off the list.
 
-import { addressOf, goTo } from "./address.js";
-import { getAnySize, route } from "./api.js";
+import { addressOf, goTo } from "../address.js";
+import { getAnySize, route } from "../server/api.js";
 import { chosenCollection, collectionPicker, noCollections } from "./collections.js";
-import { fill, h } from "./dom.js";
-import { counted } from "./format.js";
+import { fill, h } from "../parts/dom.js";
+import { counted } from "../parts/format.js";
 import { sourcedValue } from "./sources.js";
-import { emptyState, errorState } from "./states.js";
-import { fieldRows } from "./values.js";
-import { card, pageHead } from "./widgets.js";
+import { emptyState, errorState } from "../parts/states.js";
+import { fieldRows } from "../parts/values.js";
+import { card, pageHead } from "../parts/widgets.js";
 
 const PAGE_CONFLICTS = 20;
 

@@ -1,8 +1,8 @@
 // The SQL box: a plain textarea over a coloured copy of its text, with a menu of completions.
 
-import { fill, h } from "./dom.js";
+import { fill, h } from "../parts/dom.js";
 import { endsInValue, isSqlName, isValueToken, meaningfulTokens, sqlTokens } from "./sql.js";
-import { suggest } from "./suggestions.js";
+import { suggest } from "./completions.js";
 
 const COLOURED_CHARACTERS = 20000;
 
@@ -37,6 +37,11 @@ export class SqlEditor {
 
   get sql() {
     return this.#input.value;
+  }
+
+  /** Puts another query in the box. */
+  rewrite(sql) {
+    this.#replace(0, this.sql.length, sql);
   }
 
   /** Types a name at the caret. Next to another value it gets a comma, or one would become the other's alias. */
