@@ -230,3 +230,8 @@ def test_a_loader_of_the_release_cannot_write_afterwards(dock, tmp_path):
     recover(dock.services)
     assert [one["Title"] for one in dock.query("ORDER BY ID")] == ["Uno", "Dos", "Three"]
     assert {one["status"] for one in receipts(dock.services)} == {"loaded"}
+
+
+def test_a_retry_warns_of_what_another_feed_sent_later(dock, story):
+    [first] = [one["id"] for one in story["receipts"] if one["feed"] == "one"]
+    assert dock.json("retry", first, "--dry-run")["newer_values"] == 12

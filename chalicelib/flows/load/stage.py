@@ -15,7 +15,7 @@ from chalicelib.flows.rules.claims_ahead import ClaimsAhead
 from chalicelib.flows.rules.whole_records import RecordRules
 from chalicelib.merge.batches import Batch, Role, Section
 from chalicelib.store.bucket.staged import save_batch, saved_batches
-from chalicelib.store.delivery import SavedWork
+from chalicelib.store.delivery import Delivery, SavedWork
 
 MEMORY_BYTES = 32 * MB
 """Batches that hold more than this are saved."""
@@ -115,6 +115,8 @@ def _role(draft: Draft, part: Part) -> Role:
     request = draft.intent.request
     if isinstance(request, Unpin):
         return "unset" if request.fields else "withdraw"
+    if isinstance(draft.intent, Delivery) and draft.intent.redo and draft.intent.across_feeds:
+        return "replace across feeds" if part.replaces else "merge across feeds"
     return "replace" if part.replaces else "merge"
 
 

@@ -36,5 +36,5 @@ def _sent(services: Services, collection: str, reading: Reading) -> Iterator[tup
             yield from zip(rows.ids, rows.records, strict=True)
     for entry in journal.entries(services.database, collection, *reading.stamps):
         for origin, places in entry.merged.runs():
-            if origin.role in ("merge", "replace"):
+            if origin.role in ("merge", "replace", "merge across feeds", "replace across feeds"):
                 yield from ((entry.merged.ids[at], entry.merged.sent[at]) for at in places)

@@ -46,12 +46,18 @@ hold_above = 0.5
 collection = "aged"
 [feeds.lab]
 collection = "aged"
+[feeds.wiping]
+collection = "wiped"
+mode = "replace"
+[feeds.dating]
+collection = "wiped"
+newer_by = "Edition"
 [feeds.one]
 collection = "shared"
 [feeds.other]
 collection = "shared"
 """
-COLLECTIONS = ["metadata", "companies", "codes", "prices", "aged", "shared", "loading", "undoing", "failing"]
+COLLECTIONS = ["metadata", "companies", "codes", "prices", "aged", "shared", "wiped", "loading", "undoing", "failing"]
 
 
 def run(*arguments):
@@ -101,7 +107,8 @@ def several_feeds(chance):
 
 def other_collections():
     company = "<All><Company ID='{}'><Code>{}</Code><Seat><Zip>0{}</Zip></Seat></Company></All>"
-    act(services, "undo", load("register", company.format(1, 62, 11), "a.xml"))
+    for number in (2, 1):
+        act(services, "undo", load("register", company.format(number, 62, 11), "a.xml"))
     standing = [load("register", company.format(1, code, 12), "b.xml") for code in (63, "none")]
     load("avails", "Title,Start,Fee,Note\nA,31/01/2024,1,early\nB,03/04/2024,2,\nC,2024-05-14,3,\n")
     load("avails", "Title,Start,Fee\nA,2024-01-31,5\nC,14 May 2024,6\n")
@@ -116,6 +123,9 @@ def other_collections():
     own(services.database, "journal").update_many({"delivery": {"$in": aged}}, {"$set": {"time": then}})
     standing.append(load("studio", "ID,Title\n1,Uno\n"))
     tend(services)
+    standing.append(load("dating", "ID,Edition,Title,Year\n1,1,One,1999\n"))
+    standing.append(load("wiping", "ID,Edition,Title\n1,5,Uno\n"))
+    standing.append(load("dating", "ID,Edition,Genre\n1,3,Older\n"))
     films = "ID,Title,Year,Genre\n" + "".join(f"{number},Film {number},2001,GENRE\n" for number in range(12))
     standing += [load("one", films.replace("GENRE", "Drama")), load("other", films.replace("GENRE", "Crime"))]
     return standing, held
@@ -141,7 +151,7 @@ def half_done():
 def seen(whole=False):
     shown = {}
     for name in COLLECTIONS:
-        ids = {"metadata": [f"r{number}" for number in range(6)], "companies": ["1"], "aged": ["1"]}.get(name, [])
+        ids = {"metadata": [f"r{number}" for number in range(6)], "companies": ["1", "2"], "aged": ["1"]}.get(name, [])
         shown[name] = {
             "records": json.loads(run("query", "--format", "json", f"SELECT * FROM {name}")),
             "history": {

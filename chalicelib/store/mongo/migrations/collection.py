@@ -156,6 +156,7 @@ class _Collection:
         for old in old_deliveries(self._database, {"collection": self._name}):
             fields = self._sent.get(old.delivery.number) or old.fields()
             after = upgraded(old, fields, self._first_arrival(old.delivery), retries.get(old.delivery.id))
+            after.across_feeds = self._steps.shared and bool(after.readings)
             deliveries.save(self._database, self._lease, old.delivery, after)
 
     def _standing_fields(self) -> list[Fields]:
