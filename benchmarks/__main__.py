@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 import chalicelib
 from benchmarks import compare
-from benchmarks.harness import Bench, print_head, print_row, replica_set, standalone
+from benchmarks.harness import Bench, print_head, print_row, replica_set
 
-SUITES = ("compare", "queries", "floor", "replica-set", "shapes", "wide")
+SUITES = ("compare", "queries", "floor", "shapes", "wide")
 
 
 def side_by_side(bench: Bench, title: str, comparisons: Iterable[compare.Comparison], only: list[str]) -> None:
@@ -23,14 +23,14 @@ def side_by_side(bench: Bench, title: str, comparisons: Iterable[compare.Compari
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
-    parser.add_argument("--suite", action="append", choices=SUITES, help="by default, compare and queries")
+    parser.add_argument("--suite", action="append", choices=SUITES, help="by default, compare")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--only", action="append", default=[], help="only the rows that hold these words")
+    parser.add_argument("--only", action="append", default=[], help="only the rows that hold these words; repeatable")
     options = parser.parse_args()
     compileall.compile_dir(chalicelib.__path__[0], quiet=1)  # as an installation does
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that mongod is stopped
-    suites = options.suite or SUITES[:2]
-    with standalone() as server:
+    suites = options.suite or SUITES[:1]
+    with replica_set() as server:
         bench = Bench(server, options.runs)
         if "compare" in suites:
             side_by_side(bench, "Side by side", compare.comparisons(), options.only)
@@ -51,11 +51,6 @@ def main() -> None:
             from benchmarks.wide import survey
 
             survey(bench, options.only)
-    if "replica-set" in suites:
-        with replica_set() as server:
-            side_by_side(
-                Bench(server, options.runs), "On a one-node replica set", compare.comparisons(), ["load", *options.only]
-            )
 
 
 main()

@@ -7,7 +7,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -21,6 +21,10 @@ ROWS = 60_000
 COMPANIES = 20_000
 SMALL_FILES, SMALL_ROWS = 100, 50
 REGISTER_FEED = "[feeds.egrul]\n" + "".join(f'{key} = "{value}"\n' for key, value in register.FEED.items())
+
+_CALAMINE = "calamine and bulk upserts"
+_DAYS = {"First load": 0, "The very same bytes": 0, "2% changed": 0.02, "Every row changed": 1}
+"""In the order of loading, each with the share of its rows that differ from the first file's."""
 
 
 class Result(NamedTuple):
@@ -57,32 +61,52 @@ def digest(records: Iterable[dict[str, Any]]) -> tuple[int, int]:
 
 
 def _loads(
-    bench: Bench, *sides: Callable[[Site, Path], Run], files: list[Path], feeds: str = "", collection: str = "metadata"
-) -> Result:
-    """Each side loads the files in turn into an empty database; the last is timed."""
+    bench: Bench, *sides: Callable[[Site], list[Run]], feeds: str = "", collection: str = "metadata"
+) -> list[Result]:
+    """Each side makes its loads in an empty database. Gives the result of each load."""
 
-    def side(load: Callable[[Site, Path], Run]) -> tuple[float, object]:
+    def side(loads: Callable[[Site], list[Run]]) -> tuple[list[float], object]:
         with bench.site(feeds) as site:
-            return [load(site, file) for file in files][-1].seconds, digest(site.database[collection].find())
+            return [run.seconds for run in loads(site)], digest(site.database[collection].find())
 
-    return Result(*bench.alternate(*(partial(side, load) for load in sides)))
+    return list(map(Result, *bench.alternate(*(partial(side, loads) for loads in sides))))
 
 
 def _ours(site: Site, file: Path) -> Run:
     return site.feeddock("load", file)
 
 
-def _workbook(script: str, suffix: str, changed: float | None, bench: Bench) -> Result:
-    files = [standard(suffix), *([] if changed is None else [standard(suffix, changed)])]
-    return _loads(bench, _ours, lambda site, file: site.script(script, file), files=files)
-
-
-def _text(suffix: str, bench: Bench) -> Result:
+def _theirs(site: Site, suffix: str, changed: float) -> Run:
+    if suffix in (".xls", ".xlsx"):
+        return site.script("calamine_upserts", standard(suffix, changed))
     # mongoimport merges by _id, so it is handed a file that has one.
-    keyed = ([f"metadata_{row[0]}" if at else "_id", *row] for at, row in enumerate(titles(ROWS)))
-    theirs = table_file(f"titles-{ROWS}-keyed{suffix}", keyed)
+    keyed = ([f"metadata_{row[0]}" if at else "_id", *row] for at, row in enumerate(titles(ROWS, changed)))
     options = ["--mode=merge", *(["--type=csv", "--headerline", "--ignoreBlanks"] if suffix == ".csv" else [])]
-    return _loads(bench, _ours, lambda site, _: site.tool("mongoimport", *options, theirs), files=[standard(suffix)])
+    return site.tool("mongoimport", *options, table_file(f"titles-{ROWS}-{changed}-keyed{suffix}", keyed))
+
+
+@cache
+def _days(suffix: str, bench: Bench) -> dict[str, Result]:
+    """One feed's files, day after day. A load is timed as it follows the one before, so all four cost one run."""
+    results = _loads(
+        bench,
+        lambda site: [_ours(site, standard(suffix, changed)) for changed in _DAYS.values()],
+        lambda site: [_theirs(site, suffix, changed) for changed in _DAYS.values()],
+    )
+    return dict(zip(_DAYS, results, strict=True))
+
+
+def _day(work: str, suffix: str, bench: Bench) -> Result:
+    return _days(suffix, bench)[work]
+
+
+def _json_lines(bench: Bench) -> Result:
+    return _loads(bench, lambda site: [_ours(site, standard(".jsonl"))], lambda site: [_theirs(site, ".jsonl", 0)])[0]
+
+
+def _shape(shape: str, size: int, bench: Bench) -> Result:
+    file = shaped_file(shape, size, ".xlsx")
+    return _loads(bench, lambda site: [_ours(site, file)], lambda site: [site.script("calamine_upserts", file)])[0]
 
 
 def register_file(companies: int) -> Path:
@@ -90,14 +114,14 @@ def register_file(companies: int) -> Path:
 
 
 def _register(bench: Bench) -> Result:
+    file = register_file(COMPANIES)
     return _loads(
         bench,
-        lambda site, file: site.feeddock("load", file, "--feed", "egrul"),
-        lambda site, file: site.script("xml_replaces", file),
-        files=[register_file(COMPANIES)],
+        lambda site: [site.feeddock("load", file, "--feed", "egrul")],
+        lambda site: [site.script("xml_replaces", file)],
         feeds=REGISTER_FEED,
         collection="companies",
-    )
+    )[0]
 
 
 def _small_files(bench: Bench) -> Result:
@@ -106,63 +130,53 @@ def _small_files(bench: Bench) -> Result:
             file = table_file(f"small-{number}.xls", titles(SMALL_ROWS, seed=number))
             partner.put(f"{number:03}.xls", file.read_bytes(), age=7 * 86400)
         login = (urlsplit(partner.url).port, USER, PASSWORD, partner.root.name)
-        pulls = (lambda site, _: site.feeddock("pull"), lambda site, _: site.script("ftp_upserts", *login))
-        return _loads(bench, *pulls, files=[Path()], feeds=partner.feed())
+        pulls = (lambda site: [site.feeddock("pull")], lambda site: [site.script("ftp_upserts", *login)])
+        return _loads(bench, *pulls, feeds=partner.feed())[0]
 
 
 def _export(format: str, bench: Bench) -> Result:
-    def side(export: Callable[[], Run]) -> tuple[float, object]:
+    def side(export: Callable[[], Run]) -> tuple[list[float], object]:
         run = export()
         with (run.output or Path()).open(encoding="utf-8-sig", newline="") as file:
             records: Iterable[dict[str, Any]] = json.load(file) if format == "json" else csv.DictReader(file)
             if format == "csv":
                 records = ({key: value.removesuffix("T00:00:00.000Z") for key, value in row.items()} for row in records)
-            return run.seconds, digest(records)
+            return [run.seconds], digest(records)
 
     options = ["--jsonArray"] if format == "json" else ["--type=csv", f"--fields={','.join(next(titles(0)))}"]
     with bench.site() as site:
         _ours(site, standard(".csv"))
         exports = (partial(site.feeddock, "query", "--format", format), partial(site.tool, "mongoexport", *options))
-        return Result(*bench.alternate(*(partial(side, export) for export in exports)))
+        [ours], [theirs] = bench.alternate(*(partial(side, export) for export in exports))
+        return Result(ours, theirs)
 
 
 def comparisons() -> Iterator[Comparison]:
-    calamine, upserts = "calamine and bulk upserts", partial(_workbook, "calamine_upserts")
-    for suffix in (".xls", ".xlsx"):
-        yield Comparison(f"First load, {suffix}", calamine, 3, partial(upserts, suffix, None))
-    for suffix in (".xls", ".xlsx"):
-        yield Comparison(f"Load with 2% of rows changed, {suffix}", calamine, 2.5, partial(upserts, suffix, 0.02))
-        yield Comparison(f"Load with every row changed, {suffix}", calamine, 1.3, partial(upserts, suffix, 1))
-    yield Comparison(
-        "First load, .xls", "xlrd and bulk upserts", None, partial(_workbook, "xlrd_upserts", ".xls", None)
-    )
-    yield Comparison("First load, CSV", "mongoimport", 2.5, partial(_text, ".csv"))
-    yield Comparison("First load, JSON Lines", "mongoimport", None, partial(_text, ".jsonl"))
-    yield Comparison("First load, ZIP of register XML", "xmltodict and bulk replaces", 2, _register)
-    yield Comparison("Everything as JSON", "mongoexport", 2, partial(_export, "json"))
-    yield Comparison("Everything as CSV", "mongoexport", 0.8, partial(_export, "csv"))
+    targets = {"2% changed": (4.5, 3, 6), "The very same bytes": (10, 10, 10), "First load": (3, 3, 3)}
+    for work, figures in (targets | {"Every row changed": (1.5, 1.5, 1.5)}).items():
+        for suffix, target in zip((".xls", ".xlsx", ".csv"), figures, strict=True):
+            beside = "mongoimport" if suffix == ".csv" else _CALAMINE
+            yield Comparison(f"{work}, {suffix}", beside, target, partial(_day, work, suffix))
+    yield Comparison("First load, ZIP of register XML", "xmltodict and bulk replaces", 2.5, _register)
+    yield Comparison("Everything as JSON", "mongoexport", 3, partial(_export, "json"))
+    yield Comparison("Everything as CSV", "mongoexport", 1, partial(_export, "csv"))
     yield Comparison("100 small files in one pull", "ftplib, xlrd and upserts", 1, _small_files)
+    yield Comparison("A text-heavy workbook", _CALAMINE, 1.5, partial(_shape, "text-heavy", 200_000))
 
 
 def other_shapes() -> Iterator[Comparison]:
     """Not the zero-padded one, whose zeros the script loses."""
-
-    def measure(shape: str, size: int, bench: Bench) -> Result:
-        sides = _ours, lambda site, file: site.script("calamine_upserts", file)
-        return _loads(bench, *sides, files=[shaped_file(shape, size, ".xlsx")])
-
-    for shape, size in ("narrow", 20_000), ("wide and sparse", 200_000), ("text-heavy", 200_000), ("non-Latin", 20_000):
-        yield Comparison(
-            f"First load, .xlsx, {shape}", "calamine and bulk upserts", None, partial(measure, shape, size)
-        )
+    for shape, size in ("narrow", 20_000), ("wide and sparse", 200_000), ("non-Latin", 20_000):
+        yield Comparison(f"First load, .xlsx, {shape}", _CALAMINE, None, partial(_shape, shape, size))
+    yield Comparison("First load, JSON Lines", "mongoimport", None, _json_lines)
 
 
 def floor(bench: Bench, suffix: str) -> list[float]:
     """The seconds of feeddock's first load, of the reader alone, and of `insert_many` alone."""
 
-    def side(work: Callable[[Site], float]) -> tuple[float, object]:
+    def side(work: Callable[[Site], float]) -> tuple[list[float], object]:
         with bench.site() as site:
-            return work(site), None
+            return [work(site)], None
 
     file = standard(suffix)
     works: list[Callable[[Site], float]] = [
@@ -170,7 +184,7 @@ def floor(bench: Bench, suffix: str) -> list[float]:
         lambda site: site.script("reader_alone", file).seconds,
         lambda site: float((site.script("inserts_alone", file).output or Path()).read_text()),
     ]
-    return bench.alternate(*(partial(side, work) for work in works))
+    return [seconds for [seconds] in bench.alternate(*(partial(side, work) for work in works))]
 
 
 def warm_queries(bench: Bench) -> Iterator[tuple[str, Result]]:

@@ -1,19 +1,15 @@
 """Whole processes, timed in turn against one mongod."""
 
 import os
-import socket
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from pymongo import MongoClient
 
 from chalicelib import wiring
 from chalicelib.local import mongod
@@ -87,9 +83,9 @@ class Bench:
             finally:
                 site.database.client.drop_database(site.database)
 
-    def alternate(self, *sides: Callable[[], tuple[float, object]]) -> list[float]:
-        """The median seconds of each side. A side also gives a digest of its result, and all must agree."""
-        times: list[list[float]] = [[] for _ in sides]
+    def alternate(self, *sides: Callable[[], tuple[list[float], object]]) -> list[list[float]]:
+        """For each side, the median seconds of each of its steps. The digests of their results must agree."""
+        times: list[list[list[float]]] = [[] for _ in sides]
         digests = set()
         for run in range(self.runs):
             for at in range(len(sides))[:: -1 if run % 2 else 1]:
@@ -98,37 +94,17 @@ class Bench:
                 digests.add(digest)
         if len(digests) != 1:
             raise SystemExit(f"The results differ: {digests}")
-        return [statistics.median(seconds) for seconds in times]
+        return [list(map(statistics.median, zip(*runs, strict=True))) for runs in times]
 
 
 @contextmanager
-def standalone() -> Iterator[str]:
+def replica_set() -> Iterator[str]:
+    """The embedded database: one node with an oplog and majority writes."""
     with tempfile.TemporaryDirectory(prefix="feeddock-bench-") as home:
         try:
             yield mongod.start(Path(home)).rpartition("/")[0]
         finally:
             mongod.stop(Path(home))
-
-
-@contextmanager
-def replica_set() -> Iterator[str]:
-    """One node with an oplog and majority writes, as on Atlas. It has no login, so it holds only made-up data."""
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    with tempfile.TemporaryDirectory(prefix="feeddock-bench-") as data:
-        options = ["--replSet=one", "--bind_ip=127.0.0.1", f"--port={port}", f"--dbpath={data}", "--nounixsocket"]
-        with subprocess.Popen([mongod.program(), *options], stdout=subprocess.DEVNULL) as server:
-            try:
-                with MongoClient[Any](port=port, host="127.0.0.1", directConnection=True) as client:
-                    client.admin.command(
-                        "replSetInitiate", {"_id": "one", "members": [{"_id": 0, "host": f"127.0.0.1:{port}"}]}
-                    )
-                    while not client.admin.command("hello")["isWritablePrimary"]:
-                        time.sleep(0.2)
-                yield f"mongodb://127.0.0.1:{port}"
-            finally:
-                server.terminate()
 
 
 def print_row(*cells: object) -> None:

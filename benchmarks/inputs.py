@@ -3,12 +3,14 @@
 import csv
 import json
 import random
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
-FOLDER = Path(__file__).parent.parent / "build" / "benchmark-inputs"
+_EDITION = zlib.crc32(Path(__file__).read_bytes())  # so that no file outlives the code that made it
+FOLDER = Path(__file__).parent.parent / "build" / "benchmark-inputs" / f"{_EDITION:08x}"
 
 Row = list[Any]
 
@@ -16,13 +18,18 @@ SHAPES = {"narrow": 5, "wide and sparse": 0.1, "text-heavy": 0.1, "non-Latin": 1
 """Each with its rows for one row of the standard table."""
 
 _WORDS = "amber bridge canyon drift ember fable glacier harbor island juniper kestrel lantern meadow north orchard"
+_ACCENTED = "café señor über forêt"
+_BLANK_SHARE = 0.1
 _FOREIGN = "янтарь мост каньон ветер маяк 琥珀 橋 峡谷 灯台 κεχριμπάρι γέφυρα é ñ ü"
 _GENRES = ["Drama", "Comedy", "Action", "Documentary", "Thriller", "Animation", "Romance", "Horror"]
 
 
 def titles(rows: int, changed: float = 0, seed: int = 1) -> Iterator[Row]:
-    """The standard table: 25 columns of text, numbers and dates. A changed row has two other values."""
-    chance, changes, words = random.Random(seed), random.Random(seed + 1), _WORDS.split()
+    """The standard table: 25 columns of text, numbers and dates, with IDs in no order, blank cells and accents.
+
+    A changed row has two other values, which also differ from one share of `changed` to another.
+    """
+    chance, changes, words = random.Random(seed), random.Random(seed + 1), f"{_WORDS} {_ACCENTED}".split()
 
     def phrase(length: int) -> str:
         return " ".join(chance.choices(words, k=length)).title()
@@ -33,25 +40,28 @@ def titles(rows: int, changed: float = 0, seed: int = 1) -> Iterator[Row]:
     def pick(*options: Any) -> Callable[[], Any]:
         return lambda: chance.choice(options)
 
+    def sometimes(make: Callable[[], Any]) -> Callable[[], Any]:
+        return lambda: None if chance.random() < _BLANK_SHARE else make()
+
     columns: dict[str, Callable[[], Any]] = {
         "Title": lambda: phrase(3),
         "Price": lambda: chance.randrange(99, 2000) / 100,
-        "Original Title": lambda: phrase(2),
-        "Synopsis": lambda: phrase(10),
+        "Original Title": sometimes(lambda: phrase(2)),
+        "Synopsis": sometimes(lambda: phrase(10)),
         "Studio": lambda: f"{phrase(1)} Pictures",
         "Genre": pick(*_GENRES),
         "Second Genre": pick(*_GENRES, None),
         "Type": pick("Movie", "Episode", "Short"),
         "Year": lambda: chance.randrange(1950, 2026),
-        "Runtime": lambda: chance.randrange(20, 200),
+        "Runtime": sometimes(lambda: chance.randrange(20, 200)),
         "Season": pick(1, 2, 3, 4, None),
         "Episode": lambda: chance.randrange(1, 25),
         "Rating": pick("G", "PG", "PG-13", "R"),
-        "Score": lambda: chance.randrange(10, 100) / 10,
+        "Score": sometimes(lambda: chance.randrange(10, 100) / 10),
         "Language": pick("en", "fr", "de", "es", "ja"),
         "Territory": pick("US", "GB", "FR", "DE", "JP"),
         "Release Date": day,
-        "License Start": day,
+        "License Start": sometimes(day),
         "Resolution": pick("SD", "HD", "UHD"),
         "Codec": pick("H.264", "HEVC", "ProRes"),
         "Bit Rate": lambda: chance.randrange(2000, 50_000),
@@ -60,10 +70,10 @@ def titles(rows: int, changed: float = 0, seed: int = 1) -> Iterator[Row]:
         "File Name": lambda: f"{chance.getrandbits(48):012x}.mov",
     }
     yield ["ID", *columns]
-    for number in range(rows):
+    for number in chance.sample(range(rows), rows):
         row = [f"T{seed}-{number:07}", *(make() for make in columns.values())]
         if changes.random() < changed:
-            row[1:3] = f"{row[1]} Returns", round(row[2] + 1, 2)
+            row[1:3] = f"{row[1]} Returns", round(row[2] + 1 + changed, 2)
         yield row
 
 
@@ -87,7 +97,7 @@ def _shaped(shape: str, rows: int) -> Iterator[Row]:
         "zero-padded": (12, lambda: chance.randrange(10**5)),
     }[shape]
     yield ["ID", *(f"Column {number}" for number in range(width))]
-    for number in range(rows):
+    for number in chance.sample(range(rows), rows):
         yield [f"S{number}", *(cell() for _ in range(width))]
 
 

@@ -12,10 +12,11 @@ def calamine_records(path):
 
     header, *rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
     # BSON has no plain date.
-    dates = [at for at, value in enumerate(rows[0]) if type(value) is date]
+    dates = {at for row in rows[:100] for at, value in enumerate(row) if type(value) is date}
     for row in rows:
         for at in dates:
-            row[at] = datetime(row[at].year, row[at].month, row[at].day)
+            if day := row[at]:
+                row[at] = datetime(day.year, day.month, day.day)
         yield {name: value for name, value in zip(header, row, strict=True) if value != ""}
 
 
