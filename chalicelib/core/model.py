@@ -13,6 +13,9 @@ from chalicelib.core.catalog import Fields, KeyPath
 Record = dict[str, Any]
 """Values (see values.py) by stored key (see names.py). A blank value has no key."""
 
+Keys = tuple[str, ...]
+"""Those that a row gives."""
+
 
 class Marker(enum.Enum):
     """A top-level cell that is an instruction and not a value."""
@@ -88,12 +91,15 @@ class Rows:
     earlier: dict[str, EarlierRows] = field(default_factory=dict)
     restarted: frozenset[str] = frozenset()
     """The IDs whose rows follow a delete row, and so keep nothing that their feed said before."""
+    settled: list[Keys] | None = None
+    """For rows that are known to change nothing, the keys of each. Their records hold only what settings look at."""
 
     def only(self, places: list[int]) -> "Rows":
         ids, size = [self.ids[at] for at in places], self.size * len(places) // max(len(self.ids), 1)
         numbers, records = [self.numbers[at] for at in places], [self.records[at] for at in places]
         earlier = {one: self.earlier[one] for one in ids if one in self.earlier}
-        return Rows(ids, numbers, records, self.sheet, size, self.marked, earlier, self.restarted)
+        settled = self.settled and [self.settled[at] for at in places]
+        return Rows(ids, numbers, records, self.sheet, size, self.marked, earlier, self.restarted, settled)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from chalicelib.core.catalog import Fields, KeyPath
-from chalicelib.core.model import EarlierRows, Marker, Record, Rows
+from chalicelib.core.model import EarlierRows, Keys, Marker, Record, Rows
 from chalicelib.core.names import CORRECTIONS
 from chalicelib.merge.claims import DELETED, Mode, Sender, claims_after, has_markers, plain_values, row_effect, said_by
 from chalicelib.merge.diff import Change, change_to, differing, reads_the_same
@@ -43,7 +43,7 @@ class Origin(NamedTuple):
     newer_by: KeyPath
 
 
-Sent = tuple[str, ...] | Record | None
+Sent = Keys | Record | None
 """What a row said: the keys that it gave, whose values its feed's claim then had; the row itself, where the claim
 cannot tell; or None for a row that became a new record as it was."""
 
@@ -72,6 +72,8 @@ class Merged:
     """The claims of each new record."""
     changes: list[Change] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
+    settled: list[Keys | None] = field(default_factory=list)
+    """The keys of each row that would change nothing if it came again. The journal does not keep them."""
 
     @property
     def inserted(self) -> list[str]:
@@ -95,10 +97,15 @@ def merged_of(changes: list[Change]) -> Merged:
     return merged
 
 
+def ids_of(batch: Batch) -> set[str]:
+    return {one for section in batch if section.role != "wait" for one in section.rows.ids}
+
+
 def rows_by_id(batch: Batch) -> dict[str, Record]:
+    """Those that must be compared with their records."""
     rows: dict[str, Record] = {}
     for section in batch:
-        if section.role != "wait":
+        if section.role != "wait" and not section.rows.settled:
             rows.update(zip(section.rows.ids, section.rows.records, strict=True))
     return rows
 
@@ -121,10 +128,20 @@ def merge_batch(batch: Batch, stored: dict[str, Current], merging: Merging) -> M
             merged.numbers += rows.numbers
             merged.earlier |= rows.earlier
             mode: Mode = "withdraw" if section.role == "omit" else section.role
-            _merge_section(
-                merged, section, Sender(merging.feed, merging.delivery, mode, section.newer_by), stored, merging
-            )
+            sender = Sender(merging.feed, merging.delivery, mode, section.newer_by)
+            if rows.settled:
+                _count_settled(merged, rows.ids, rows.settled)
+            else:
+                _merge_section(merged, section, sender, stored, merging)
     return merged
+
+
+def _count_settled(merged: Merged, ids: list[str], keys: list[Keys]) -> None:
+    """As uncontested rows that equal their records."""
+    merged.sent += keys
+    merged.settled += keys
+    merged.tally.met += len(ids)
+    merged.tally.unchanged += len(ids)
 
 
 def _merge_section(
@@ -132,17 +149,20 @@ def _merge_section(
 ) -> None:
     """The first two cases are the common ones, in which the record is its feed's claim and nothing needs ranking."""
     gives_records = sender.mode in ("merge", "replace") and sender.feed != CORRECTIONS
-    inserts = []
+    inserts, their_keys = [], []
     for record_id, row in zip(section.rows.ids, section.rows.records, strict=True):
         current, marked = stored.get(record_id, NOTHING), section.rows.marked and has_markers(row)
         if gives_records and current is NOTHING and not (marked and Marker.CLEAR in row.values()):
-            inserts.append(plain_values(row) if marked else row)
+            inserts.append(record := plain_values(row) if marked else row)
+            their_keys.append(keys := tuple(record))
             merged.sent.append(None)
+            merged.settled.append(None if marked else keys)
         elif gives_records and not marked and _is_uncontested(current, row, merged.sole, sender):
             _merge_uncontested(merged, record_id, row, current, sender, merging)
         else:
             _merge_claims(merged, record_id, row, current, sender, merging, counts_as_row=section.role != "omit")
-    merged.tally.count_inserts(inserts, section.fields)
+            merged.settled.append(None)
+    merged.tally.count_inserts(inserts, their_keys, section.fields)
 
 
 def _is_uncontested(current: Current, row: Record, sole: Packed, sender: Sender) -> bool:
@@ -159,7 +179,8 @@ def _merge_uncontested(
         old, new = differing(record, *row_effect(record, row, sender.mode == "replace", marked=False), merging.exact)
         if old or new:
             merged.changes.append(change := Change(record_id, current.stamp, old, new, merged.sole, merged.sole))
-    merged.sent.append(tuple(row))
+    merged.sent.append(keys := tuple(row))
+    merged.settled.append(keys)
     merged.tally.met += 1
     merged.tally.count_row(change)
 

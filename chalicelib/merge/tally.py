@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from chalicelib.core.catalog import Fields, add_counts
-from chalicelib.core.model import Record
+from chalicelib.core.model import Keys, Record
 from chalicelib.core.names import name_of
 from chalicelib.core.receipts import Example
 from chalicelib.core.values import Kind, kind_of
@@ -41,11 +41,11 @@ class Tally(Struct):
     refused: dict[str, str] = {}
     """By ID, why MongoDB refused a change. Such a change is in no other count."""
 
-    def count_inserts(self, records: list[Record], fields: Fields) -> None:
+    def count_inserts(self, records: list[Record], their_keys: list[Keys], fields: Fields) -> None:
         """For many records at once. `fields` has at least their kinds."""
         self.inserted += len(records)
         counts: Counter[str] = Counter()
-        for keys, alike in Counter(map(tuple, records)).items():  # most records have the same keys
+        for keys, alike in Counter(their_keys).items():  # most records have the same keys
             counts.update(keys if alike == 1 else dict.fromkeys(keys, alike))
         for key, count in counts.items():
             kinds = fields[key].kinds

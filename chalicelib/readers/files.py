@@ -35,6 +35,8 @@ from chalicelib.readers.members import reason_by_name, reason_by_refusal
 from chalicelib.readers.nested.xml_names import NamesClash
 from chalicelib.readers.parse_ahead import ParseAhead
 from chalicelib.readers.pgp import decrypt, is_encrypted
+from chalicelib.readers.resent.recognizer import ReadAgain, Recognizer
+from chalicelib.readers.tabular.find_tables import TableContent
 
 # Loads run with the garbage collector off, and each member leaves a few cycles behind.
 _COLLECT_EVERY = 100
@@ -74,8 +76,13 @@ class _Outcomes:
             raise BadFile(" ".join(self.errors[:_NAMED]) or f"it holds no data, only {names}.")
 
 
-def read_file(path: Path, name: str, feed: Feed, known: Fields, *, start: int = 0) -> Iterator[Part]:
-    """Each part's fields are added to `known` before it is given. `start` parts are passed over unread."""
+def read_file(
+    path: Path, name: str, feed: Feed, known: Fields, *, start: int = 0, recognizer: Recognizer | None = None
+) -> Iterator[Part]:
+    """Each part's fields are added to `known` before it is given. `start` parts are passed over unread.
+
+    `recognizer` is for the first part that has rows, since that may change the records which a later one names.
+    """
     with path.open("rb") as source, closing(ParseAhead(path, feed)) as ahead:
         try:
             if path.stat().st_size > limits.FILE_BYTES:
@@ -85,7 +92,8 @@ def read_file(path: Path, name: str, feed: Feed, known: Fields, *, start: int = 
             for number, unpacked in enumerate(islice(files, start, None), 1):
                 if number % _COLLECT_EVERY == 0:
                     gc.collect(0)
-                part = _read(unpacked, feed, known, ahead)
+                part = _read(unpacked, feed, known, ahead, recognizer)
+                recognizer = None if part.read else recognizer
                 outcomes.add(part)
                 add_fields(known, part.fields)
                 yield part
@@ -96,7 +104,7 @@ def read_file(path: Path, name: str, feed: Feed, known: Fields, *, start: int = 
             raise BadFile(f"{name}: {error.message}", error.hint) from None
 
 
-def _read(unpacked: _Unpacked, feed: Feed, known: Fields, ahead: ParseAhead) -> Part:
+def _read(unpacked: _Unpacked, feed: Feed, known: Fields, ahead: ParseAhead, recognizer: Recognizer | None) -> Part:
     if isinstance(unpacked.content, str):
         return _passed_over(unpacked.member, unpacked.content)
     try:
@@ -107,11 +115,16 @@ def _read(unpacked: _Unpacked, feed: Feed, known: Fields, ahead: ParseAhead) -> 
             content, prefixed = parsed or unpacked.content(feed, known), Fields()
             replaces = feed.mode != "merge" if feed.mode else bool(feed.replace_by) or not content.typed_by_hand
             while True:
+                following = None
+                if recognizer and isinstance(content, TableContent):
+                    content.recognizer = following = recognizer.begin()
                 try:
-                    return make_part(content, unpacked.member, feed, known, replaces)
+                    return make_part(content, unpacked.member, feed, known, replaces, following)
                 except NamesClash as clash:
                     prefixed |= clash.fields
-                    content = unpacked.content(feed, prefixed | known)
+                except ReadAgain:
+                    pass
+                content = unpacked.content(feed, prefixed | known)
     except BadFile as error:
         if unpacked.member is None:
             raise

@@ -1,13 +1,13 @@
 """The fourth stage: each batch is merged with the stored records, journaled and written."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from chalicelib.flows.load import states
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.job import Job
-from chalicelib.merge.batches import Batch, Merged, Merging, merge_batch, new_records, rows_by_id
+from chalicelib.merge.batches import Batch, Merged, Merging, ids_of, merge_batch, new_records, rows_by_id
 from chalicelib.merge.stored import sole_claim
 from chalicelib.merge.tally import Tally
 from chalicelib.store.mongo import journal
@@ -15,14 +15,19 @@ from chalicelib.store.mongo.journal import Entry, Phase, span_of
 
 WRITERS = 3
 
+Watch = Callable[[Merged], None]
+"""Is shown each batch once it is written, on its writer's thread."""
+
 
 def first_stamp(job: Job) -> int:
     return _span(job)[0]
 
 
-def apply(job: Job, draft: Draft, batches: Iterable[Batch], rehearsed: list[Merged]) -> dict[int, Tally]:
+def apply(
+    job: Job, draft: Draft, batches: Iterable[Batch], rehearsed: list[Merged], watch: Watch | None
+) -> dict[int, Tally]:
     """Gives each entry's tally by its stamp. `rehearsed` is empty, or has each batch as it merges."""
-    writer, task, done = _Writer(job), f"Loading {draft.name}", 0
+    writer, task, done = _Writer(job, watch), f"Loading {draft.name}", 0
     start = job.delivery.written or 0
     with ThreadPoolExecutor(WRITERS) as pool, job.services.progress.during(task):
         for number, batch in enumerate(batches, start):
@@ -30,7 +35,7 @@ def apply(job: Job, draft: Draft, batches: Iterable[Batch], rehearsed: list[Merg
                 writer.wait()
                 states.keep_written(job, number)
             job.announce(draft.summary.fields, draft.summary.id_keys, draft.feed.name)
-            ids = set(rows_by_id(batch))
+            ids = ids_of(batch)
             writer.make_room(ids)
             work = first_stamp(job) + number, batch, draft.merging(), rehearsed[number] if rehearsed else None
             if draft.total == len(ids):
@@ -46,8 +51,8 @@ def apply(job: Job, draft: Draft, batches: Iterable[Batch], rehearsed: list[Merg
 class _Writer:
     """Writes a few batches at once, so that the database works while Python prepares the next."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, watch: Watch | None) -> None:
+        self._job, self._watch = job, watch
         self.tallies = journal.tallies(job.database, job.collection, *_span(job)) if job.delivery.written else {}
         self.under_way: deque[tuple[Future[None], set[str]]] = deque()
 
@@ -60,6 +65,8 @@ class _Writer:
         entry = job.commit(Entry(stamp, job.collection, job.delivery.number, "load", merged))
         job.records.write(entry, new_records(batch, entry.merged))
         self.tallies[stamp] = entry.merged.tally
+        if self._watch:
+            self._watch(entry.merged)
 
     def make_room(self, ids: set[str]) -> None:
         while len(self.under_way) > WRITERS or any(not ids.isdisjoint(other) for _, other in self.under_way):

@@ -45,6 +45,7 @@ class Holds:
                 self._withdrawn[change.id] = None
         if self._draft.feed.hold_above is not None and not withdrawing:
             self._named.update(one for one, current in stored.items() if current.record)
+            self._named.update(one for section in batch if section.rows.settled for one in section.rows.ids)
             self._overwritten.update(
                 change.id
                 for change in merged.changes

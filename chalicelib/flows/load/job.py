@@ -69,13 +69,17 @@ class Job:
         return self._before
 
     @property
+    def state(self) -> CollectionState:
+        return self._states[1] if self._states else self.before
+
+    @property
     def has_written_state(self) -> bool:
         return self._states is not None and self._states[0] is not self._states[1]
 
     def announce(self, fields: Fields, id_keys: list[str | None], feed: str | None = None) -> None:
         """Tell the catalog of what is about to be stored. Queries trust that what it lacks is not there."""
         with self._catalog_lock:
-            now = self._states[1] if self._states else self.before
+            now = self.state
             new_keys = [key for key in id_keys if key not in now.id_keys]
             first_feed = now.first_feed or feed
             if new_keys or first_feed != now.first_feed or not covers(now.fields, fields):

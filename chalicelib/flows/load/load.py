@@ -22,6 +22,7 @@ from chalicelib.flows.load.outcomes import load_outcome
 from chalicelib.flows.load.publish import publish, state_after_load
 from chalicelib.flows.load.read import read
 from chalicelib.flows.load.rehearse import Rehearsal, rehearse
+from chalicelib.flows.load.resent import Resent
 from chalicelib.flows.load.stage import SavedBatches, keep, stage
 from chalicelib.flows.load.withdrawals import can_withdraw
 from chalicelib.flows.rewrite.roll_back import take_back
@@ -41,14 +42,17 @@ def load(job: Job, path: Path | None, resumed: bool) -> None:
     """Bring the delivery to `loaded` or `held`. After BadFile it may need rolling back."""
     draft = _begin(job, resumed)
     pause = job.deadline if job.delivery.resumable else NEVER
-    batches: Iterable[Batch] = _staged(draft, path, SavedBatches(job, draft), pause)
+    resent = Resent.of(job)
+    batches: Iterable[Batch] = _staged(draft, path, SavedBatches(job, draft), pause, resent)
     judged = _needs_judging(draft)
     if judged or job.delivery.resumable:
         batches = keep(job, draft, iter(batches))
     rehearsed: list[Merged] = []
     if judged and job.delivery.written is None and _is_held(job, draft, batches, rehearsed):
         return
-    publish(job, draft, apply(job, draft, batches, rehearsed))
+    publish(job, draft, apply(job, draft, batches, rehearsed, resent.observe if resent else None))
+    if resent:
+        resent.remember(draft.summary.parts)
 
 
 @bulk_work()
@@ -58,8 +62,14 @@ def dry_run(draft: Draft, path: Path | None, watch: Callable[[Merged], None] | N
     return _outcome(draft, rehearsal), str(rehearsal.digest)
 
 
-def _staged(draft: Draft, path: Path | None, earlier: Iterable[Batch] = (), pause: Deadline = NEVER) -> Iterator[Batch]:
-    parts = read(draft, path)
+def _staged(
+    draft: Draft,
+    path: Path | None,
+    earlier: Iterable[Batch] = (),
+    pause: Deadline = NEVER,
+    resent: Resent | None = None,
+) -> Iterator[Batch]:
+    parts = read(draft, path, resent)
     checked = (check(draft, part) for part in parts)
     return stage(draft, checked, earlier, pause)
 

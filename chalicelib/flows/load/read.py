@@ -18,6 +18,7 @@ from chalicelib.core.requests import Correct, Delete, Pin, Unpin
 from chalicelib.flows.correct.edited_file import differing_cells
 from chalicelib.flows.correct.single import correction_part
 from chalicelib.flows.load.draft import Draft
+from chalicelib.flows.load.resent import Resent
 from chalicelib.readers.files import read_file
 
 _SHOWN_SHEETS, _SHOWN_IGNORED = 50, 1000
@@ -26,7 +27,7 @@ _SHOWN_ERRORS = 20
 _TRIED_MEMBERS = 3
 
 
-def read(draft: Draft, path: Path | None) -> Iterator[Part]:
+def read(draft: Draft, path: Path | None, resent: Resent | None = None) -> Iterator[Part]:
     """From the first part that the summary lacks. Each part's fields join those that the draft knows."""
     request = draft.intent.request
     if isinstance(request, Pin | Unpin | Delete) and not draft.summary.parts:
@@ -34,7 +35,10 @@ def read(draft: Draft, path: Path | None) -> Iterator[Part]:
     elif path:
         if (usual := _usual_id(draft)) and not _has_its_own_id(draft, path):
             draft.feed = replace(draft.feed, id=usual)
-        parts = read_file(path, draft.name, draft.feed, draft.known, start=draft.summary.parts)
+        if resent:
+            parts = resent.parts(path, draft.feed, draft.known)
+        else:
+            parts = read_file(path, draft.name, draft.feed, draft.known, start=draft.summary.parts)
         yield from (differing_cells(draft, part) for part in parts) if isinstance(request, Correct) else parts
         if draft.summary.set_aside == draft.summary.parts > 0:
             raise BadFile(draft.error or "")

@@ -43,7 +43,7 @@ def rehearse(
                 overlay.write(_after(batch, merged, current, stamp))
             if watch:
                 watch(merged)
-            done += len(rows)
+            done += len(merged.ids)
             draft.services.progress.update(task, done, draft.total)
     rehearsal.holds, rehearsal.collides = holds.reasons(rehearsal.tally), holds.collides
     return rehearsal

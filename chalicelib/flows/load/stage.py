@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 
 from chalicelib.core.limits import BATCH_BYTES, BATCH_RECORDS, MB
-from chalicelib.core.model import NEVER, Deadline, Part
+from chalicelib.core.model import NEVER, Deadline, Part, Rows
 from chalicelib.core.requests import Unpin
 from chalicelib.flows.load import states
 from chalicelib.flows.load.draft import Draft
@@ -19,6 +19,8 @@ from chalicelib.store.delivery import Delivery, SavedWork
 
 MEMORY_BYTES = 32 * MB
 """Batches that hold more than this are saved."""
+_SETTLED_PER_ROW = 25
+"""A settled row is only its ID in the journal, so this many take the room of one row in a batch."""
 
 
 def stage(
@@ -124,21 +126,26 @@ class _Filling:
     def __init__(self) -> None:
         self.batch: Batch = []
         self._ids: set[str] = set()
-        self._size = 0
+        self._rows, self._size = 0.0, 0
 
     def has_room(self, section: Section) -> bool:
         rows = section.rows
-        room = len(self._ids) + len(rows.ids) <= BATCH_RECORDS and self._size + rows.size <= BATCH_BYTES
+        room = self._rows + _weight(rows) <= BATCH_RECORDS and self._size + rows.size <= BATCH_BYTES
         return not self.batch or (room and self._ids.isdisjoint(rows.ids))
 
     def is_fuller_than(self, share: float) -> bool:
-        return len(self._ids) > BATCH_RECORDS * share or self._size > BATCH_BYTES * share
+        return self._rows > BATCH_RECORDS * share or self._size > BATCH_BYTES * share
 
     def add(self, section: Section) -> None:
         self.batch.append(section)
         self._ids.update(section.rows.ids)
+        self._rows += _weight(section.rows)
         self._size += section.rows.size
 
     def take(self) -> Batch:
-        batch, self.batch, self._ids, self._size = self.batch, [], set(), 0
+        batch, self.batch, self._ids, self._rows, self._size = self.batch, [], set(), 0, 0
         return batch
+
+
+def _weight(rows: Rows) -> float:
+    return len(rows.ids) / (_SETTLED_PER_ROW if rows.settled else 1)

@@ -71,6 +71,15 @@ class Chunk:
                 slots.drop_blanks(values)
         return self.nested
 
+    def only(self, places: list[int]) -> "Chunk":
+        """To be called once the columns are settled. Its size is at most this one's."""
+        rows, ids = [self.rows[at] for at in places], [self.ids[at] for at in places]
+        if self.nested is not None:
+            return Chunk(self.sheet, rows, ids, self.size, {}, list(map(self.records().__getitem__, places)))
+        wanted = set(rows)
+        columns = {column: cells.only(wanted) for column, cells in self.columns.items()}
+        return Chunk(self.sheet, rows, ids, self.size, {one: cells for one, cells in columns.items() if cells.filled})
+
     def pack(self) -> int:
         """Make it small, and give the bytes of memory that it then holds."""
         nested = 0 if self.nested is None else self.size * _MEMORY_PER_BYTE

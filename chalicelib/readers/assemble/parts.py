@@ -27,31 +27,42 @@ from chalicelib.readers.inference.date_keys import with_components_changed
 from chalicelib.readers.inference.evidence import FileHabits
 from chalicelib.readers.naming import Spellings, resemblances, too_many_fields
 from chalicelib.readers.nested.from_columns import nested_again
+from chalicelib.readers.resent.recognizer import Recognizer
 
 
-def make_part(content: Content, member: str | None, feed: Feed, known: Fields, replaces: bool) -> Part:
-    notes = ReadNotes()
+def make_part(
+    content: Content,
+    member: str | None,
+    feed: Feed,
+    known: Fields,
+    replaces: bool,
+    recognizer: Recognizer | None = None,
+) -> Part:
+    """`recognizer` is the one that the content's tables report to."""
+    notes, fields = ReadNotes(), content.fields
     first = _first_pass(content, notes)
-    _settle(first, feed, notes)
+    _add_optional(fields, feed, known)
+    if recognizer:
+        recognizer.surveyed(first, fields)
+    settle(first, feed, notes)
     if any(column.respells_ids for column in first.columns):
         first = _with_respelled_ids(first, len(feed.id) > 1, notes)
-    fields = content.fields
-    _add_optional(fields, feed, known)
     if _count_new(known, {}) + _count_new(fields, known) > limits.CATALOG_FIELDS:
         raise too_many_fields()
     ruled, left_out = under_rules(first, feed, fields, notes)
+    unsettled = recognizer.sift(ruled, feed, fields, notes.issues) if recognizer else ruled
     repeats = RepeatedIds(
-        ruled, len(fields), replaces, feed.path_to(feed.newer_by, fields), delete_row_test(feed, fields)
+        unsettled, len(fields), replaces, feed.path_to(feed.newer_by, fields), delete_row_test(feed, fields)
     )
     # Optional elements with similar names come and go in XML, and no partner types them.
     alike = list(resemblances(fields, known)) if content.typed_by_hand else []
     advice = id_advice(first, repeats.skipped, feed)
     strays = stray_rows(notes.issues, first.chunks)
     noted, counted = with_cells(notes.issues, first.chunks), with_cells(notes.counted_issues, first.chunks)
-    return Part(
+    part = Part(
         member=member,
         fields=fields,
-        rows=repeats.rows(),
+        rows=chain(repeats.rows(), recognizer.settled_rows(ruled) if recognizer else ()),
         read=ruled.seen_ids.count + notes.rejected,
         skipped=repeats.skipped,
         rejected=notes.rejected,
@@ -62,6 +73,9 @@ def make_part(content: Content, member: str | None, feed: Feed, known: Fields, r
         sheets=content.reports(),
         replaces=replaces,
     )
+    if recognizer:
+        recognizer.finish(part, has_issues=any(notes.issues) or any(notes.counted_issues))
+    return part
 
 
 def _add_optional(fields: Fields, feed: Feed, known: Fields) -> None:
@@ -90,7 +104,7 @@ def _first_pass(content: Content, notes: ReadNotes) -> FirstPass:
     return FirstPass(list(columns), seen_ids, size, again)
 
 
-def _settle(first: FirstPass, feed: Feed, notes: ReadNotes) -> None:
+def settle(first: FirstPass, feed: Feed, notes: ReadNotes) -> None:
     def again(column: Column) -> Iterator[Cells]:
         return (chunk.columns[column] for chunk in first.chunks() if column in chunk.columns)
 

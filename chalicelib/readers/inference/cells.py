@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from datetime import date, datetime, time, timedelta
-from itertools import repeat
+from itertools import compress, repeat
 from operator import contains
 from typing import Any
 
@@ -130,6 +130,14 @@ class Cells:
                 return self.size + 300
             self._text = None
         return self.size + 40 * (len(self.rows) + len(self.currency_formats)) + 300
+
+    def only(self, rows: Collection[int]) -> "Cells":
+        keep = list(map(rows.__contains__, self.rows))
+        if all(keep):
+            return self
+        cells = Cells(list(compress(self.values, keep)), list(compress(self.rows, keep)))
+        cells.currency_formats = {row: shown for row, shown in self.currency_formats.items() if row in rows}
+        return cells
 
     def replaced(self, changes: dict[str, Any]) -> "Cells":
         values = [changes.get(value, value) if type(value) is str else value for value in self.values]

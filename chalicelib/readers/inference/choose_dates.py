@@ -36,11 +36,10 @@ def decide_dates(evidence: Evidence) -> Decision:
     is_plain = survey.readings["date"] + survey.notations["date"] == survey.count(*VOTES["date"])
     if not is_plain and "date" not in evidence.known.kinds and is_outvoted(evidence, "date"):
         return Decision("text")
-    day_first, month_first = (lambda text: read_date(text)[0]), (lambda text: read_date(text)[1])
-    decision = Decision("date", {"one date": day_first, "day first": day_first, "month first": month_first})
+    decision = Decision("date", {"one date": _day_first, "day first": _day_first, "month first": _month_first})
     decision.readers |= dict.fromkeys(UNSURE_DATES, Doubtful)
     if evidence.declared:
-        decision.readers["zoned"] = lambda text: read_zoned(text) or text
+        decision.readers["zoned"] = _zoned
     if not evidence.nested:
         decision.readers["no such date"] = keep_stored
         decision.doubts += [(("no such date",), _NO_SUCH_DATE)] if survey.notations["no such date"] else []
@@ -60,6 +59,18 @@ def decide_dates(evidence: Evidence) -> Decision:
     ):
         decision.doubts.append((("date",), _SWAPPED))
     return decision
+
+
+def _day_first(text: str) -> datetime | None:
+    return read_date(text)[0]
+
+
+def _month_first(text: str) -> datetime | None:
+    return read_date(text)[1]
+
+
+def _zoned(text: str) -> datetime | str:
+    return read_zoned(text) or text
 
 
 def _format_hint(evidence: Evidence, example: str, year: str) -> str:

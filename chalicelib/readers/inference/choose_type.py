@@ -145,7 +145,11 @@ def _decide_text(evidence: Evidence) -> Decision:
 def _decide_truths(evidence: Evidence) -> Decision:
     if evidence.survey.notations["truth"] and is_outvoted(evidence, "boolean"):
         return Decision("text")
-    return Decision("boolean", {"truth": lambda text: text.lower() == "true"})
+    return Decision("boolean", {"truth": _is_true})
+
+
+def _is_true(text: str) -> bool:
+    return text.lower() == "true"
 
 
 _DECIDERS: dict[Kind, Callable[[Evidence], Decision]] = {

@@ -1,9 +1,11 @@
 """A column's way from cells to values: prepare, survey all of it, settle its type, convert."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import Any, Literal, cast
 
@@ -69,12 +71,13 @@ class Column:
         self.key = key_of(field.name)
         self.field, self.counts, self.sheet, self.is_id = field, field.kinds, sheet, is_id
         self.known = known or Field(field.name)
+        self.setting = declared
         kind, _, self._format = (declared or "").partition(":")
         self.declared = cast(Kind | None, kind or None)
         self._plain = plain or is_id or kind == "text"
         self._finds_key_dates = is_id and kind != "text" and not self._format
-        self._nested, self._source = nested, source
-        self._survey = Survey()
+        self._nested, self.source = nested, source
+        self.surveyed = Survey()
         self._decision = Decision("text")
         self._values = _ConvertedTexts(self._decision, is_id)
         self._told_of_long_number = self._numbers_as_text = self._all_plain_numbers = False
@@ -84,6 +87,8 @@ class Column:
         """Whether a converted value may be a Marker or a Doubtful."""
         self.blanks_more = False
         """Whether a cell that is filled may be converted to a blank."""
+        self.looked_twice = False
+        """Whether the survey was not enough to settle its type."""
         self.respells_ids = False
         """Whether it is an ID column with dates that `convert` spells in another way."""
 
@@ -92,22 +97,31 @@ class Column:
         return self._decision.kind
 
     @property
+    def conversion(self) -> str:
+        """The same for two settled columns only if each cell becomes the same value in both."""
+        decision = self._decision
+        readers = sorted((notation, _described(reader)) for notation, reader in decision.readers.items())
+        return repr(
+            (self.key, self.source, self.setting, decision.kind, decision.mark, sorted(decision.units), readers)
+        )
+
+    @property
     def has_codes(self) -> bool:
-        return not self.is_id and self._survey.count(*CODES) > 0
+        return not self.is_id and self.surveyed.count(*CODES) > 0
 
     def decimal_marks(self) -> set[str]:
         """The decimal marks that it shows its file to use."""
         holds_text = self.known.type == "text" and bool(self.known.verbatim or self.known.codes)
-        return set() if self._plain or holds_text else shown_decimal_mark(self._survey)
+        return set() if self._plain or holds_text else shown_decimal_mark(self.surveyed)
 
     def date_orders(self) -> set[tuple[str, DateOrder]]:
-        return shown_date_orders(self._survey)
+        return shown_date_orders(self.surveyed)
 
     def prepare(self, cells: Cells) -> Cells:
         """Apply what the kind of file and the `types` setting say of each cell alone."""
-        if self._source == "csv":
+        if self.source == "csv":
             cells = cells.without_guards()
-        elif self._source == "workbook" and not self.is_id:
+        elif self.source == "workbook" and not self.is_id:
             cells = cells.in_excel_digits()
         if self.declared == "text" and not cells.only_text:
             return _changed(cells, as_text)
@@ -120,7 +134,7 @@ class Column:
     def survey(self, cells: Cells, notes: ReadNotes) -> None:
         cells = cells if self._plain else cells.with_narrow_digits()
         # Most IDs are soon seen to hold no date.
-        self._survey.add(cells, self._plain and not (self._finds_key_dates and _MAY_BE_DATE.search(cells.text)))
+        self.surveyed.add(cells, self._plain and not (self._finds_key_dates and _MAY_BE_DATE.search(cells.text)))
         if self.declared == "text" and not self.field.codes and _DIGITS.search(cells.text):
             self.field.codes = 1
         self.marked |= Marker in cells.types or Unreadable in cells.types
@@ -146,17 +160,18 @@ class Column:
         notes: ReadNotes,
     ) -> None:
         def values() -> Iterator[Any]:
+            self.looked_twice = True
             return chain.from_iterable(cells.with_narrow_digits().values for cells in again())
 
         if self._finds_key_dates:
             self._decision = self._decide_key_dates(habits)
-        elif self._survey.notations and not (self._plain or self._is_exported_text()):
+        elif self.surveyed.notations and not (self._plain or self._is_exported_text()):
             currency = self.known.currency or self.field.currency
-            about = self.field.name, self._survey, self.known, self.declared, decimal, habits
+            about = self.field.name, self.surveyed, self.known, self.declared, decimal, habits
             self._decision = choose_type(Evidence(*about, coded, currency, self._nested, values, self.ruled))
         decision = self._decision
-        self._survey = self._survey.with_amounts_as_numbers(decision.units)
-        notations = self._survey.notations
+        self.surveyed = self.surveyed.with_amounts_as_numbers(decision.units)
+        notations = self.surveyed.notations
         if self._format:
             self._read_no_other_format()
         decision.readers = {notation: reader for notation, reader in decision.readers.items() if notation in notations}
@@ -177,11 +192,11 @@ class Column:
 
     def _is_exported_text(self) -> bool:
         """An exported workbook has numbers and dates as such, so where it has only text that is text."""
-        only_text = not self._survey.count(*NATIVE.values()) and self.known.type in ("text", "object")
-        return self._source == "exported workbook" and only_text and not self.declared
+        only_text = not self.surveyed.count(*NATIVE.values()) and self.known.type in ("text", "object")
+        return self.source == "exported workbook" and only_text and not self.declared
 
     def _decide_key_dates(self, habits: FileHabits) -> Decision:
-        survey, order = self._survey, date_order(self._survey, habits)
+        survey, order = self.surveyed, date_order(self.surveyed, habits)
         decision = Decision("text")
         self.respells_ids = survey.count(*_KEY_DATES) > 0 and not survey.has_only_plain_dates
         if self.respells_ids:
@@ -214,11 +229,11 @@ class Column:
 
     def _stored(self) -> Counter[Notation]:
         readers = self._decision.readers
-        return Counter({one: n for one, n in self._survey.notations.items() if readers.get(one) not in _LEFT_OUT})
+        return Counter({one: n for one, n in self.surveyed.notations.items() if readers.get(one) not in _LEFT_OUT})
 
     def _text_readings(self) -> dict[str, int]:
         """What the values that are stored as text read as."""
-        survey, readers, stored = self._survey, self._decision.readers, self._stored()
+        survey, readers, stored = self.surveyed, self._decision.readers, self._stored()
         texts = sum(count for notation, count in stored.items() if self._kind_of(notation) == "text")
         doubtful = sum(count for notation, count in stored.items() if readers.get(notation) is Doubtful)
         if self.kind != "text":
@@ -265,7 +280,7 @@ class Column:
         """Plain digits are also JSON, which is read many times faster than by a call for each cell."""
         if not cells.only_text or not is_numeric(cells.text) or "\0-0\0" in cells.text:
             return None
-        if "word" in self._survey.notations and _MANY_DIGITS.search(cells.text):
+        if "word" in self.surveyed.notations and _MANY_DIGITS.search(cells.text):
             return None
         text = cells.text.replace(GAP, ",")
         with suppress(orjson.JSONDecodeError):
@@ -284,7 +299,7 @@ class Column:
     def _issues(self) -> Iterator[Issue]:
         told = set[Notation]()
         for notations, message in self._decision.doubts:
-            row, example = self._survey.first(*notations)
+            row, example = self.surveyed.first(*notations)
             told.update(notations)
             if not (self.ruled and self._stays_untyped(notations)):
                 yield self._issue("ambiguous", f'"{example}" {message}', row)
@@ -307,7 +322,7 @@ class Column:
         return bool(stored) and all(self._kind_of(one) != self.kind for one in stored)
 
     def _issue_about(self, kind: IssueKind, notations: list[Notation], of_one: str, of_several: str) -> Issue:
-        (row, example), count = self._survey.first(*notations), self._survey.count(*notations)
+        (row, example), count = self.surveyed.first(*notations), self.surveyed.count(*notations)
         return self._issue(
             kind, f'"{example}" {of_one}' if count == 1 else f'"{example}" and {count - 1:,} more {of_several}', row
         )
@@ -330,6 +345,13 @@ class _ConvertedTexts(dict[str, Any]):
         reader = self._readers.get(notation)
         value = self[sent] = reader(text) if reader else sent
         return value
+
+
+def _described(reader: Callable[[Any], Any]) -> object:
+    """A lambda is like no other, since its name does not tell what it does."""
+    if isinstance(reader, partial):
+        return _described(reader.func), reader.args, reader.keywords
+    return os.urandom(8) if reader.__name__ == "<lambda>" else reader.__name__
 
 
 def _changed(cells: Cells, change: Callable[[Any], Any]) -> Cells:

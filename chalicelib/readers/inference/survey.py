@@ -1,5 +1,6 @@
 """What all the cells of one column look like."""
 
+from ast import literal_eval
 from collections import Counter
 from collections.abc import Collection
 from copy import copy
@@ -23,6 +24,16 @@ from chalicelib.readers.inference.text_values import (
 
 NATIVE: dict[type, Notation] = {int: "number", float: "number", datetime: "date", bool: "boolean"}
 ORDERED_DATES: tuple[Notation, ...] = ("day first", "month first", "either first")
+
+_UNIFORM: dict[Notation, str | None] = {
+    "word": None,
+    "integer": "number",
+    "one date": "date",
+    "number": None,
+    "date": None,
+    "boolean": None,
+}
+"""The notations of which one cell says no more than another, each with the reading that is counted for it."""
 
 
 class Survey:
@@ -77,6 +88,33 @@ class Survey:
         if not plain:
             self._find_examples(cells, notations.keys() - self.notations.keys())
         self.notations += notations
+
+    @property
+    def uniform_notation(self) -> Notation | None:
+        """The notation of all its cells, if any part of them would give this survey with smaller counts."""
+        if len(self.notations) != 1 or not self.has_only_plain_dates:
+            return None
+        [(notation, cells)] = self.notations.items()
+        readings = {reading: count for reading, count in self.readings.items() if count and reading != "word"}
+        expected = {reading: cells} if (reading := _UNIFORM.get(notation)) else {}
+        return notation if notation in _UNIFORM and readings == expected else None
+
+    def add_alike(self, cells: int) -> None:
+        """Count more cells of the uniform notation."""
+        [notation] = self.notations
+        self.notations[notation] += cells
+        if reading := _UNIFORM[notation]:
+            self.readings[reading] += cells
+
+    def has_before(self, notation: Notation | None, row: int) -> bool:
+        return notation in self.examples and self.examples[notation][0] < row
+
+    def saved(self) -> str:
+        return repr({name: dict(one) if isinstance(one, Counter) else one for name, one in vars(self).items()})
+
+    def restore(self, saved: str) -> None:
+        for name, value in literal_eval(saved).items():
+            setattr(self, name, type(getattr(self, name))(value))
 
     def with_amounts_as_numbers(self, units: Collection[str]) -> "Survey":
         """A copy in which the amounts in these units count under the notation of their digits."""

@@ -14,6 +14,7 @@ from chalicelib.readers.assemble.chunks import Chunk
 from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.members import NotData
 from chalicelib.readers.naming import FieldSettings, Spellings
+from chalicelib.readers.resent.recognizer import Recognizer
 from chalicelib.readers.tabular.delimited import Delimited
 from chalicelib.readers.tabular.group_names import with_group_names
 from chalicelib.readers.tabular.header import HeaderSearch, NameRow
@@ -32,6 +33,7 @@ class TableContent:
 
     def __init__(self, sheets: list[Sheet], feed: Feed, known: Fields) -> None:
         self.fields: Fields = {}
+        self.recognizer: Recognizer | None = None
         # A text file must load in flat memory. A workbook need not, and its dates are slow to write to disk.
         self.room = (48 if sheets and isinstance(sheets[0], Delimited) else 256) * limits.MB
         self._sheets, self._feed = sheets, feed
@@ -72,7 +74,7 @@ class TableContent:
             return
         layout, start = self._layout(at, with_group_names(header, search.rows, self._settings)), header.number + 1
         heads = [*search.above(header), NameRow.of(header.number, search.rows[header.number - 1], self._settings)]
-        table, read, hidden = TableReader(layout, heads, notes), Counter[Layout](), list[int]()
+        table, read, hidden = TableReader(layout, heads, notes, self.recognizer), Counter[Layout](), list[int]()
         ends_filled = False
         for group in _row_groups(chain(search.rows[header.number :], rows), isinstance(sheet, Delimited)):
             notes.count_rows(len(group), len(group) * len(layout.header.names))
@@ -86,7 +88,7 @@ class TableContent:
                 done = len(group) if found is None else found + 1
                 if found is not None:
                     layout = self._layout(at, NameRow.of(start + found, group[found], self._settings))
-                    table = TableReader(layout, search.above(header), notes)
+                    table = TableReader(layout, search.above(header), notes, self.recognizer)
                     message = "Another header starts here, and the rows below it are read by its names."
                     notes.issues.append(Issue(message, sheet.name, start + found, kind="header"))
                 start, group = start + done, group[done:]

@@ -82,6 +82,8 @@ class RowClassifier:
         self._gap = header.number
         """The last row that held no record."""
         self._first = True
+        self.places_with_id_name: set[int] = set()
+        """The columns in which a cell is the ID's name, as in a header."""
         self._in_other_table = False
         """Whether the rows since the last gap belong to a table that has no ID column."""
 
@@ -145,8 +147,9 @@ class RowClassifier:
             unusual.update(filter(self._names_id, labels))
         suspects = {0, len(labels) - 1, *compress(count(), map(unusual.__contains__, labels) if unusual else ())}
         name = self._header.names[self._places[0]]
-        for cells in grid.values():
+        for at, cells in grid.items():
             if cells.holds(name):
+                self.places_with_id_name.add(at)
                 suspects.update(row - start for row, one in zip(cells.rows, cells.values, strict=True) if one == name)
         return suspects
 
@@ -219,7 +222,7 @@ class RowClassifier:
                 return "reject", f"The row is not loaded: {shown} looks like a total."
             return "note", f"The row is loaded as a record, though {shown} may be a total."
         lone = len(self._header.names) > 1 and all(value == label for value in others.values())
-        is_merged = len(others) > 1 and usual.words_among_values(others) > 0
+        is_merged = lone and len(others) > 1 and usual.words_among_values(others) > 0
         if lone and (oddness or is_merged or usual.is_sentence(label) or (_IS_FOOTNOTE(label) and not usual.slashes)):
             return "reject", f"The row is not loaded: {shown} looks like a note or a heading."
         words = usual.words_among_values(others) if oddness else 0

@@ -1,7 +1,8 @@
 """The rows under one header, as chunks."""
 
-from collections.abc import Generator, Sequence
-from itertools import compress, zip_longest
+from collections.abc import Generator, Iterator, Sequence
+from itertools import compress, repeat, zip_longest
+from operator import itemgetter
 from typing import Any
 
 from chalicelib.core import limits
@@ -11,6 +12,7 @@ from chalicelib.readers.assemble.chunks import Chunk, too_large
 from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.assemble.record_ids import IdFaults, id_issue, id_texts, join_ids
 from chalicelib.readers.inference.cells import Cells
+from chalicelib.readers.resent.recognizer import Recognizer, Seen
 from chalicelib.readers.tabular.delimited import Delimited, alignment_findings
 from chalicelib.readers.tabular.header import NameRow
 from chalicelib.readers.tabular.layout import Layout
@@ -24,8 +26,8 @@ _SAMPLE = 16
 class TableReader:
     """One pass over the rows of one layout."""
 
-    def __init__(self, layout: Layout, above: list[NameRow], notes: ReadNotes) -> None:
-        self._layout, self._notes = layout, notes
+    def __init__(self, layout: Layout, above: list[NameRow], notes: ReadNotes, recognizer: Recognizer | None) -> None:
+        self._layout, self._notes, self._recognizer = layout, notes, recognizer
         self._sheet = layout.sheet.name
         self._classifier = RowClassifier(layout.header, above, layout.settings)
         self._noted = False
@@ -35,9 +37,12 @@ class TableReader:
         """Yields the rows as chunks. If one is the header of another table, stops there and returns its place."""
         too_wide = len(rows) > 1 and len(rows) * max(map(len, rows)) > CHUNK_CELLS
         numbers = list(range(start, start + len(rows)))
-        grid = {} if too_wide else self._grid(rows, numbers)
+        seen = self._recognizer.look_at(self._layout, start, rows) if self._recognizer and not too_wide else None
+        grid = {} if too_wide else self._grid(rows, numbers, seen)
         if too_wide or (len(rows) > 1 and self._size(grid) > limits.BATCH_BYTES):
             del grid
+            if self._recognizer:  # with cells unread, it would be cut elsewhere
+                self._recognizer.keep_whole(self._layout, self._layout.columns)
             half = len(rows) // 2
             if (found := (yield from self.chunks(start, rows[:half]))) is not None:
                 return found
@@ -57,29 +62,34 @@ class TableReader:
                 rows[:header], grid, self._layout.header, self._layout.id_places[0], self._layout.sheet.delimiter
             )
             findings |= {at: one for at, one in misaligned.items() if _outranks(one, findings.get(at), rows[at])}
+        if self._recognizer:
+            self._recognizer.note_odd(ids[at] for at in findings)
+            self._recognizer.keep_whole(self._layout, self._classifier.places_with_id_name)
         if dropped := self._report(start, ids, findings, faults, header):
             keep = [at not in dropped for at in range(len(rows) if header is None else header)]
             rows, numbers = list(compress(rows, keep)), list(compress(numbers, keep))
-            grid = self._grid(rows, numbers)
+            seen = seen and seen.only(keep)
+            grid = self._grid(rows, numbers, seen)
             ids = self._ids(grid, {})
         self.read += len(rows)
+        if self._recognizer and seen:
+            self._recognizer.note_rows(self._layout, ids, seen)
         if rows:
             yield self._chunk(numbers, ids, grid)
         return header
 
-    def _grid(self, rows: list[Row], numbers: Sequence[int]) -> dict[int, Cells]:
+    def _grid(self, rows: list[Row], numbers: Sequence[int], seen: Seen | None) -> dict[int, Cells]:
         """The columns that hold something, and the ID columns, by their place."""
-        layout = self._layout
-        empty = ("",) * len(rows)
-        columns = zip(*rows, strict=True) if len(set(map(len, rows))) == 1 else zip_longest(*rows, fillvalue="")
+        layout, settings = self._layout, self._layout.settings
+        columns = _thinned(rows, numbers, seen) if seen and seen.unread else zip(_columns(rows), repeat(numbers))
         grid = {
-            at: (Cells if at in layout.id_places else _compact)(cells, numbers).marked(
-                layout.settings.clear, layout.settings.blank
+            at: (Cells if at in layout.id_places else _compact)(cells, their_rows).marked(
+                settings.clear, settings.blank
             )
-            for at, cells in enumerate(columns)
-            if cells != empty
+            for at, (cells, their_rows) in enumerate(columns)
+            if cells != ("",) * len(cells)
         }
-        return {at: Cells(empty, numbers) for at in layout.id_places if at not in grid} | grid
+        return {at: Cells(("",) * len(rows), numbers) for at in layout.id_places if at not in grid} | grid
 
     def _size(self, grid: dict[int, Cells]) -> int:
         names = self._layout.header.names
@@ -142,6 +152,21 @@ class TableReader:
                 column = self._layout.column(at, self._notes)
                 columns[column] = cells if column.is_id else column.prepare(cells)
         return Chunk(self._sheet, numbers, ids, self._size(grid), columns)
+
+
+def _columns(rows: list[Row]) -> Iterator[tuple[Any, ...]]:
+    return zip(*rows, strict=True) if len(set(map(len, rows))) == 1 else zip_longest(*rows, fillvalue="")
+
+
+def _thinned(rows: list[Row], numbers: Sequence[int], seen: Seen) -> Iterator[tuple[tuple[Any, ...], Sequence[int]]]:
+    """Each column's cells and their rows, without those that go unread."""
+    width = max(map(len, rows), default=0)
+    if min(map(len, rows), default=0) < width:
+        rows = [row + [""] * (width - len(row)) for row in rows]
+    unknown = [keys is None for keys in seen.keys]
+    some, some_numbers = list(_columns(list(compress(rows, unknown)))) or [()] * width, list(compress(numbers, unknown))
+    for at in range(width):
+        yield (some[at], some_numbers) if at in seen.unread else (tuple(map(itemgetter(at), rows)), numbers)
 
 
 def _compact(values: Sequence[Any], numbers: Sequence[int]) -> Cells:

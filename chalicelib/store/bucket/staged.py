@@ -55,12 +55,13 @@ def _packed(section: Section) -> list[Any]:
     rows = section.rows
     records = list(map(pack_row, rows.records)) if rows.marked else rows.records
     packed = [rows.ids, rows.numbers, records, rows.sheet, rows.size, rows.marked, list(rows.earlier.items())]
-    return [packed, section.role, section.member, section.newer_by]
+    return [packed, section.role, section.member, section.newer_by, rows.settled]
 
 
 def _unpacked(section: list[Any], fields: Fields) -> Section:
-    (ids, numbers, records, sheet, size, marked, earlier), role, member, newer_by = section
+    (ids, numbers, records, sheet, size, marked, earlier), role, member, newer_by, settled = section
     records = [unpack_row(*row) for row in records] if marked else records
-    return Section(
-        Rows(ids, numbers, records, sheet, size, marked, dict(earlier)), role, member, tuple(newer_by), fields
+    rows = Rows(
+        ids, numbers, records, sheet, size, marked, dict(earlier), settled=settled and list(map(tuple, settled))
     )
+    return Section(rows, role, member, tuple(newer_by), fields)

@@ -182,9 +182,7 @@ def _body(merged: Merged) -> Document:
         for one in merged.sent
     ]
     return {
-        "ids": merged.ids,
-        "numbers": merged.numbers,
-        "sent": sent,
+        "rows": msgspec.msgpack.encode((merged.ids, merged.numbers, sent)),  # BSON would spell out each item's index
         "patterns": list(patterns),
         "verbatim": [pack_row(one) for one in merged.sent if isinstance(one, dict)],
         "origins": merged.origins,
@@ -198,10 +196,11 @@ def _entry(database: Database, document: Document) -> Entry:
     body = bson.decode(unpack_bytes(database, document["body"]))
     patterns: dict[int, Sent] = {_INSERTED: None, **dict(enumerate(map(tuple, body["patterns"])))}
     verbatim = iter(body["verbatim"])
+    ids, numbers, sent = msgspec.msgpack.decode(body["rows"])
     merged = Merged(
-        ids=body["ids"],
-        numbers=body["numbers"],
-        sent=[unpack_row(*next(verbatim)) if number == _VERBATIM else patterns[number] for number in body["sent"]],
+        ids=ids,
+        numbers=numbers,
+        sent=[unpack_row(*next(verbatim)) if number == _VERBATIM else patterns[number] for number in sent],
         origins=[
             Origin(start, member, sheet, role, tuple(path)) for start, member, sheet, role, path in body["origins"]
         ],

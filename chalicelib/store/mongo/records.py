@@ -49,6 +49,8 @@ class Records:
         With `keys`, records have only those fields.
         """
         wanted = None if keys is None else [*keys, BOOKKEEPING]
+        if not ids:
+            return {}
         table = self._present.with_options(DEFAULT_RAW_BSON_OPTIONS)
         cursor = table.find(_among(self._prefix, ids), wanted, batch_size=len(ids) + 1)
         documents = [bytes(one.raw) for one in cursor.to_list()]
@@ -68,6 +70,10 @@ class Records:
         """Each record that a feed claims, with only these fields."""
         yield from self._find({**claimed_by(feed, first_feed), **_all_of(self._prefix)}, [*keys, BOOKKEEPING])
         yield from self._find_absent({FEEDS_PATH: feed, **_all_of(self._absent_prefix)})
+
+    def estimated_count(self) -> int:
+        """Of all documents. It costs nothing, and is exact except after a crash or while a shard's documents move."""
+        return self._present.estimated_document_count()
 
     def count_claimed(self, feed: str, first_feed: str | None) -> int:
         present = self._present.count_documents({**claimed_by(feed, first_feed), **_all_of(self._prefix)})

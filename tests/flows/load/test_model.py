@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from chalicelib.flows.load import resent
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.operate.sweep import sweep
 from chalicelib.flows.rebuild.rebuild import rebuild
@@ -12,7 +13,8 @@ from tests.support.story import Story
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_records_catalog_and_history_always_agree_with_the_model(dock, seed):
+def test_the_records_catalog_and_history_always_agree_with_the_model(dock, monkeypatch, seed):
+    monkeypatch.setattr(resent, "SMALLEST_BYTES", 0)
     services, chance = dock.services, random.Random(seed)
 
     def meet_a_fault(work, calls):
