@@ -41,6 +41,17 @@ _PARAMETERS: Json = {
 }
 """Any other parameter is plain text."""
 
+_TEXTS: Json = {"type": "array", "items": _TEXT}
+_BY_COLUMN: Json = {"type": "object", "additionalProperties": _TEXT}
+_OF_UPLOADS: Json = {
+    "id": {"anyOf": [_TEXT, _TEXTS], "description": "The column or columns that identify the file's records."},
+    "sheets": {"anyOf": [_TEXT, _TEXTS]},
+    "header_row": {**_COUNT, "minimum": 1},
+    "rename": {**_BY_COLUMN, "description": "The field that each of these columns is loaded as."},
+    "types": {**_BY_COLUMN, "description": "text, number, boolean, date or date:FORMAT, by column."},
+}
+"""An upload's settings, which mean what a feed's keys do."""
+
 _BOUND: Json = {"params": {"type": "object", "description": "The value of each :name in the query."}}
 """For bodies only, since generated clients spread an object over a URL in ways of their own."""
 
@@ -68,7 +79,8 @@ def describe(routes: Iterable[Route]) -> Json:
 
 
 def _request(route: Route, method: str) -> Json:
-    taken = {name: _PARAMETERS.get(name, _TEXT) for name in route.takes}
+    known = _PARAMETERS | (_OF_UPLOADS if route.path.startswith("/uploads") else {})
+    taken = {name: known.get(name, _TEXT) for name in route.takes}
     in_path = re.findall(r"{(\w+)}", route.path)
     parameters = [{"name": name, "in": "path", "required": True, "schema": _TEXT} for name in in_path]
     body = {}

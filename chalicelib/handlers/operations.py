@@ -18,6 +18,7 @@ from chalicelib.core.receipts import BriefReceipt, Preview, Receipt
 from chalicelib.handlers.bodies import CatalogField, Json, UploadLink
 from chalicelib.handlers.routing import Call, Sends, route
 from chalicelib.handlers.sizes import any_size, json_of_any_size, redirect
+from chalicelib.handlers.upload_settings import SETTINGS, given_settings
 from chalicelib.output.formats import format_named
 
 if TYPE_CHECKING:
@@ -148,36 +149,30 @@ def preview(call: Call, id: str) -> Annotated[Response, Sends(Preview, redirects
     return json_of_any_size(call, "preview.json", _preview(call, id))
 
 
-@route("/uploads", ["POST"], needs="file", takes="feed id record encoding", status=201, admin=True)
+@route("/uploads", ["POST"], needs="file", takes=f"feed {SETTINGS}", status=201, admin=True)
 def start_upload(call: Call) -> UploadLink:
     """A link to PUT a file to. The file waits until it is confirmed."""
     from chalicelib.flows.intake import uploads
 
     feed = _feed(call, call.text("feed") or MANUAL, {})
-    upload = uploads.start(call.services, feed, call.text("file", required=True), _reading(call))
+    upload = uploads.start(call.services, feed, call.text("file", required=True), given_settings(call))
     return UploadLink(upload.id, upload.feed, upload.file, call.services.bucket.upload_link(upload.key))
 
 
-@route("/uploads/{id}/confirm", ["POST"], takes="preview based_on id record encoding", status=202, admin=True)
+@route("/uploads/{id}/confirm", ["POST"], takes=f"preview based_on {SETTINGS}", status=202, admin=True)
 def confirm_upload(call: Call, id: str) -> Receipt | Preview:
-    """Deliver an uploaded file. `id`, `record` and `encoding` replace those that the upload had."""
+    """Deliver an uploaded file. The settings that are given replace those that the upload had."""
     from chalicelib.flows.intake import uploads
     from chalicelib.flows.review.previews import request_preview
     from chalicelib.flows.review.receipts import receipt
 
     upload = _upload(call, id)
     _feed(call, upload.feed, {})
-    upload = uploads.choose(call.services, upload, _reading(call))
+    upload = uploads.choose(call.services, upload, given_settings(call))
     if call.flag("preview"):
         uploads.bytes_of(call.services, upload)
         return request_preview(call.services, "upload", upload.id, upload.collection)
     return receipt(uploads.confirm(call.services, upload, _digest(call, "upload", upload.id)))
-
-
-def _reading(call: Call) -> Json:
-    """The settings given for one file. An empty one stands for the feed's own."""
-    given = {name: call.parameters[name] for name in ("id", "record", "encoding") if name in call.parameters}
-    return given | ({"id": [given["id"]]} if given.get("id") and isinstance(given["id"], str) else {})
 
 
 def _act(call: Call, action: "Action", delivery_id: str) -> Receipt | Preview:

@@ -3,26 +3,22 @@
 import codecs
 import re
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
+
+from msgspec.structs import replace
 
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.core.receipts import Choices
 from chalicelib.readers.archives import damage_refused
-from chalicelib.readers.assemble.read_notes import ReadNotes
-from chalicelib.readers.nested.documents import NestedContent
-from chalicelib.readers.nested.xml_names import local
-from chalicelib.readers.nested.xml_records import outermost_first, sample_root
 from chalicelib.readers.nested.xml_stream import declared_encoding
-from chalicelib.readers.samples import arrays_of_objects, first_readers, likely_header, single_values
-from chalicelib.readers.tabular.find_tables import TableContent
+from chalicelib.readers.samples import SampleRow, first_readers, likely_records, sample_rows
 from chalicelib.readers.text import blocks_of, marked_encoding, open_text
 
-_RECORDS = 20
 _MOST_NAMES = 500
 _BLOCK = 64 * 1024
 _FOREIGN_WORDS = re.compile(rb"[A-Za-z]{0,12}[\x80-\xff][\w \x80-\xff]{0,23}")
@@ -30,17 +26,22 @@ _WINDOWS_PAGES = tuple(f"windows-{number}" for number in (1252, 1250, 1251, *ran
 _ENCODINGS = (*_WINDOWS_PAGES, "cp850", "cp866", "koi8-r", "mac-roman", "cp932", "gb18030", "big5", "cp949")
 
 
-def choices_in(path: Path, feed: Feed) -> Choices:
-    """A part that cannot be read offers nothing more. Its dry run says why."""
-    found = Choices()
-    with path.open("rb") as file:
-        for reader in first_readers(file, feed):
-            with suppress(BadFile), damage_refused():
-                _add_part(found, reader, feed)
-    columns, elements = (list(dict.fromkeys(names))[:_MOST_NAMES] for names in (found.columns, found.elements))
+def choices_in(path: Path, feed: Feed, rows: list[SampleRow] | None = None) -> Choices:
+    """`rows` is the file's sample, if that is at hand. A part that cannot be read offers nothing."""
+    columns = names_in(sample_rows(path, feed) if rows is None else rows)
+    records = likely_records(path, replace(feed, record=None))
+    elements = [name for name in (*records.likely, *records.wrappers) if name]
+    readings: dict[str, str] = {}
+    with path.open("rb") as file, suppress(BadFile), damage_refused():
+        readings = next((found for _, found in _texts_beyond_unicode(file, feed)), {})
     # An old workbook that names no code page cannot be opened without one, and so gives no sample.
     unsampled = dict.fromkeys(_ENCODINGS, "") if feed.encoding or not (columns or elements) else {}
-    return Choices(columns, elements, found.encodings or unsampled)
+    return Choices(columns[:_MOST_NAMES], elements[:_MOST_NAMES], readings or unsampled)
+
+
+def names_in(rows: list[SampleRow]) -> list[str]:
+    """In the file's order, as far as its fullest row shows that."""
+    return list(dict.fromkeys(name for row in (max(rows, key=len, default={}), *rows) for name in row))
 
 
 def likely_encoding(path: Path, feed: Feed) -> tuple[str, str] | None:
@@ -48,9 +49,7 @@ def likely_encoding(path: Path, feed: Feed) -> tuple[str, str] | None:
     from charset_normalizer import from_bytes
 
     with path.open("rb") as file, damage_refused():
-        for [source] in (reader.args for reader in first_readers(file, feed)):
-            if isinstance(source, list) or not (readings := _readings(source)) or declared_encoding(source):
-                continue
+        for source, readings in _texts_beyond_unicode(file, feed):
             block = next(block for block in blocks_of(source) if not block.isascii())
             lines = b"\n".join(line for line in block.splitlines() if not line.isascii())
             matches = from_bytes(lines, cp_isolation=list(_ENCODINGS))
@@ -61,22 +60,11 @@ def likely_encoding(path: Path, feed: Feed) -> tuple[str, str] | None:
     return None
 
 
-def _add_part(found: Choices, opener: partial[Any], feed: Feed) -> None:
-    [source] = opener.args
-    if not isinstance(source, list):
-        found.encodings = found.encodings or _readings(source)
-    content: TableContent | NestedContent = opener(feed, {})
-    if isinstance(content, TableContent):
-        for sheet in content.chosen_sheets:
-            if header := likely_header(sheet, feed):
-                found.columns += header.names.values()
-        return
-    if not content.typed_by_hand and (root := sample_root(source, feed)) is not None:
-        found.elements += (local(one.tag) for one in outermost_first(root) if len(one) or one.attrib)
-    for _, record, _ in islice(content.parse(ReadNotes()), _RECORDS):
-        found.columns += dict(single_values(record))
-        if content.typed_by_hand:
-            found.elements += [feed.record] if feed.record else dict(arrays_of_objects(record))
+def _texts_beyond_unicode(file: BinaryIO, feed: Feed) -> Iterator[tuple[BinaryIO, dict[str, str]]]:
+    """Each part that needs `encoding`, with its readings."""
+    for [source] in (reader.args for reader in first_readers(file, feed)):
+        if not isinstance(source, list) and (readings := _readings(source)) and not declared_encoding(source):
+            yield source, readings
 
 
 def _readings(source: BinaryIO) -> dict[str, str]:

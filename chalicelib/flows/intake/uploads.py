@@ -2,13 +2,12 @@
 
 import os
 
-from msgspec.structs import replace
-
-from chalicelib.core.config import Feed, make_feed
-from chalicelib.core.errors import BadConfig, BadRequest, Conflict
+from chalicelib.core.config import Feed
+from chalicelib.core.errors import Conflict
 from chalicelib.core.receipts import Receipt
 from chalicelib.core.requests import Intent
 from chalicelib.flows.intake.landing import check_size, find_landed, land, settings_for
+from chalicelib.flows.intake.upload_settings import with_settings
 from chalicelib.flows.review.dry_runs import preview_delivery
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.objects import Stored
@@ -18,8 +17,8 @@ from chalicelib.store.mongo.uploads import PREFIX, Upload, find_upload, save_upl
 
 
 def start(services: Services, feed: Feed, file: str, options: Document) -> Upload:
-    upload = Upload(os.urandom(16).hex(), feed.name, feed.collection, file[-500:], _checked(feed.name, options))
-    return save_upload(services.database, upload)
+    upload = Upload(os.urandom(16).hex(), feed.name, feed.collection, file[-500:])
+    return choose(services, upload, options)
 
 
 def find(services: Services, upload_id: str) -> Upload | None:
@@ -28,7 +27,7 @@ def find(services: Services, upload_id: str) -> Upload | None:
 
 def choose(services: Services, upload: Upload, options: Document) -> Upload:
     """Change how the file is read, without sending it again."""
-    return save_upload(services.database, replace(upload, options=_checked(upload.feed, upload.options | options)))
+    return save_upload(services.database, with_settings(services.config(), upload, options))
 
 
 def bytes_of(services: Services, upload: Upload) -> Stored:
@@ -67,15 +66,6 @@ def remove_abandoned(services: Services) -> None:
     for stored in services.bucket.list(PREFIX):
         if find(services, stored.key.removeprefix(PREFIX)) is None:
             services.bucket.delete(stored)
-
-
-def _checked(feed: str, options: Document) -> Document:
-    given = {name: value for name, value in options.items() if value}
-    try:
-        make_feed(feed, given)
-    except BadConfig as error:
-        raise BadRequest(error.message.removeprefix(f"[feeds.{feed}] "), error.hint) from None
-    return given
 
 
 def _feed(services: Services, upload: Upload) -> Feed:

@@ -19,7 +19,7 @@ _STOPPED = "The preview stopped before it finished: feeddock was restarted, or t
 
 
 def request_preview(services: Services, action: str, subject: str, collection: str) -> Preview:
-    """`subject` is the id of a delivery, or of an upload if the action is "upload"."""
+    """`subject` is the id of a delivery, or of an upload if the action is "upload" or "suggest"."""
     saved = previews.add_preview(services.database, action, subject, collection)
     wake(services)
     return _shown(saved, None)
@@ -59,10 +59,14 @@ def run_previews(services: Services) -> None:
 
 
 def _work_out(services: Services, saved: SavedPreview) -> Receipt:
-    if saved.action == "upload":
+    if saved.action in ("upload", "suggest"):
         upload = uploads.find(services, saved.subject)
         if upload is None:
             raise NotFound("The upload has expired.")
+        if saved.action == "suggest":
+            from chalicelib.flows.suggest.for_upload import suggest_for_upload
+
+            return suggest_for_upload(services, upload, saved.id)
         return uploads.preview(services, upload)
     delivery, action = deliveries.get(services.database, saved.subject), cast(actions.Action, saved.action)
     actions.check(services, action, delivery)

@@ -4,9 +4,8 @@ import re
 import tomllib
 from contextlib import suppress
 
-from msgspec import Struct
-
 from chalicelib.core.config.shapes import Table
+from chalicelib.core.suggestions import Doubt
 
 _SETTING = re.compile(
     r'\b(?:types|rename) = \{ ".*?" = "[^"]*" \}|\b(?:decimal|record|sheets|encoding|id_prefix) = "[^"]*"'
@@ -14,13 +13,6 @@ _SETTING = re.compile(
 )
 _OTHER_TYPE = re.compile(r'" \}, or "([^"]+)"')
 _ANY_DATE = "date:FORMAT"
-
-
-class Doubt(Struct, frozen=True):
-    message: str
-    column: str | None = None
-    choices: list[Table] = []
-    """Settings, any one of which settles it. Only a person can tell which is right."""
 
 
 def doubt_in(message: str, column: str | None = None) -> Doubt:

@@ -19,12 +19,13 @@ from chalicelib.core.errors import BadFile
 from chalicelib.core.names import fold, key_of
 from chalicelib.core.receipts import Receipt
 from chalicelib.core.requests import Intent
+from chalicelib.core.suggestions import Doubt
 from chalicelib.flows.load.job import present_state
 from chalicelib.flows.review.dry_runs import preview_delivery
 from chalicelib.flows.services import Services
 from chalicelib.flows.suggest.choose_id import choose_id, is_key_name
-from chalicelib.flows.suggest.doubts import Doubt, doubt_in
-from chalicelib.readers.choices import likely_encoding
+from chalicelib.flows.suggest.doubts import doubt_in
+from chalicelib.readers.choices import likely_encoding, names_in
 from chalicelib.readers.files import read_file
 from chalicelib.readers.naming import is_respelling, likely_renames
 from chalicelib.readers.samples import SampleRow, likely_records, sample_rows
@@ -46,7 +47,15 @@ class Suggestion(Struct, frozen=True):
 def suggest(services: Services, path: Path, file_name: str, name: str, collection: str | None = None) -> Suggestion:
     """A feed that exists keeps the settings that it has."""
     config = services.config()
-    own = config.written.feeds.get(name, {}) | ({"collection": collection} if collection else {})
+    settings, doubts = find_settings(services, path, name, {"collection": collection} if collection else {})
+    receipt = _dry_run(services, config, feed_with(config, name, settings), path, file_name)
+    return Suggestion(name, settings, doubts + doubts_in(receipt), receipt)
+
+
+def find_settings(services: Services, path: Path, name: str, chosen: Table) -> tuple[Table, list[Doubt]]:
+    """The feed's whole section. What a person has `chosen` stands, and with the ID the columns' names do too."""
+    config = services.config()
+    own = config.written.feeds.get(name, {}) | chosen
     found: Table = {}
 
     def feed(**trial: object) -> Feed:
@@ -58,17 +67,16 @@ def suggest(services: Services, path: Path, file_name: str, name: str, collectio
         doubts.append(Doubt(f'The file does not state its encoding. Check that "{words}" reads right.'))
     if not (feed().preset or "id" in own):
         found |= next(({"preset": one} for one in preset_names() if _fits(path, feed(preset=one))), {})
-    if not feed().preset:
-        found |= {} if feed().record else _record(path, feed, doubts)
+    if not (feed().preset or feed().record):
+        found |= _record(path, feed, doubts)
+    if not (feed().preset or "id" in chosen):
         rows = sample_rows(path, feed())
-        columns = list(dict.fromkeys(column for row in rows for column in row))
-        if renames := _sure_renames(columns, _known_fields(state.fields, feed())):
+        if renames := _sure_renames(names_in(rows), known_fields(state.fields, feed())):
             found["rename"] = renames
             rows = [{renames.get(column, column): text for column, text in row.items()} for row in rows]
         if rows:
             found["id"] = choose_id(rows, [*filter(None, state.feeds.values()), feed().id])
-    receipt = _dry_run(services, config, feed(), path, file_name)
-    return Suggestion(name, layered(found, own), doubts + _doubts(receipt), receipt)
+    return layered(found, own), doubts
 
 
 def _fits(path: Path, feed: Feed) -> bool:
@@ -106,7 +114,7 @@ def _sure_renames(columns: list[str], known: Fields) -> dict[str, str]:
     return {old: new for old, new in alike.items() if is_respelling(old, new) and [*alike.values()].count(new) == 1}
 
 
-def _known_fields(stored: Fields, feed: Feed) -> Fields:
+def known_fields(stored: Fields, feed: Feed) -> Fields:
     have = {fold(one.name) for one in stored.values()}
     return stored | {key_of(name): Field(name) for name in feed.rules.fields if fold(name) not in have}
 
@@ -117,7 +125,7 @@ def _dry_run(services: Services, config: Config, feed: Feed, path: Path, file_na
     return preview_delivery(trial, feed.name, feed.collection, file_name, Intent(), path)
 
 
-def _doubts(receipt: Receipt) -> list[Doubt]:
+def doubts_in(receipt: Receipt) -> list[Doubt]:
     """Each that a setting settles, and the first of each column's other issues."""
     doubts: dict[object, Doubt] = {}
     for issue in receipt.issues:
