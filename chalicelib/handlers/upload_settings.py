@@ -4,7 +4,7 @@ from typing import Annotated
 
 from chalice.app import Response
 
-from chalicelib.core.errors import NotFound
+from chalicelib.core.errors import Forbidden, NotFound
 from chalicelib.core.suggestions import UPLOAD_SETTINGS, SuggestionState
 from chalicelib.handlers.bodies import Json
 from chalicelib.handlers.routing import Call, Sends, route
@@ -14,9 +14,12 @@ SETTINGS = " ".join(UPLOAD_SETTINGS)
 
 
 def given_settings(call: Call) -> Json:
+    given = {name: call.parameters[name] for name in UPLOAD_SETTINGS if name in call.parameters}
+    if given and not call.key.admin:
+        raise Forbidden("Only an admin key can change how a file is read.", f"Leave out {', '.join(given)}.")
     if collection := call.text("collection"):
         call.require(collection)
-    return {name: call.parameters[name] for name in UPLOAD_SETTINGS if name in call.parameters}
+    return given
 
 
 @route("/uploads/{id}/suggest", ["POST"], takes=SETTINGS, status=202, admin=True)

@@ -11,10 +11,10 @@ from chalicelib.core.config.shapes import Table
 def toml_lines(settings: Table) -> Iterator[str]:
     """A table has a line for each column, so that the choices for several doubts can stand together."""
     for key, value in settings.items():
-        pairs = (
-            {f"{key}.{toml_key(name)}": one for name, one in value.items()} if isinstance(value, dict) else {key: value}
-        )
-        yield from (f"{name} = {_value(one)}" for name, one in pairs.items())
+        if isinstance(value, dict):
+            yield from (f"{key}.{toml_key(name)} = {_value(one)}" for name, one in value.items())
+        else:
+            yield f"{key} = {_value(value)}"
 
 
 def toml_key(name: str) -> str:
