@@ -40,7 +40,7 @@ def then_of(services: Services, query: Query, collections: list[str]) -> Then:
     for name in collections:
         own = delivery and delivery.collection == name and delivery.loaded_turn
         turn = own or deliveries.last_turn_by(services.database, name, latest)
-        following = deliveries.first_loaded_after(services.database, name, turn)
+        following = next(deliveries.once_loaded(services.database, name, turn, 1), None)
         stops[name] = stamp_of(turn + 1)
         if _is_forgotten(services, name, stops[name]) or (following and _has_expired(services, following)):
             raise Gone("The history does not go back as far as as_of.", "`history` in the feeds file sets how far.")

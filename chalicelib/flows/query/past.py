@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 
-from chalicelib.core.catalog import Catalog
+from chalicelib.core.catalog import Catalog, Fields, add_fields
 from chalicelib.core.errors import BadRequest, TooSlow
 from chalicelib.core.model import Deadline
 from chalicelib.flows.query.moments import Moment, moment_now
 from chalicelib.flows.rewrite.timeline import timeline
 from chalicelib.flows.services import Services
-from chalicelib.store.mongo import catalogs, journal, snapshots
+from chalicelib.store.mongo import catalogs, deliveries, journal, snapshots
 from chalicelib.store.mongo.database import Database, Document
+from chalicelib.store.mongo.journal import turn_of
 from chalicelib.store.mongo.pasts import EarlierVersions
 from chalicelib.store.mongo.pipelines import EXPORT_HINT
 from chalicelib.store.mongo.records import Records
@@ -32,15 +33,32 @@ class NeedsExport(BadRequest):
 
 
 def catalog_before(database: Database, collection: str, stop: int) -> Catalog | None:
-    """As it was before the first turn from this stamp on that has journaled anything. None if there is none."""
+    """As it was before the first turn from this stamp on that has journaled anything. None if that is not known."""
     packed = journal.state_before(database, collection, stop)
-    return None if packed is None else catalogs.catalog_from(collection, packed)
+    return catalogs.catalog_from(collection, packed) if packed else None
 
 
 def catalog_then(moment: Moment, catalog: Catalog, stop: int) -> Catalog:
     if not catalog.managed and catalog.fields:
         raise BadRequest("as_of needs a history, which a collection that another program fills does not have.")
-    return catalog_before(moment.database, catalog.collection, stop) or catalog
+    packed = journal.state_before(moment.database, catalog.collection, stop)
+    if packed is None:
+        return catalog
+    return (
+        catalogs.catalog_from(catalog.collection, packed) if packed else _from_receipts(moment, catalog, turn_of(stop))
+    )
+
+
+def _from_receipts(moment: Moment, today: Catalog, turn: int) -> Catalog:
+    """Format 1 kept no earlier catalogs, but each delivery has the fields that it sent."""
+    fields: Fields = {}
+    never_sent = dict(today.fields)
+    for delivery in deliveries.once_loaded(moment.database, today.collection):
+        for reading in delivery.readings:
+            never_sent = {key: one for key, one in never_sent.items() if key not in reading.fields}
+            if (delivery.loaded_turn or 0) < turn and (delivery.status == "loaded" or delivery.turn >= turn):
+                add_fields(fields, reading.fields)
+    return Catalog(today.collection, never_sent | fields, id_key=today.id_key)
 
 
 def look_back(

@@ -185,9 +185,10 @@ def last_turn_by(database: Database, collection: str, time: datetime) -> int:
     return max([turn, *(one.turn for one in undone if one.time_of_undo <= time)])
 
 
-def first_loaded_after(database: Database, collection: str, turn: int) -> Delivery | None:
-    where = {"collection": collection, **_ONCE_LOADED, "loaded_turn": {"$gt": turn}}
-    return next(_find(database, where, None, ("loaded_turn", 1), 1), None)
+def once_loaded(database: Database, collection: str, after: int = 0, most: int = 0) -> Iterator[Delivery]:
+    """Those that were loaded after this turn, even if they were then undone, in order and with their readings."""
+    where = {"collection": collection, **_ONCE_LOADED, "loaded_turn": {"$gt": after}}
+    return _find(database, where, {"outcome": 0}, ("loaded_turn", 1), most)
 
 
 def last_rebuilt(database: Database) -> datetime | None:

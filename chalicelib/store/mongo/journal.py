@@ -69,13 +69,13 @@ def turn_of(stamp: int) -> int:
     return stamp >> (_BATCH_BITS + _PHASE_BITS)
 
 
-def commit(database: Database, entry: Entry, state: Callable[[], bytes] | None = None) -> Entry:
+def commit(database: Database, entry: Entry, state: Callable[[], bytes] = bytes) -> Entry:
     """Write an entry. If one with its stamp is there already, that one stands and is given back.
 
     The first of a phase also keeps the collection's `state` before its turn, for those who look back.
     """
     document = _document(database, entry)
-    if state and entry.stamp % (1 << _BATCH_BITS) == 0:
+    if entry.stamp % (1 << _BATCH_BITS) == 0:
         document["state"] = pack_bytes(database, state(), entry.collection, entry.stamp)
     try:
         _table(database).insert_one(document)
@@ -133,7 +133,7 @@ def last_forgotten(database: Database, collection: str) -> Mark:
 
 
 def state_before(database: Database, collection: str, start: int) -> bytes | None:
-    """The state before the first turn that has an entry from `start` on."""
+    """The state before the first turn that has an entry from `start` on. Empty for a turn of format 1."""
     where = {**_span(collection, start, None), "state": {"$exists": True}}
     found = _table(database).find_one(where, ["state"], sort=[("_id", 1)])
     return None if found is None else unpack_bytes(database, found["state"])

@@ -5,12 +5,16 @@ from datetime import timedelta
 import pytest
 
 from chalicelib.core.model import Deadline
+from chalicelib.flows.migrate.upgrade import upgrade
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.query import exports, paging
 from chalicelib.handlers import records
 from chalicelib.store.mongo import pasts
 from chalicelib.store.mongo.database import now, own
 from tests.flows.query.test_exports import finished
+from tests.store.test_upgrade import restored
+from tests.support.faults import recover
+from tests.support.state import receipts
 
 QUERIES = [
     "",
@@ -114,3 +118,18 @@ def test_a_look_back_reads_only_what_has_changed_and_what_is_asked_for(dock, api
     database.command("profile", 0)
     assert sum(one.get("docsExamined", 0) for one in database["system.profile"].find()) < 100
     database["system.profile"].drop()
+
+
+def test_looking_back_to_before_the_upgrade_from_format_1(dock):
+    restored(dock)
+    upgrade(dock.services)
+    recover(dock.services)
+    undone = dock.json("deliveries", "--feed", "register")[-1]
+    assert undone["status"] == "undone"
+    [then] = dock.query("SELECT * FROM companies WHERE Code = 62", "--as-of", undone["id"])
+    assert (str(then["Code"]), then["Seat"]) == ("62", {"Zip": "011"})
+    first = [one for one in receipts(dock.services) if one["collection"] == "metadata" and one["inserted"]][-1]
+    assert set(dock.query("", "--as-of", first["id"])[0]) == set(first["new_fields"]) < set(dock.query()[0])
+    before, time = dock.query(), now().isoformat()
+    dock.load("ID,Late\nr1,x\n")
+    assert ordered(dock.query("", "--as-of", time)) == ordered(before)
