@@ -50,7 +50,7 @@ def claims_after(claims: list[Claim], row: Record, sender: Sender) -> list[Claim
     if own and sender.newer_by and is_older(row, own, sender.newer_by):
         return None
     if mode == "withdraw":
-        return _without(claims, feed, own)
+        return withdrawn(claims, feed) if own else claims
     if mode == "unset":
         return _without(claims, feed, own.keys() & row.keys())
     marked = has_markers(row)
@@ -78,11 +78,17 @@ def has_markers(row: Record) -> bool:
 
 def plain_values(row: Record, claims: Collection[Claim] = ()) -> Record:
     """A row without its markers. What might be a date gives way to a date from any feed."""
-    return {
-        key: None if value is Marker.CLEAR else str(value) if isinstance(value, Doubtful) else value
-        for key, value in row.items()
-        if value is not Marker.KEEP and not any(_gives_way(value, claim.values.get(key)) for claim in claims)
-    }
+    plain = dict(row)
+    for key, value in row.items():
+        if value is Marker.CLEAR:
+            plain[key] = None
+        elif value is Marker.KEEP:
+            del plain[key]
+        elif isinstance(value, Doubtful):
+            plain[key] = str(value)
+            if any(_gives_way(value, claim.values.get(key)) for claim in claims):
+                del plain[key]
+    return plain
 
 
 def said_by(claims: Iterable[Claim], feed: str) -> Record:
@@ -91,6 +97,11 @@ def said_by(claims: Iterable[Claim], feed: str) -> Record:
         if claim.feed == feed:
             values |= claim.values
     return values
+
+
+def withdrawn(claims: list[Claim], feed: str) -> list[Claim]:
+    """The claims once a feed says nothing more of the record."""
+    return [claim for claim in claims if claim.feed != feed]
 
 
 def is_deleted(claims: list[Claim]) -> bool:

@@ -3,18 +3,13 @@
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-import orjson
-
 from chalicelib.core.catalog import TEXT_KEY, Fields, walk
 from chalicelib.core.model import Record
 from chalicelib.core.names import name_of
-from chalicelib.core.values import as_text, identical, shown
+from chalicelib.core.values import as_text, identical
 from chalicelib.merge.claims import Claim
 from chalicelib.merge.ranking import Ranks, record_of
 from chalicelib.merge.stored import Current, Packed, pack_claims
-
-_EXCERPT_CHARACTERS = 200
-_LEAD_CHARACTERS = 40
 
 
 class Change(NamedTuple):
@@ -45,7 +40,8 @@ def change_between(record_id: str, current: Current, wanted: Current) -> Change 
     old, new = current.record, wanted.record
     if old is not None and new is not None:
         old, new = differing(old, new, [key for key in old if key not in new], exact=new)
-    if old == new and not old and identical(wanted.claims, current.claims):
+    stays_absent, no_field_differs = old is None and new is None, old == {} and new == {}
+    if (stays_absent or no_field_differs) and identical(wanted.claims, current.claims):
         return None
     return Change(record_id, current.stamp, old, new, current.claims, wanted.claims)
 
@@ -96,29 +92,6 @@ def by_path(path: str, old: Any, new: Any) -> Iterator[tuple[str, Any, Any]]:
                 yield from by_path(path, one, other)
     else:
         yield path, old, new
-
-
-def excerpts(old: Any, new: Any) -> tuple[Any, Any]:
-    """Two values for a receipt. Of long texts, the part where they begin to differ."""
-    pair = [orjson.dumps(one).decode() if isinstance(one, dict | list) else one for one in (shown(old), shown(new))]
-    texts = [one for one in pair if isinstance(one, str)]
-    if max(map(len, texts), default=0) <= _EXCERPT_CHARACTERS:
-        return pair[0], pair[1]
-    start = max(_common_length(*texts) - _LEAD_CHARACTERS, 0) if len(texts) == 2 else 0
-    return _cut(pair[0], start), _cut(pair[1], start)
-
-
-def _common_length(one: str, other: str) -> int:
-    return next(
-        (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), min(len(one), len(other))
-    )
-
-
-def _cut(value: Any, start: int) -> Any:
-    if not isinstance(value, str):
-        return value
-    stop = start + _EXCERPT_CHARACTERS
-    return ("…" if start else "") + value[start:stop] + ("…" if len(value) > stop else "")
 
 
 def _without_common_ends(old: list[Any], new: list[Any]) -> tuple[list[Any], list[Any]]:

@@ -11,7 +11,8 @@ from chalicelib.core.model import Keys, Record
 from chalicelib.core.names import name_of
 from chalicelib.core.receipts import Example
 from chalicelib.core.values import Kind, kind_of
-from chalicelib.merge.diff import Change, by_path, excerpts, respelled
+from chalicelib.merge.diff import Change, by_path, respelled
+from chalicelib.merge.excerpts import excerpts
 
 _EXAMPLES = 3
 _WITHDRAWN_IDS = 100

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from chalicelib.core.model import Record
 from chalicelib.flows.services import Services
 from chalicelib.merge.batches import Batch, Merged, Sent, merged_of
-from chalicelib.merge.claims import Claim, Sender, claims_after, said_by
+from chalicelib.merge.claims import Claim, Sender, claims_after, said_by, withdrawn
 from chalicelib.merge.diff import Change, change_to
 from chalicelib.merge.ranking import Ranks
 from chalicelib.merge.scope import Scope
@@ -206,8 +206,8 @@ class Timeline:
                         latest[record_id] = how, key
                         claims[record_id] = self._after(claims[record_id], key, sender)
             feed, scope = _unpack(reading)
-            for record_id in _withdrawn(scope, feed, claims, named) if scope else ():
-                claims[record_id] = [claim for claim in claims[record_id] if claim.feed != feed]
+            for record_id in _omitted(scope, feed, claims, named) if scope else ():
+                claims[record_id] = withdrawn(claims[record_id], feed)
                 latest.pop(record_id, None)
 
     def _after(self, claims: list[Claim], key: bytes, sender: Sender) -> list[Claim]:
@@ -216,7 +216,7 @@ class Timeline:
         return claims if after is None else after
 
 
-def _withdrawn(scope: Scope, feed: str, claims: dict[str, list[Claim]], named: Collection[str]) -> list[str]:
+def _omitted(scope: Scope, feed: str, claims: dict[str, list[Claim]], named: Collection[str]) -> list[str]:
     candidates = (claims.keys() - named) | (claims.keys() & scope.overruled)
     said = {one: values for one in candidates if (values := said_by(claims[one], feed))}
     return [one for one, values in said.items() if scope.withdraws(one, values, one in named)]

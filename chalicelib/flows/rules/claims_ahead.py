@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from chalicelib.core.model import Record
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.review.history import walk_back
-from chalicelib.merge.claims import Claim
+from chalicelib.merge.claims import Claim, withdrawn
 from chalicelib.merge.stored import NOTHING, Current, claims_of
 from chalicelib.store.mongo.journal import stamp_of
 
@@ -29,8 +29,7 @@ class ClaimsAhead:
         for record_id in ids if self._said else ():
             assert self._said
             for (said,) in self._said.execute("SELECT said FROM said WHERE id = ?", [record_id]):
-                others = [claim for claim in claims[record_id] if claim.feed != feed]
-                claims[record_id] = [*others, Claim(feed, pickle.loads(said))]
+                claims[record_id] = [*withdrawn(claims[record_id], feed), Claim(feed, pickle.loads(said))]
         return claims
 
     def remember(self, said: Iterable[tuple[str, Record]]) -> None:

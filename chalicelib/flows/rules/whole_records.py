@@ -20,7 +20,7 @@ from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.rules.claims_ahead import ClaimsAhead
 from chalicelib.merge.batches import Section
 from chalicelib.merge.claims import Sender, claims_after, has_markers, said_by
-from chalicelib.merge.ranking import winners
+from chalicelib.merge.ranking import winning_values
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.database import now
 from chalicelib.store.mongo.pipelines import places_left
@@ -89,11 +89,7 @@ class RecordRules:
             row, before = rows.records[at], claims[rows.ids[at]]
             after = claims_after(before, {key: row[key] for key in keys if key in row}, sender)
             said[at] = said_by(before if after is None else after, merging.feed)
-            records[at] = (
-                None
-                if after is None
-                else {key: claim.values[key] for key, claim in winners(after, merging.ranks).items()}
-            )
+            records[at] = None if after is None else winning_values(after, merging.ranks)
         return records, said
 
     def _needing_claims(self, section: Section, keys: set[str]) -> list[int]:

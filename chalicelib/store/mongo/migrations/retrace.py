@@ -19,7 +19,8 @@ from chalicelib.merge.stored import NOTHING, UNCLAIMED, Current, claims_of, pack
 from chalicelib.store.mongo.journal import turn_of
 from chalicelib.store.mongo.migrations.format1 import OldChange
 
-_LAST_SENT_WINS = Ranks()
+LAST_SENT_WINS = Ranks()
+"""How format 1 merged feeds."""
 
 
 class Step(NamedTuple):
@@ -161,7 +162,7 @@ class _Replay:
             claims = _merged(claims_of(result.start, self._first_feed), self._standing)
         if self._alone:
             claims = self._showing(claims, after if step.at >= 0 else result.end.record)
-        if change := change_to(self._id, result.end, claims, _LAST_SENT_WINS, self._first_feed):
+        if change := change_to(self._id, result.end, claims, LAST_SENT_WINS, self._first_feed):
             result.changes.append((stamp, change))
             result.end = change.after(result.end, stamp)
         for one in together if rows else ():
@@ -185,7 +186,7 @@ class _Replay:
         """These claims, made to give this record. They do already, unless another program has changed it."""
         if record is None:
             return []
-        shown = record_of(claims, _LAST_SENT_WINS)
+        shown = record_of(claims, LAST_SENT_WINS)
         if shown is None:
             return [Claim(self._circumstances.earlier_feed, record)]
         if identical(shown, record):
