@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 import msgspec
 from msgspec.structs import replace
 
 from chalicelib.cli.receipts import COUNTS, print_problems, print_receipt
+from chalicelib.cli.saving import save
 from chalicelib.cli.terminal import collection_option, json_option, print_json, print_table, say, services
 from chalicelib.core.config import check_name
 from chalicelib.core.provenance import PartChange
@@ -22,13 +24,27 @@ from chalicelib.store.mongo.deliveries import get
 @click.option("--status", type=click.Choice(STATUSES), help="Only deliveries with this status.")
 @click.option("--limit", type=click.IntRange(1), help="How many to list.  [default: 50; with --json, all]")
 @click.option("--issues", is_flag=True, help="Print all of one delivery's issues, as CSV.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="With --issues, save them: as .csv, or as an .xlsx to mend and send again.",
+)
 @json_option
 def deliveries(
-    delivery_id: str | None, feed: str | None, status: str | None, limit: int | None, issues: bool, as_json: bool
+    delivery_id: str | None,
+    feed: str | None,
+    status: str | None,
+    limit: int | None,
+    issues: bool,
+    output: Path | None,
+    as_json: bool,
 ) -> None:
     """List deliveries, newest first, or show one receipt."""
     if issues and not delivery_id:
         raise click.UsageError("--issues needs a delivery's ID.")
+    if output and (as_json or not issues or output.suffix.lower() not in (".xlsx", ".csv")):
+        raise click.UsageError("-o goes with --issues and without --json, and takes a name that ends in .xlsx or .csv.")
     dock = services()
     if delivery_id is None:
         limit = limit or (0 if as_json else 50)
@@ -41,6 +57,10 @@ def deliveries(
     delivery = get(dock.database, delivery_id)
     if as_json:
         print_json(list(all_issues(dock, delivery)) if issues else receipt(delivery))
+    elif output:
+        from chalicelib.flows.partners.workbook import delivery_workbook
+
+        save(output, (issues_csv if output.suffix.lower() == ".csv" else delivery_workbook)(dock, delivery))
     elif issues:
         sys.stdout.buffer.writelines(issues_csv(dock, delivery))
     else:

@@ -24,6 +24,7 @@ _MODULES = {
     "keys": "keys",
     "deliveries": "lookups",
     "feeds": "lookups",
+    "report": "report",
     "dismiss": "lookups",
     "fields": "lookups",
     "history": "lookups",

@@ -1,6 +1,5 @@
 """`feeddock query`."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,9 +8,10 @@ from pathlib import Path
 
 import click
 
+from chalicelib.cli.saving import save
 from chalicelib.cli.terminal import print_table, say, services
 from chalicelib.core.catalog import Fields
-from chalicelib.core.errors import BadQuery, Unavailable
+from chalicelib.core.errors import BadQuery
 from chalicelib.core.interpreter import bulk_work
 from chalicelib.core.model import Record
 from chalicelib.core.names import DEFAULT_COLLECTION, fold
@@ -98,7 +98,7 @@ def query(
     elif format_name == "table":
         _print_tables(fields, answer.batches())
     elif output:
-        _save(output, FORMATS[format_name].write(fields, counted(clients, output.name, answer.batches())))
+        save(output, FORMATS[format_name].write(fields, counted(clients, output.name, answer.batches())))
     else:
         _print(FORMATS[format_name].write(fields, answer.batches()))
     if warning := answer.warning():
@@ -172,22 +172,3 @@ def _print_tables(fields: Fields, batches: Iterator[list[Record]]) -> None:
     if fields:
         print_table(headers(fields), rows)
     say(f"{total:,} row{'s' * (total != 1)}", err=True, dim=True)
-
-
-def _save(path: Path, chunks: Iterable[bytes]) -> None:
-    """The file appears only when it is complete. A pipe or a device is written as it is."""
-    special = path.exists() and not path.is_file()
-    target = path.resolve()
-    partial = path if special else target.with_name(f".{os.urandom(6).hex()}.partial")
-    try:
-        with partial.open("wb") as file:
-            if target.is_file():
-                partial.chmod(target.stat().st_mode)
-            file.writelines(chunks)
-        if not special:
-            partial.replace(target)
-    except OSError as error:
-        raise Unavailable(f"{path} cannot be written: {error.strerror}.") from None
-    finally:
-        if not special and partial.exists():
-            partial.unlink()

@@ -53,3 +53,7 @@ def has_child_columns(field: Field) -> bool:
 def has_own_column(field: Field) -> bool:
     """An object has one only if its path holds a value, an array or `{}` in some record."""
     return not has_child_columns(field) or len(field.kinds) > 1 or field.empties > 0
+
+
+def column_letters(at: int) -> str:
+    return (column_letters(at // 26 - 1) if at >= 26 else "") + chr(ord("A") + at % 26)

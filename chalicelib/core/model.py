@@ -124,6 +124,8 @@ class Part:
     left_out: LeftOut = field(default_factory=dict)
     cut_off: bool = False
     """Whether the file shows signs of ending early, so that the absence of a record means nothing."""
+    excerpt: bool = False
+    """Whether it holds only the rows of an earlier file that had issues."""
     issues: Iterable[Issue] = ()
     sheets: list[SheetReport] = field(default_factory=list)
     replaces: bool = False

@@ -79,6 +79,8 @@ class Outcome(Counts, kw_only=True):
     changes: list[PathChange] = []
     sheets: list[ListedSheet] = []
     withdrawn_ids: list[str] = []
+    excerpt: bool = False
+    """Whether its file held only the rows of an earlier one that had issues."""
 
 
 class UndoOutcome(Struct, frozen=True):

@@ -19,7 +19,7 @@ def openapi(call: Call) -> Json:
     return describe(ROUTES)
 
 
-@route("/me")
+@route("/me", partner=True)
 def me(call: Call) -> Me:
-    """The key's name and rights, and the collections that it can query."""
-    return Me(call.key.name, call.key.admin, call.collections())
+    """The key's name and kind, and the collections that it can query."""
+    return Me(call.key.name, call.key.admin, call.collections(), call.key.kind, call.key.feed)

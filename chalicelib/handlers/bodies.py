@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from chalicelib.core.problem import Problem
+from chalicelib.store.mongo.keys import KeyKind
 
 Json = dict[str, Any]
 
@@ -18,9 +19,13 @@ class Health(Struct):
 
 
 class Me(Struct):
+    """`feed` is that of a partner's key, which has no collections."""
+
     name: str
     admin: bool
     collections: list[str]
+    kind: KeyKind
+    feed: str | None
 
 
 class Link(Struct):

@@ -32,6 +32,7 @@ _PARAMETERS: Json = {
     "file": {**_TEXT, "description": "The file's name."},
     "status": {**_TEXT, "enum": STATUSES},
     "before": {**_TEXT, "description": "Only deliveries older than the one with this id."},
+    "since": {**_TEXT, "default": "30d", "description": "A duration, or an ISO date or time in UTC."},
     "limit": {**_COUNT, "minimum": 1, "maximum": MOST_LISTED, "default": DEFAULT_LISTED},
     "link": {**_FLAG, "description": "Answer with {url}, and not the file or a redirect."},
     "preview": {**_FLAG, "description": "Change nothing, and answer with a preview to poll."},
@@ -54,6 +55,8 @@ _OF_UPLOADS: Json = {
 
 _BOUND: Json = {"params": {"type": "object", "description": "The value of each :name in the query."}}
 """For bodies only, since generated clients spread an object over a URL in ways of their own."""
+
+_NEEDS = {False: "Needs an admin key.", True: "Needs an admin key, or a partner's key for the feed."}
 
 _SECURITY: Json = {
     "key": {"type": "apiKey", "in": "header", "name": "X-Api-Key"},
@@ -93,7 +96,7 @@ def _request(route: Route, method: str) -> Json:
     return {
         "operationId": route.view.__name__ + ("" if method == route.methods[0] else f"_by_{method.lower()}"),
         "summary": route.view.__doc__,
-        "description": "Needs an admin key." if route.admin else "",
+        "description": _NEEDS[route.partner] if route.admin else "",
         "security": [] if route.public else [{scheme: []} for scheme in _SECURITY],
         "parameters": parameters,
         **body,

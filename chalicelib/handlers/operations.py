@@ -1,4 +1,4 @@
-"""Routes for fields, history, feeds, deliveries and uploads.
+"""Routes for fields, history, feeds, deliveries, uploads and the report.
 
 Each view imports its flow when it is called, so that a query's cold start pays for none of them.
 """
@@ -15,6 +15,7 @@ from chalicelib.core.feed_status import FeedStatus
 from chalicelib.core.names import MANUAL
 from chalicelib.core.provenance import FieldChange
 from chalicelib.core.receipts import BriefReceipt, Preview, Receipt
+from chalicelib.core.report import FeedReport
 from chalicelib.handlers.bodies import CatalogField, Json, UploadLink
 from chalicelib.handlers.routing import Call, Sends, route
 from chalicelib.handlers.sizes import any_size, json_of_any_size, redirect
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from chalicelib.store.mongo.uploads import Upload
 
 _Found = TypeVar("_Found")
+_Shape = TypeVar("_Shape", bound=BriefReceipt)
+_Workbook = Annotated[Response, Sends(media_types=[format_named("xlsx").content_type], redirects=True)]
 
 DEFAULT_LISTED, MOST_LISTED = 50, 200
 
@@ -66,37 +69,66 @@ def feeds(call: Call) -> list[FeedStatus]:
     return feed_statuses(call.services, call.key.collections)
 
 
-@route("/deliveries", takes="feed status collection before limit", admin=True)
+@route("/deliveries", takes="feed status collection before limit", admin=True, partner=True)
 def deliveries(call: Call) -> list[BriefReceipt]:
     """Receipts, newest first, without their lists of issues, changes and sheets."""
     from chalicelib.flows.review.lookup import list_deliveries
     from chalicelib.flows.review.receipts import brief
 
     limit = call.whole_number("limit", MOST_LISTED) or DEFAULT_LISTED
-    if collection := call.text("collection"):
+    if (collection := call.text("collection")) and not call.key.feed:
         call.allow(collection)
     collections = [collection] if collection else call.key.collections
     before = call.text("before") and _delivery(call, call.text("before")).id
-    return list(
-        map(brief, list_deliveries(call.services, call.text("feed"), call.text("status"), collections, before, limit))
-    )
+    found = list_deliveries(call.services, _feed_name(call), call.text("status"), collections, before, limit)
+    return [_shown(call, brief(one)) for one in found]
 
 
-@route("/deliveries/{id}", admin=True)
+@route("/deliveries/{id}", admin=True, partner=True)
 def delivery(call: Call, id: str) -> Annotated[Response, Sends(Receipt, redirects=True)]:
     """One receipt."""
     from chalicelib.flows.review.receipts import receipt
 
-    return json_of_any_size(call, "receipt.json", receipt(_delivery(call, id)))
+    return json_of_any_size(call, "receipt.json", _shown(call, receipt(_delivery(call, id))))
 
 
-@route("/deliveries/{id}/issues", takes="link", admin=True)
+@route("/deliveries/{id}/issues", takes="link", admin=True, partner=True)
 def issues(call: Call, id: str) -> Annotated[Response, Sends(media_types=["text/csv"], redirects=True)]:
     """All of a delivery's issues, as CSV."""
     from chalicelib.flows.review.lookup import issues_csv
 
-    chunks = issues_csv(call.services, _delivery(call, id))
+    chunks = issues_csv(call.services, _delivery(call, id), bool(call.key.feed))
     return any_size(call, f"delivery-{id}-issues.csv", format_named("csv"), chunks)
+
+
+@route("/deliveries/{id}/workbook", takes="link", admin=True, partner=True)
+def issues_workbook(call: Call, id: str) -> _Workbook:
+    """The rows with issues as a workbook, each bad cell marked and explained. Once mended, it loads again."""
+    from chalicelib.flows.partners.workbook import delivery_workbook
+
+    chunks = delivery_workbook(call.services, _delivery(call, id), bool(call.key.feed))
+    return any_size(call, f"delivery-{id}-issues.xlsx", format_named("xlsx"), chunks)
+
+
+@route("/uploads/{id}/workbook", takes="link", admin=True, partner=True)
+def upload_issues_workbook(call: Call, id: str) -> _Workbook:
+    """The workbook of the issues that an upload would have if it were confirmed now."""
+    from chalicelib.flows.partners.workbook import upload_workbook
+
+    upload = _upload(call, id)
+    _feed(call, upload.feed, {})
+    chunks = upload_workbook(call.services, upload, bool(call.key.feed))
+    return any_size(call, "upload-issues.xlsx", format_named("xlsx"), chunks)
+
+
+@route("/report", takes="since feed", admin=True, partner=True)
+def report(call: Call) -> Annotated[Response, Sends(list[FeedReport], redirects=True)]:
+    """For each feed: files, lateness, rows, rejects, commonest issues, how well each field is filled, and each day."""
+    from chalicelib.flows.partners.report import DEFAULT_PERIOD, feed_reports, start_of
+
+    start, key = start_of(call.text("since") or DEFAULT_PERIOD), call.key
+    found = feed_reports(call.services, start, _feed_name(call), key.collections, bool(key.feed), call.deadline)
+    return json_of_any_size(call, "report.json", found)
 
 
 @route("/deliveries/{id}/file", takes="link", admin=True)
@@ -143,23 +175,23 @@ def dismiss(call: Call, id: str) -> BriefReceipt:
     return brief(found)
 
 
-@route("/previews/{id}", admin=True)
+@route("/previews/{id}", admin=True, partner=True)
 def preview(call: Call, id: str) -> Annotated[Response, Sends(Preview, redirects=True)]:
     """The state of a preview and, once it is done, its result."""
     return json_of_any_size(call, "preview.json", _preview(call, id))
 
 
-@route("/uploads", ["POST"], needs="file", takes=f"feed {SETTINGS}", status=201, admin=True)
+@route("/uploads", ["POST"], needs="file", takes=f"feed {SETTINGS}", status=201, admin=True, partner=True)
 def start_upload(call: Call) -> UploadLink:
     """A link to PUT a file to. The file waits until it is confirmed."""
     from chalicelib.flows.intake import uploads
 
-    feed = _feed(call, call.text("feed") or MANUAL, {})
+    feed = _feed(call, _feed_name(call) or MANUAL, {})
     upload = uploads.start(call.services, feed, call.text("file", required=True), given_settings(call))
     return UploadLink(upload.id, upload.feed, upload.file, call.services.bucket.upload_link(upload.key))
 
 
-@route("/uploads/{id}/confirm", ["POST"], takes=f"preview based_on {SETTINGS}", status=202, admin=True)
+@route("/uploads/{id}/confirm", ["POST"], takes=f"preview based_on {SETTINGS}", status=202, admin=True, partner=True)
 def confirm_upload(call: Call, id: str) -> Receipt | Preview:
     """Deliver an uploaded file. The settings that are given replace those that the upload had."""
     from chalicelib.flows.intake import uploads
@@ -172,7 +204,7 @@ def confirm_upload(call: Call, id: str) -> Receipt | Preview:
     if call.flag("preview"):
         uploads.bytes_of(call.services, upload)
         return request_preview(call.services, "upload", upload.id, upload.collection)
-    return receipt(uploads.confirm(call.services, upload, _digest(call, "upload", upload.id)))
+    return _shown(call, receipt(uploads.confirm(call.services, upload, _digest(call, "upload", upload.id))))
 
 
 def _act(call: Call, action: "Action", delivery_id: str) -> Receipt | Preview:
@@ -196,54 +228,88 @@ def _act(call: Call, action: "Action", delivery_id: str) -> Receipt | Preview:
 
 
 def _preview(call: Call, preview_id: str) -> Preview:
-    from chalicelib.flows.review.previews import read_preview
+    from chalicelib.flows.partners.disclosure import partner_preview
+    from chalicelib.flows.review.previews import previewed_upload, read_preview
 
     missing = NotFound(f'There is no preview "{preview_id}".', "A preview is kept for an hour.")
-    # A retry's result is about the collection that its feed fills now.
-    return _own(
-        call, lambda: read_preview(call.services, preview_id), lambda one: (one.result or one).collection, missing
-    )
+
+    def place_of(found: Preview) -> tuple[str | None, str]:
+        """A partner sees only previews of uploads. A retry's result is about the collection that its feed fills now."""
+        upload = previewed_upload(call.services, preview_id) if call.key.feed else None
+        return upload.feed if upload else None, (found.result or found).collection
+
+    found = _own(call, lambda: read_preview(call.services, preview_id), place_of, missing)
+    return partner_preview(found) if call.key.feed else found
 
 
 def _digest(call: Call, action: str, subject: str) -> str | None:
     """What the preview that `based_on` names came to. It may also give that digest itself."""
     from chalicelib.flows.review.previews import digest_of
+    from chalicelib.merge.digest import DIGEST_LENGTH
 
+    if call.key.feed and len(call.based_on or "") == DIGEST_LENGTH:
+        # A digest is made of stored values, so a guess at it would be a guess at those.
+        raise Forbidden("A partner's key names a preview by its id.")
     return call.based_on and digest_of(call.services, call.based_on, action, subject)
+
+
+def _shown(call: Call, whole: _Shape) -> _Shape:
+    from chalicelib.flows.partners.disclosure import partner_receipt
+
+    return partner_receipt(whole) if call.key.feed else whole
 
 
 def _delivery(call: Call, delivery_id: str) -> "Delivery":
     from chalicelib.store.mongo.deliveries import get
 
     missing = NotFound(f'There is no delivery "{delivery_id}".')
-    return _own(call, lambda: get(call.services.database, delivery_id), lambda one: one.collection, missing)
+    return _own(call, lambda: get(call.services.database, delivery_id), _place, missing)
 
 
 def _upload(call: Call, upload_id: str) -> "Upload":
     from chalicelib.flows.intake.uploads import find
 
     missing = NotFound(f'There is no upload "{upload_id}".', "An upload waits for a day.")
-    return _own(call, lambda: find(call.services, upload_id), lambda one: one.collection, missing)
+    return _own(call, lambda: find(call.services, upload_id), _place, missing)
+
+
+def _place(found: "Delivery | Upload") -> tuple[str, str]:
+    return found.feed, found.collection
+
+
+def _feed_name(call: Call) -> str:
+    """The feed that is asked for, if any. A partner's key always asks for its own."""
+    name = call.text("feed")
+    if call.key.feed and name not in ("", call.key.feed):
+        raise Forbidden(f'This key is not for the feed "{name}".')
+    return call.key.feed or name
 
 
 def _feed(call: Call, name: str, options: Json) -> "Feed":
-    """Today's settings of a feed, if they fill a collection of the key's."""
+    """Today's settings of a feed, if the key is for it or for the collection that they fill."""
     from chalicelib.flows.intake.landing import settings_for
 
     config = call.services.config()
-    if not call.key.collections:
+    if not (call.key.collections or call.key.feed):
         return settings_for(config, name, options)
     names = [feed.name for feed in config.feeds.values() if call.key.covers(feed.collection)]
     refusal = Forbidden(f'This key is not for the feed "{name}".', did_you_mean(name, names))
-    return _own(call, lambda: settings_for(config, name, options), lambda one: one.collection, refusal)
+    return _own(call, lambda: settings_for(config, name, options), lambda one: (one.name, one.collection), refusal)
 
 
 def _own(
-    call: Call, find: Callable[[], _Found | None], collection_of: Callable[[_Found], str], refusal: Exception
+    call: Call,
+    find: Callable[[], _Found | None],
+    place_of: Callable[[_Found], tuple[str | None, str]],
+    refusal: Exception,
 ) -> _Found:
-    """What does not exist and what the key may not see get the same refusal, so that it cannot tell them apart."""
+    """What does not exist and what the key may not see get the same refusal, so that it cannot tell them apart.
+
+    `place_of` gives the feed and the collection of what is found.
+    """
     with suppress(NotFound):
-        found = find()
-        if found is not None and call.key.covers(collection_of(found)):
-            return found
+        if (found := find()) is not None:
+            feed, collection = place_of(found)
+            if feed == call.key.feed if call.key.feed else call.key.covers(collection):
+                return found
     raise refusal

@@ -55,6 +55,8 @@ class Route:
     needs: Sequence[str] = ()
     """Those of them that must be given."""
     status: int = 200
+    partner: bool = False
+    """Whether a partner's key may call it. The view must then keep to that key's feed."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ def route(
     status: int = 200,
     admin: bool = False,
     public: bool = False,
+    partner: bool = False,
 ) -> Callable[[_View], _View]:
     """Register a view, which takes a Call and the path's parameters, and gives what goes in JSON or a Response.
 
@@ -88,7 +91,9 @@ def route(
     """
 
     def register(view: _View) -> _View:
-        ROUTES.append(Route(path, methods, view, admin, public, f"{needs} {takes}".split(), needs.split(), status))
+        ROUTES.append(
+            Route(path, methods, view, admin, public, f"{needs} {takes}".split(), needs.split(), status, partner)
+        )
         return view
 
     return register
@@ -106,7 +111,7 @@ class Call:
         self.headers: dict[str, str] = {}
         """To be sent with the answer."""
         self.limited = False
-        """Whether its key has been found, and is for some collections only."""
+        """Whether its key has been found, and is for one feed or some collections only."""
         self._connect = connect
 
     @cached_property
@@ -116,7 +121,7 @@ class Call:
     @cached_property
     def key(self) -> Key:
         key = key_of(self.request, self.services.database)
-        self.limited = bool(key.collections)
+        self.limited = bool(key.collections or key.feed)
         return key
 
     @cached_property
@@ -235,6 +240,11 @@ def answer(found: Route, request: Request, connect: Callable[[], Services]) -> R
         if isinstance(error, BadConfig) and call.limited:
             # Its message quotes the feeds file, which is about every collection.
             error = BadConfig("A setting is wrong.", f"The log has the details, under {request_id}.")
+        elif error.status >= 500 and call.limited and call.key.feed:
+            error.message, error.hint = (
+                "feeddock cannot do this now.",
+                f"Try again, or tell the operator: {request_id}.",
+            )
         response = call.json(Error(Problem.of(error)), error.status)
     except Exception:
         _log(request, request_id, "Unexpected error", exc_info=True)
@@ -256,7 +266,9 @@ def _run(found: Route, call: Call) -> Any:
     arguments = {name: unquote(value) for name, value in (call.request.uri_params or {}).items()}
     if not found.public:
         key = call.key
-        if found.admin and not key.admin:
+        if key.feed and not found.partner:
+            raise Forbidden("A partner's key only uploads to its feed, and sees that feed's receipts and report.")
+        if found.admin and not (key.admin or key.feed):
             raise Forbidden("This route needs an admin key.", "`feeddock keys add NAME --admin` makes one.")
     if "collection" in arguments:
         call.require(arguments["collection"], views=found.path.startswith(_ROUTES_OF_VIEWS))

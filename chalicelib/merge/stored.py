@@ -13,8 +13,8 @@ Packed = list[dict[str, Any]] | None
 The keys are short because each record of several feeds has them.
 """
 
-FEED, OTHER_VALUES = "f", "v"
-_DELIVERY, _SHOWN_KEYS, _WAITS = "d", "k", "w"
+FEED, OTHER_VALUES, SHOWN_KEYS = "f", "v", "k"
+_DELIVERY, _WAITS = "d", "w"
 
 
 class Current(NamedTuple):
@@ -58,10 +58,10 @@ def _packed(claim: Claim, record: Record) -> dict[str, Any]:
     other = {
         key: value for key, value in claim.values.items() if key not in record or not identical(record[key], value)
     }
-    packed = {FEED: claim.feed, _DELIVERY: claim.delivery, _SHOWN_KEYS: [k for k in claim.values if k not in other]}
+    packed = {FEED: claim.feed, _DELIVERY: claim.delivery, SHOWN_KEYS: [k for k in claim.values if k not in other]}
     return packed | ({OTHER_VALUES: other} if other else {}) | ({} if claim.sustains else {_WAITS: True})
 
 
 def _unpacked(packed: dict[str, Any], record: Record) -> Claim:
-    shown = {key: record[key] for key in packed.get(_SHOWN_KEYS, record) if key in record}
+    shown = {key: record[key] for key in packed.get(SHOWN_KEYS, record) if key in record}
     return Claim(packed[FEED], shown | packed.get(OTHER_VALUES, {}), packed.get(_DELIVERY, 0), _WAITS not in packed)

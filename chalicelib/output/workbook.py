@@ -31,69 +31,114 @@ _EPOCH, _ONE_DAY = datetime(1899, 12, 30), timedelta(days=1)
 _UNSAFE = re.compile(r"[&<>\x00-\x08\x0b-\x1f\ufffe\uffff_](?:(?<!_)|(?=x[0-9A-Fa-f]{4}))")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
 
-_TEXT, _DAY, _MOMENT, _WHOLE, _BOLD = range(1, 6)
-"""Places in `cellXfs` below."""
+_STYLES = (
+    'numFmtId="0"',
+    *(f'numFmtId="{n}" applyNumberFormat="1"' for n in (49, 164, 165, 1)),
+    'fontId="1" applyFont="1"',
+)
+TEXT, _DAY, _MOMENT, _WHOLE, BOLD, MARKED = range(1, 7)
+"""Places in `_STYLES`. Adding MARKED gives the same style in red."""
+_CELL_STYLES = [f'<xf {one} xfId="0"{fill}/>' for fill in ("", ' fillId="2" applyFill="1"') for one in _STYLES]
 _SCHEMAS = "http://schemas.openxmlformats.org"
-_MAIN = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
-_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml"
-_LINKS = f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">'
+_TYPE = "application/vnd.openxmlformats-officedocument"
 _LINK = f"{_SCHEMAS}/officeDocument/2006/relationships"
-_DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
-_PARTS = {
-    "[Content_Types].xml": f"""<Types xmlns="{_SCHEMAS}/package/2006/content-types">
-        <Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>
-        <Override PartName="/xl/workbook.xml" ContentType="{_TYPE}.sheet.main+xml"/>
-        <Override PartName="/xl/styles.xml" ContentType="{_TYPE}.styles+xml"/>
-        <Override PartName="/xl/worksheets/sheet1.xml" ContentType="{_TYPE}.worksheet+xml"/></Types>""",
-    "_rels/.rels": f"""{_LINKS}
-        <Relationship Id="rId1" Type="{_LINK}/officeDocument" Target="xl/workbook.xml"/></Relationships>""",
-    "xl/_rels/workbook.xml.rels": f"""{_LINKS}
-        <Relationship Id="rId1" Type="{_LINK}/worksheet" Target="worksheets/sheet1.xml"/>
-        <Relationship Id="rId2" Type="{_LINK}/styles" Target="styles.xml"/></Relationships>""",
-    "xl/workbook.xml": f"""<workbook {_MAIN} xmlns:r="{_LINK}"><bookViews><workbookView/></bookViews>
-        <sheets><sheet name="{EXPORT_SHEET}" sheetId="1" r:id="rId1"/></sheets></workbook>""",
-    "xl/styles.xml": f"""<styleSheet {_MAIN}>
+MAIN = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main" xmlns:r="{_LINK}"'
+DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
+_KINDS = {
+    "xl/workbook": "sheet.main",
+    "xl/styles": "styles",
+    "xl/worksheets/sheet": "worksheet",
+    "xl/comments": "comments",
+}
+_STYLE_SHEET = f"""{DECLARATION}<styleSheet {MAIN}>
         <numFmts count="2"><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/>
           <numFmt numFmtId="165" formatCode="yyyy-mm-dd hh:mm:ss"/></numFmts>
         <fonts count="2"><font><sz val="11"/><name val="Calibri"/></font>
           <font><b/><sz val="11"/><name val="Calibri"/></font></fonts>
-        <fills count="2"><fill><patternFill patternType="none"/></fill>
-          <fill><patternFill patternType="gray125"/></fill></fills>
+        <fills count="3"><fill><patternFill patternType="none"/></fill>
+          <fill><patternFill patternType="gray125"/></fill>
+          <fill><patternFill patternType="solid"><fgColor rgb="FFFFC7CE"/></patternFill></fill></fills>
         <borders count="1"><border/></borders>
         <cellStyleXfs count="1"><xf numFmtId="0" fontId="0"/></cellStyleXfs>
-        <cellXfs count="6"><xf numFmtId="0" xfId="0"/><xf numFmtId="49" xfId="0" applyNumberFormat="1"/>
-          <xf numFmtId="164" xfId="0" applyNumberFormat="1"/><xf numFmtId="165" xfId="0" applyNumberFormat="1"/>
-          <xf numFmtId="1" xfId="0" applyNumberFormat="1"/><xf fontId="1" xfId="0" applyFont="1"/></cellXfs>
-        <cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>""",
-}
-_SHEET_START = f"""{_DECLARATION}<worksheet {_MAIN}><sheetViews><sheetView workbookViewId="0">
-    <pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/></sheetView></sheetViews>
-    <cols><col min="1" max="{MAX_COLUMNS}" width="20" customWidth="1"/></cols><sheetData>"""
+        <cellXfs count="{len(_CELL_STYLES)}">{"".join(_CELL_STYLES)}</cellXfs>
+        <cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>"""
 
 
 def workbook(fields: Fields, batches: Iterable[list[Record]]) -> Iterator[bytes]:
+    return package({EXPORT_SHEET: _sheet(fields, batches)}, {})
+
+
+def package(sheets: dict[str, Iterable[str]], others: dict[str, Iterable[str]]) -> Iterator[bytes]:
+    """`sheets` has the XML of each by its name, and `others` that of further parts by their paths."""
     try:
         with tempfile.TemporaryFile(prefix="feeddock-") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
-                for name, part in _PARTS.items():
-                    book.writestr(name, _DECLARATION + part)
-                with book.open("xl/worksheets/sheet1.xml", "w") as sheet:
-                    size = 0
-                    for chunk in map(str.encode, _sheet(fields, batches)):
-                        if (size := size + len(chunk)) > MAX_BYTES:
-                            raise BadRequest("The answer is more than the 2 GB that a workbook holds unpacked.", _HINT)
-                        sheet.write(chunk)
+                size = 0
+                for path, texts in _parts(sheets, others).items():
+                    with book.open(path, "w") as part:
+                        for chunk in map(str.encode, texts):
+                            if (size := size + len(chunk)) > MAX_BYTES:
+                                message = "The answer is more than the 2 GB that a workbook holds unpacked."
+                                raise BadRequest(message, _HINT)
+                            part.write(chunk)
             file.seek(0)
             yield from iter(lambda: file.read(2**20), b"")
     except OSError as error:
         raise BadRequest("There is no room on the temporary disk to build this workbook.", _HINT) from error
 
 
+def _parts(sheets: dict[str, Iterable[str]], others: dict[str, Iterable[str]]) -> dict[str, Iterable[str]]:
+    paths = [f"worksheets/sheet{number}.xml" for number in range(1, len(sheets) + 1)]
+    names = (_UNSAFE.sub(_escaped, name).replace('"', "&quot;") for name in sheets)
+    listed = "".join(f'<sheet name="{name}" sheetId="{n}" r:id="rId{n}"/>' for n, name in enumerate(names, 1))
+    views = "<bookViews><workbookView/></bookViews>"
+    parts: dict[str, Iterable[str]] = {
+        "_rels/.rels": [links([("officeDocument", "xl/workbook.xml")])],
+        "xl/_rels/workbook.xml.rels": [links([*(("worksheet", path) for path in paths), ("styles", "styles.xml")])],
+        "xl/workbook.xml": [f"{DECLARATION}<workbook {MAIN}>{views}<sheets>{listed}</sheets></workbook>"],
+        "xl/styles.xml": [_STYLE_SHEET],
+        **{f"xl/{path}": sheet for path, sheet in zip(paths, sheets.values(), strict=True)},
+        **others,
+    }
+    kinds = ((path, kind) for path in parts for start, kind in _KINDS.items() if path.startswith(start))
+    types = [
+        f'{DECLARATION}<Types xmlns="{_SCHEMAS}/package/2006/content-types">',
+        '<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>',
+        f'<Default Extension="vml" ContentType="{_TYPE}.vmlDrawing"/>',
+        *(f'<Override PartName="/{path}" ContentType="{_TYPE}.spreadsheetml.{kind}+xml"/>' for path, kind in kinds),
+        "</Types>",
+    ]
+    return {"[Content_Types].xml": types, **parts}
+
+
+def links(targets: list[tuple[str, str]]) -> str:
+    """A part's relationships, each a kind and a path. They are rId1, rId2 and so on."""
+    numbered = enumerate(targets, 1)
+    listed = "".join(f'<Relationship Id="rId{n}" Type="{_LINK}/{kind}" Target="{to}"/>' for n, (kind, to) in numbered)
+    return f'{DECLARATION}<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{listed}</Relationships>'
+
+
+def sheet_start(frozen: int) -> str:
+    """Up to the first row. The top `frozen` rows do not scroll."""
+    pane = f'<pane ySplit="{frozen}" topLeftCell="A{frozen + 1}" activePane="bottomLeft" state="frozen"/>'
+    return f"""{DECLARATION}<worksheet {MAIN}>
+        <sheetViews><sheetView workbookViewId="0">{pane if frozen else ""}</sheetView></sheetViews>
+        <cols><col min="1" max="{MAX_COLUMNS}" width="20" customWidth="1"/></cols><sheetData>"""
+
+
+def too_wide(count: int) -> BadRequest:
+    return BadRequest(f"The answer has {count:,} columns, and Excel holds {MAX_COLUMNS:,}.", _HINT)
+
+
+def text_xml(text: str) -> str:
+    return f'<t xml:space="preserve">{_UNSAFE.sub(_escaped, text)}</t>'
+
+
 def _sheet(fields: Fields, batches: Iterable[list[Record]]) -> Iterator[str]:
     names = headers(fields)
     if len(names) > MAX_COLUMNS:
-        raise BadRequest(f"The answer has {len(names):,} columns, and Excel holds {MAX_COLUMNS:,}.", _HINT)
-    yield _SHEET_START + _row(1, names, names).replace(f'<c s="{_TEXT}"', f'<c s="{_BOLD}"')
+        raise too_wide(len(names))
+    yield sheet_start(1) + _row(1, names, names).replace(f'<c s="{TEXT}"', f'<c s="{BOLD}"')
     count = 0
     for rows in batches:
         if count + len(rows) > MAX_ROWS:
@@ -105,7 +150,7 @@ def _sheet(fields: Fields, batches: Iterable[list[Record]]) -> Iterator[str]:
 
 
 def _row(number: int, values: Sequence[Any], names: list[str]) -> str:
-    cells = "".join(map(_cell, values))
+    cells = "".join(map(cell_xml, values))
     if len(cells) > MAX_CELL:
         for name, value in zip(names, values, strict=True):
             if len(to_text(value)) > MAX_CELL:
@@ -114,10 +159,10 @@ def _row(number: int, values: Sequence[Any], names: list[str]) -> str:
     return f'<row r="{number}">{cells}</row>'
 
 
-def _cell(value: Any) -> str:
+def cell_xml(value: Any) -> str:
     if type(value) is str:
         text = _UNSAFE.sub(_escaped, value)
-        return f'<c s="{_TEXT}" t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>'
+        return f'<c s="{TEXT}" t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>'
     if value is None:
         return "<c/>"
     if type(value) is bool:
@@ -130,7 +175,7 @@ def _cell(value: Any) -> str:
     if type(value) is datetime and value >= _FIRST_DATE:
         days = (value - _EPOCH) / _ONE_DAY
         return f'<c s="{_DAY if days.is_integer() else _MOMENT}"><v>{days}</v></c>'
-    return _cell(str(to_text(value)))
+    return cell_xml(str(to_text(value)))
 
 
 def _escaped(found: re.Match[str]) -> str:

@@ -30,6 +30,7 @@ from chalicelib.readers.archives import (
     open_gzip,
 )
 from chalicelib.readers.assemble.parts import make_part
+from chalicelib.readers.excerpts.mended import excerpt_readers
 from chalicelib.readers.formats import Reader, choose_reader, needs_random_access
 from chalicelib.readers.members import reason_by_name, reason_by_refusal
 from chalicelib.readers.nested.xml_names import NamesClash
@@ -52,6 +53,7 @@ class _Unpacked:
     """Its reader, or why it cannot be opened, or why it is passed over."""
     place: int | None = None
     """Its place among the members, if it is directly inside the delivered ZIP."""
+    excerpt: bool = False
 
 
 @dataclass
@@ -119,7 +121,8 @@ def _read(unpacked: _Unpacked, feed: Feed, known: Fields, ahead: ParseAhead, rec
                 if recognizer and isinstance(content, TableContent):
                     content.recognizer = following = recognizer.begin()
                 try:
-                    return make_part(content, unpacked.member, feed, known, replaces, following)
+                    part = make_part(content, unpacked.member, feed, known, replaces, following)
+                    return replace(part, excerpt=True) if unpacked.excerpt else part
                 except NamesClash as clash:
                     prefixed |= clash.fields
                 except ReadAgain:
@@ -149,7 +152,13 @@ def unpack(
         yield _Unpacked(member, error)
         return
     if not isinstance(opened, Zip | Tar):
-        yield _Unpacked(member, opened)
+        readers = excerpt_readers(opened)
+        for kind, reader in readers.items():
+            yield _Unpacked(
+                "/".join(filter(None, [member, kind])) if len(readers) > 1 else member, reader, excerpt=True
+            )
+        if not readers:
+            yield _Unpacked(member, opened)
         return
     try:
         yield from _unpack_members(opened, member, usage, feed)

@@ -37,6 +37,7 @@ class Summary(Struct):
     set_aside: int = 0
     errors: list[str] = []
     cut_off: bool = False
+    excerpt: bool = False
     fields: Fields = {}
     id_keys: list[str | None] = []
 

@@ -20,11 +20,13 @@ FOR_READERS = {
     "/me",
     "/records/{collection}",
     "/records/{collection}/csv",
+    "/records/{collection}/count",
     "/fields/{collection}",
     "/record/{collection}",
     "/history/{collection}",
     "/sources/{collection}",
     "/conflicts/{collection}",
+    "/changes/{collection}",
     "/exports",
     "/exports/{id}",
 }

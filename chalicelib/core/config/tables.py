@@ -51,7 +51,7 @@ def convert(table: Table, shape: type[_Section], where: str) -> _Section:
     """A key that takes a list also takes one value."""
     annotations = _annotations(cast(type, shape))
     lists = {key: listed(value) for key, value in table.items() if _is_list(annotations[key])}
-    durations = {key: _duration(table[key], f"{where} {key}") for key in _DURATION_KEYS if key in table}
+    durations = {key: duration(table[key], f"{where} {key}") for key in _DURATION_KEYS if key in table}
     for key, value in table.items():
         _check_choice(value, annotations[key], f"{where} {key}")
     try:
@@ -87,7 +87,7 @@ def _choices(annotation: Any) -> tuple[Any, ...]:
     return (True, False) if annotation is bool else get_args(annotation) if get_origin(annotation) is Literal else ()
 
 
-def _duration(value: Any, where: str) -> float:
+def duration(value: Any, where: str) -> float:
     if value in (0, "0") and value is not False:
         return 0
     found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", str(value).strip().lower())

@@ -42,7 +42,7 @@ def preview(services: Services, upload: Upload) -> Receipt:
     """Where the feed's own settings have not served, it has the `choices` that the file offers."""
     from chalicelib.readers.choices import choices_in
 
-    feed, intent = _feed(services, upload), Intent(options=upload.options)
+    feed, intent = feed_of(services, upload), Intent(options=upload.options)
     with services.bucket.fetch(bytes_of(services, upload)) as path:
         shown = preview_delivery(services, feed.name, upload.collection, upload.file, intent, path)
         if upload.options or shown.read == shown.rejected:
@@ -52,7 +52,7 @@ def preview(services: Services, upload: Upload) -> Receipt:
 
 def confirm(services: Services, upload: Upload, based_on: str | None = None) -> Delivery:
     """Confirming twice gives one delivery."""
-    feed = _feed(services, upload)
+    feed = feed_of(services, upload)
     if earlier := find_landed(services, feed, upload.key):
         return earlier
     stored = bytes_of(services, upload)
@@ -68,7 +68,7 @@ def remove_abandoned(services: Services) -> None:
             services.bucket.delete(stored)
 
 
-def _feed(services: Services, upload: Upload) -> Feed:
+def feed_of(services: Services, upload: Upload) -> Feed:
     feed = settings_for(services.config(), upload.feed, upload.options)
     if feed.collection != upload.collection:
         raise Conflict(f"The feed {feed.name} now fills another collection.", "Upload the file again.")

@@ -29,7 +29,7 @@ def _other_ids(draft: Draft) -> set[tuple[str, ...]]:
     ids = {name: names for name, names in draft.before.feeds.items() if names}
     if draft.intent.request or list(map(fold, ids.get(feed.name, ()))) == own:
         return set()
-    if feed.mode == "snapshot" and not feed.replace_by:
+    if feed.mode == "snapshot" and not (feed.replace_by or draft.summary.excerpt):
         ids.pop(feed.name, None)
     return {tuple(names) for names in ids.values() if list(map(fold, names)) != own}
 

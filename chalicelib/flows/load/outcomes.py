@@ -33,6 +33,7 @@ def load_outcome(draft: Draft, tally: Tally, fields: Fields) -> Outcome:
         changes=path_changes(tally, tally.met),
         sheets=summary.sheets,
         withdrawn_ids=tally.withdrawn_ids,
+        excerpt=summary.excerpt,
     )
 
 

@@ -33,15 +33,19 @@ def read(draft: Draft, path: Path | None, resent: Resent | None = None) -> Itera
     if isinstance(request, Pin | Unpin | Delete) and not draft.summary.parts:
         yield correction_part(draft, request)
     elif path:
-        if (usual := _usual_id(draft)) and not _has_its_own_id(draft, path):
-            draft.feed = replace(draft.feed, id=usual)
+        settle_id(draft, path)
         if resent:
             parts = resent.parts(path, draft.feed, draft.known)
         else:
             parts = read_file(path, draft.name, draft.feed, draft.known, start=draft.summary.parts)
         yield from (differing_cells(draft, part) for part in parts) if isinstance(request, Correct) else parts
         if draft.summary.set_aside == draft.summary.parts > 0:
-            raise BadFile(draft.error or "")
+            raise BadFile(f"{draft.name}: {draft.error}")
+
+
+def settle_id(draft: Draft, path: Path) -> None:
+    if (usual := _usual_id(draft)) and not _has_its_own_id(draft, path):
+        draft.feed = replace(draft.feed, id=usual)
 
 
 def _usual_id(draft: Draft) -> tuple[str, ...]:
@@ -73,6 +77,7 @@ def sum_up(draft: Draft, part: Part) -> None:
     summary.cut_off |= part.cut_off or _is_empty_member(part)
     if part.member and part.fields and len(summary.members) < limits.FILE_TABLES:
         summary.members.append(part.member)
+    summary.excerpt |= part.excerpt
     add_fields(summary.fields, part.fields)
     draft.total = None if part.member else part.read - part.unchanged - part.skipped - part.rejected
     _list_sheets(draft, part)

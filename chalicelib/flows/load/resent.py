@@ -102,7 +102,8 @@ class Resent:
     def remember(self, parts: int) -> None:
         """For a loaded delivery, unless a second part had rows: that may have changed the records of the first."""
         job, outcome = self._job, self._job.delivery.outcome
-        if self._same or 0 < self._recognizer.read == outcome.read:
+        # An excerpt that was known by its bytes would be taken for a whole file.
+        if not outcome.excerpt and (self._same or 0 < self._recognizer.read == outcome.read):
             file = self._same or self._last_file()
             compared = self._compared if self._same or self._recognizer.spared else now()
             records = self._records + outcome.inserted - outcome.removed

@@ -85,7 +85,12 @@ class Withdrawals:
             draft.note(ListedIssue(f"Nothing was withdrawn, since {cause}.", kind="file"))
             summary.skipped += self._delete_rows
             return
-        if _has_scope(draft):
+        if summary.excerpt and self._feed.replace_by and self._delete_rows:
+            # The rows that followed them in the whole file are not here.
+            message = "Delete rows are skipped in a workbook of issues. Send them in a whole file."
+            draft.note(ListedIssue(message, kind="file"))
+            summary.skipped += self._delete_rows
+        if _has_scope(draft) and not summary.excerpt:
             draft.scope = self._scope()
         if not self._feed.replace_by:
             summary.skipped += self._delete_rows - len(self._deletes)

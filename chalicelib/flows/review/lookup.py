@@ -8,6 +8,7 @@ from chalicelib.core.catalog import Field
 from chalicelib.core.errors import BadRequest, did_you_mean
 from chalicelib.core.model import Record
 from chalicelib.core.receipts import ListedIssue, Status
+from chalicelib.flows.partners.disclosure import partner_error, partner_issue
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import format_named
 from chalicelib.store.delivery import Delivery
@@ -34,23 +35,23 @@ def list_deliveries(
     )
 
 
-def all_issues(services: Services, delivery: Delivery) -> Iterator[Record]:
+def delivery_issues(services: Services, delivery: Delivery, for_partner: bool = False) -> Iterator[ListedIssue]:
     """For a failed delivery, its error is the one issue. Once they have expired, only the receipt's are left."""
-    outcome = delivery.outcome
-    kept = islice(read_issues(services.database, delivery.loaded_turn or 0), outcome.issue_count)
+    if delivery.status == "failed":
+        error = delivery.error or ""
+        return iter([ListedIssue(partner_error(error, delivery.file) if for_partner else error, kind="file")])
+    kept = islice(read_issues(services.database, delivery.loaded_turn or 0), delivery.outcome.issue_count)
     first = next(kept, None)
-    found = (
-        [ListedIssue(delivery.error or "", kind="file")]
-        if delivery.status == "failed"
-        else chain([first], kept)
-        if first
-        else outcome.issues
-    )
-    for issue in found:
+    found = chain([first], kept) if first else iter(delivery.outcome.issues)
+    return map(partner_issue, found) if for_partner else found
+
+
+def all_issues(services: Services, delivery: Delivery, for_partner: bool = False) -> Iterator[Record]:
+    for issue in delivery_issues(services, delivery, for_partner):
         file = issue.member if isinstance(issue.member, str) else delivery.file
         yield {"file": file, **{name: getattr(issue, name) for name in ISSUE_COLUMNS[1:]}}
 
 
-def issues_csv(services: Services, delivery: Delivery) -> Iterator[bytes]:
-    columns, issues = {name: Field(name) for name in ISSUE_COLUMNS}, all_issues(services, delivery)
+def issues_csv(services: Services, delivery: Delivery, for_partner: bool = False) -> Iterator[bytes]:
+    columns, issues = {name: Field(name) for name in ISSUE_COLUMNS}, all_issues(services, delivery, for_partner)
     return format_named("csv").write(columns, iter(lambda: list(islice(issues, 1000)), []))

@@ -14,6 +14,7 @@ from chalicelib.store.mongo import deliveries, previews
 from chalicelib.store.mongo.database import database_errors, now
 from chalicelib.store.mongo.leases import LEASE_SECONDS, hold
 from chalicelib.store.mongo.previews import SavedPreview
+from chalicelib.store.mongo.uploads import Upload
 
 _STOPPED = "The preview stopped before it finished: feeddock was restarted, or the file is too large for one run."
 
@@ -33,6 +34,11 @@ def read_preview(services: Services, preview_id: str) -> Preview | None:
             if lease and (found := previews.find_preview(services.database, preview_id)) and _is_overdue(found[0]):
                 return Preview(preview_id, found[0].action, found[0].collection, "failed", _STOPPED)
     return None if found is None else _shown(*found)
+
+
+def previewed_upload(services: Services, preview_id: str) -> Upload | None:
+    found = previews.find_preview(services.database, preview_id)
+    return uploads.find(services, found[0].subject) if found and found[0].action == "upload" else None
 
 
 def digest_of(services: Services, based_on: str, action: str, subject: str) -> str:

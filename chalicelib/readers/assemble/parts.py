@@ -44,9 +44,7 @@ def make_part(
     _add_optional(fields, feed, known)
     if recognizer:
         recognizer.surveyed(first, fields)
-    settle(first, feed, notes)
-    if any(column.respells_ids for column in first.columns):
-        first = _with_respelled_ids(first, len(feed.id) > 1, notes)
+    first = _settled(first, feed, notes)
     if _count_new(known, {}) + _count_new(fields, known) > limits.CATALOG_FIELDS:
         raise too_many_fields()
     ruled, left_out = under_rules(first, feed, fields, notes)
@@ -69,6 +67,7 @@ def make_part(
         rejected_ids=notes.rejected_ids,
         left_out=left_out,
         cut_off=notes.cut_off,
+        excerpt=notes.excerpt,
         issues=chain(advice, alike, noted, repeats.conflicts(), counted, strays),
         sheets=content.reports(),
         replaces=replaces,
@@ -76,6 +75,18 @@ def make_part(
     if recognizer:
         recognizer.finish(part, has_issues=any(notes.issues) or any(notes.counted_issues))
     return part
+
+
+def settled_pass(content: Content, feed: Feed, notes: ReadNotes) -> FirstPass:
+    """The file read to its end, with the types of its columns settled."""
+    return _settled(_first_pass(content, notes), feed, notes)
+
+
+def _settled(first: FirstPass, feed: Feed, notes: ReadNotes) -> FirstPass:
+    settle(first, feed, notes)
+    if any(column.respells_ids for column in first.columns):
+        return _with_respelled_ids(first, len(feed.id) > 1, notes)
+    return first
 
 
 def _add_optional(fields: Fields, feed: Feed, known: Fields) -> None:

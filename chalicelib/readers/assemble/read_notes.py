@@ -17,6 +17,7 @@ class ReadNotes:
     rejected: int = 0
     rejected_ids: list[str] = field(default_factory=list)
     cut_off: bool = False
+    excerpt: bool = False
     issues: CompressedList[Issue] = field(default_factory=CompressedList)
     counted_issues: CompressedList[Issue] = field(default_factory=CompressedList)
     """One for each further row that an issue counts as "and 3 more"."""

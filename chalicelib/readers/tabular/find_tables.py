@@ -12,6 +12,7 @@ from chalicelib.core.model import Issue, SheetReport
 from chalicelib.core.names import fold
 from chalicelib.readers.assemble.chunks import Chunk
 from chalicelib.readers.assemble.read_notes import ReadNotes
+from chalicelib.readers.excerpts.explanations import without_explanations
 from chalicelib.readers.members import NotData
 from chalicelib.readers.naming import FieldSettings, Spellings
 from chalicelib.readers.resent.recognizer import Recognizer
@@ -47,6 +48,11 @@ class TableContent:
     def chosen_sheets(self) -> list[Sheet]:
         return [sheet for at, sheet in enumerate(self._sheets) if at not in self._ignored]
 
+    @property
+    def layouts(self) -> list[Layout]:
+        """Those of the tables that have been read."""
+        return list(self._layouts.values())
+
     def chunks(self, notes: ReadNotes) -> Iterator[Chunk]:
         for at, sheet in enumerate(self._sheets):
             if at not in self._ignored:
@@ -66,7 +72,7 @@ class TableContent:
         return [report for _, report in sorted(reports, key=lambda pair: pair[0])]
 
     def _sheet_chunks(self, at: int, sheet: Sheet, notes: ReadNotes) -> Iterator[Chunk]:
-        rows = sheet.rows()
+        rows = without_explanations(sheet.rows(), sheet.name, notes)
         search = HeaderSearch(rows, self._settings, self._feed.header_row)
         header = search.header()
         if header is None or self._describes_columns(sheet, search, header):

@@ -1,7 +1,7 @@
 """Which field each column under a header fills."""
 
 from chalicelib.core.catalog import Field, Fields, KeyPath
-from chalicelib.core.flat import EXPORT_SHEET, column_paths, unguarded
+from chalicelib.core.flat import EXPORT_SHEET, column_letters, column_paths, unguarded
 from chalicelib.core.model import Issue
 from chalicelib.core.names import fold, key_of, name_of
 from chalicelib.readers.assemble.read_notes import ReadNotes
@@ -39,16 +39,20 @@ class Layout:
                 self._remarks[at] = f'The name "{name}" is repeated'
 
     def ignores(self, at: int) -> bool:
-        return at in self._ignored if at in self.header.names else self.settings.is_ignored(f"Column {_letters(at)}")
+        return (
+            at in self._ignored if at in self.header.names else self.settings.is_ignored(f"Column {column_letters(at)}")
+        )
 
     def column(self, at: int, notes: ReadNotes) -> Column:
         """To be asked for only where a column holds values."""
         if at not in self.columns:
-            self._add(at, f"Column {_letters(at)}")
+            self._add(at, f"Column {column_letters(at)}")
             self._remarks[at] = "The column has values but no name"
         column = self.columns[at]
         if (remark := self._remarks.pop(at, None)) and not self._is_renamed(at):
-            message = f'{remark}, so column {_letters(at)} is loaded as "{column.field.name}". The feed can rename it.'
+            message = (
+                f'{remark}, so column {column_letters(at)} is loaded as "{column.field.name}". The feed can rename it.'
+            )
             notes.issues.append(Issue(message, self.sheet.name, self.header.number, column.field.name, kind="header"))
         return column
 
@@ -104,7 +108,3 @@ def _nested_paths(known: Fields) -> dict[str, tuple[str, KeyPath]]:
     """The header and path of each column of an export, by the folded header. Empty if no field is nested."""
     paths = column_paths(known) if any(one.children for one in known.values()) else {}
     return {fold(name): (name, path) for name, path in paths.items()}
-
-
-def _letters(at: int) -> str:
-    return (_letters(at // 26 - 1) if at >= 26 else "") + chr(ord("A") + at % 26)

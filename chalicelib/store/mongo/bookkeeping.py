@@ -14,6 +14,7 @@ from chalicelib.store.mongo.database import Document
 
 _CLAIMS, _STAMP, _VALUES_STAMP = "c", "s", "u"
 
+CLAIMS_PATH = f"{BOOKKEEPING}.{_CLAIMS}"
 FEEDS_PATH = f"{BOOKKEEPING}.{_CLAIMS}.{FEED}"
 CONTESTED: Document = {f"{BOOKKEEPING}.{_CLAIMS}.1": {"$exists": True}}
 DISPUTED: Document = {**CONTESTED, f"{BOOKKEEPING}.{_CLAIMS}.{OTHER_VALUES}": {"$exists": True}}

@@ -32,8 +32,10 @@ _PACKED: dict[str, Any] = {
 }
 _BRIEF = {"saved": 0, "readings": 0, "settings": 0, "ranking": 0, "redo": 0}
 _ONCE_LOADED = {"status": {"$in": ["loaded", "undone"]}}
+_BY_ARRIVAL = [("feed", 1), ("received", 1)]
 _SHOWN = {"status": {"$ne": "void"}}
 _SENT = {"retry_of": None, "request": None}
+_NO_EXCERPT = {"outcome.excerpt": {"$ne": True}}
 
 
 class Running(NamedTuple):
@@ -235,6 +237,21 @@ def select(
     return list(_find(database, where, _BRIEF, ("_id", -1), limit))
 
 
+def files_since(database: Database, feed: str, start: datetime, collections: Sequence[str]) -> list[Delivery]:
+    """Oldest first, and with no `collections` in any."""
+    where = {**_files_of(feed, collections), "received": {"$gte": start}}
+    return list(_find(database, where, _BRIEF, ("received", 1), index=_BY_ARRIVAL))
+
+
+def last_sent_before(database: Database, feed: str, start: datetime, collections: Sequence[str]) -> Delivery | None:
+    where = {**_files_of(feed, collections), **_SENT, "received": {"$lt": start}}
+    return next(_find(database, where, _BRIEF, ("received", -1), 1, _BY_ARRIVAL), None)
+
+
+def _files_of(feed: str, collections: Sequence[str]) -> Document:
+    return {"feed": feed, "request": None, **_SHOWN, **({"collection": {"$in": collections}} if collections else {})}
+
+
 def flagged(database: Database, flag: Literal["untold", "interrupted"]) -> list[Delivery]:
     return sorted(_find(database, {flag: True, "redo": None, **_SHOWN}), key=lambda delivery: delivery.number)
 
@@ -249,7 +266,7 @@ def troubled(database: Database, feeds: list[str]) -> list[Delivery]:
 
 def last_whole(database: Database, feed: str, file: str | None = None) -> Delivery | None:
     """The partner's latest file, of this name if one is given, that was loaded with no error and no row rejected."""
-    whole = {"status": "loaded", "error": None, "outcome.read": {"$gt": 0}, "outcome.rejected": 0}
+    whole = {"status": "loaded", "error": None, "outcome.read": {"$gt": 0}, "outcome.rejected": 0, **_NO_EXCERPT}
     where = {"feed": feed, **_SENT, **whole, **({"file": file} if file else {})}
     return next(_find(database, where, _BRIEF, ("_id", -1), 1), None)
 
@@ -282,7 +299,7 @@ def latest_in(database: Database, collection: str) -> Delivery | None:
 
 def latest_file(database: Database, collection: str, feed: str) -> Delivery | None:
     """The feed's file that was loaded last, with its reading."""
-    where = {"collection": collection, "feed": feed, "status": "loaded", "request": None}
+    where = {"collection": collection, "feed": feed, "status": "loaded", "request": None, **_NO_EXCERPT}
     return next(_find(database, where, None, ("loaded_turn", -1), 1), None)
 
 
@@ -354,8 +371,9 @@ def _find(
     left_out: dict[str, int] | None = _BRIEF,
     order: tuple[str, int] | None = None,
     limit: int = 0,
+    index: list[tuple[str, int]] | None = None,
 ) -> Iterator[Delivery]:
-    found = _table(database).find(where, left_out, sort=order and [order], limit=limit)
+    found = _table(database).find(where, left_out, sort=order and [order], limit=limit, hint=index)
     return (_delivery(database, document) for document in found)
 
 
@@ -375,6 +393,7 @@ def _document(database: Database, delivery: Delivery, names: Iterable[str]) -> D
     if "outcome" in document:
         # Each feed's chart and state are worked out from these.
         document["outcome"] |= {"read": delivery.outcome.read, "rejected": delivery.outcome.rejected}
+        document["outcome"] |= {"excerpt": True} if delivery.outcome.excerpt else {}
     return document
 
 

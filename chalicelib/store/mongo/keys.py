@@ -5,11 +5,14 @@ import secrets
 import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Literal
 
 from pymongo.errors import DuplicateKeyError
 
 from chalicelib.core.errors import Conflict, NotFound, did_you_mean
 from chalicelib.store.mongo.database import Database, Document, now, own
+
+KeyKind = Literal["read", "admin", "link", "partner"]
 
 TRUST_SECONDS = 5.0
 """How long a key is accepted without asking the database again."""
@@ -26,9 +29,15 @@ class Key:
     created: datetime
     link: bool
     """Whether it is made to stand in a URL."""
+    feed: str | None = None
+    """For a partner's key, the one feed that it is for. It covers no collection."""
+
+    @property
+    def kind(self) -> KeyKind:
+        return "partner" if self.feed else "admin" if self.admin else "link" if self.link else "read"
 
     def covers(self, collection: str) -> bool:
-        return not self.collections or collection in self.collections
+        return not self.feed and (not self.collections or collection in self.collections)
 
 
 _trusted: dict[str, tuple[Database, float, Key]] = {}
@@ -41,11 +50,14 @@ def add_key(
     collections: tuple[str, ...] = (),
     lasts: timedelta | None = None,
     link: bool = False,
+    feed: str | None = None,
 ) -> str:
     secret = f"fd_{secrets.token_urlsafe(32)}"
     key = {"_id": _digest(secret), "name": name, "admin": admin, "collections": collections, "created": now()}
     if link:
         key["link"] = True
+    if feed:
+        key["feed"] = feed
     if lasts:
         key["expires"] = now() + lasts
     try:
@@ -90,5 +102,11 @@ def _digest(secret: str) -> str:
 
 def _key(found: Document) -> Key:
     return Key(
-        found["_id"], found["name"], found["admin"], tuple(found["collections"]), found["created"], "link" in found
+        found["_id"],
+        found["name"],
+        found["admin"],
+        tuple(found["collections"]),
+        found["created"],
+        "link" in found,
+        found.get("feed"),
     )
