@@ -10,7 +10,7 @@ import click
 from chalicelib.aws import stack
 from chalicelib.aws.secrets import store_secret, stored_secret
 from chalicelib.core.errors import BadConfig
-from chalicelib.flows.operate.push_settings import Publication, feeds_file, prepare, publish
+from chalicelib.flows.operate.push_settings import Publication, feeds_file, plan_publication, publish
 from chalicelib.store.bucket.objects import Bucket
 from chalicelib.store.bucket.s3 import S3Bucket
 from chalicelib.store.mongo.database import connect
@@ -56,7 +56,7 @@ def deploy(stage: str, parameters: dict[str, str], smoke_url: str | None) -> str
     functions.check_place(ROOT, stage, bucket)
     uri = _mongodb_uri(f"{bucket_name}/mongodb-uri")
     feeds = feeds_file(stage, ROOT)
-    publication = prepare(feeds, bucket.name) if feeds.exists() else None
+    publication = plan_publication(feeds, bucket.name) if feeds.exists() else None
 
     _step("Building the zip")
     _say(f"{package.build(ROOT).stat().st_size / 1e6:.1f} MB")

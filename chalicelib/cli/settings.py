@@ -53,7 +53,7 @@ def push(file: Path | None, as_json: bool) -> None:
 
     Without FILE, it takes FEEDDOCK_CONFIG if that is a path, else feeds.STAGE.toml if there is one, else feeds.toml.
     """
-    from chalicelib.flows.operate.push_settings import feeds_file, prepare, publish
+    from chalicelib.flows.operate.push_settings import feeds_file, plan_publication, publish
 
     settings = wiring.Settings.from_environment()
     named = settings.config or ""
@@ -63,7 +63,7 @@ def push(file: Path | None, as_json: bool) -> None:
         raise BadConfig("There is no stage to publish to, as FEEDDOCK_BUCKET is not an s3:// URL.", hint)
     file = file or (Path(named) if named and named != url else feeds_file(wiring.stage()))
     bucket, key = wiring.s3_place(url)
-    publication = prepare(file, bucket.name)
+    publication = plan_publication(file, bucket.name)
     publish(publication, bucket, key)
     if as_json:
         print_json(

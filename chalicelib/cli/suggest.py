@@ -10,7 +10,7 @@ import click
 
 from chalicelib.cli.terminal import json_option, print_json, say, services
 from chalicelib.core.config import check_name
-from chalicelib.core.config.shapes import Table
+from chalicelib.core.config.shapes import TomlTable
 from chalicelib.core.errors import BadConfig, BadFile
 from chalicelib.flows.suggest.suggest import Suggestion
 from chalicelib.flows.suggest.suggest import suggest as find_settings
@@ -50,7 +50,7 @@ def _section(found: Suggestion) -> Iterator[str]:
             yield from (f"# {line}" for line in _lines(choice))
 
 
-def _lines(settings: Table) -> Iterator[str]:
+def _lines(settings: TomlTable) -> Iterator[str]:
     """A table has a line for each column, so that the choices for several doubts can stand together."""
     for key, value in settings.items():
         pairs = {f"{key}.{_key(name)}": one for name, one in value.items()} if isinstance(value, dict) else {key: value}

@@ -14,7 +14,7 @@ _SCRIPT_IMPORT = re.compile(r'^import \{[^}]*\} from "(\.[\w./-]+\.js)";\n', re.
 
 
 @dataclass(frozen=True)
-class Page:
+class BuiltConsole:
     html: bytes
     style_source: str
     script_source: str
@@ -38,13 +38,13 @@ class Page:
 
 
 @cache
-def page() -> Page:
+def page() -> BuiltConsole:
     style = "\n".join(_with_imports(_FOLDER / "styles/main.css", _STYLE_IMPORT, set()))
     script = "\n".join(_with_imports(_FOLDER / "scripts/main.js", _SCRIPT_IMPORT, set()))
     html = (_FOLDER / "index.html").read_text("utf-8")
     html = html.replace('<link rel="stylesheet" href="styles/main.css">', f"<style>{style}</style>")
     html = html.replace(' src="scripts/main.js">', f">{script}")
-    return Page(html.encode(), _hash_source(style), _hash_source(script))
+    return BuiltConsole(html.encode(), _hash_source(style), _hash_source(script))
 
 
 def _with_imports(path: Path, imports: re.Pattern[str], seen: set[Path]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from chalicelib.core.receipts import BriefReceipt
 
-FeedState = Literal["failing", "holding", "late", "healthy"]
+Condition = Literal["failing", "holding", "late", "healthy"]
 
 
 class DayRows(Struct):
@@ -14,7 +14,7 @@ class DayRows(Struct):
     rows: int
 
 
-class Problem(Struct):
+class MissingDelivery(Struct):
     """A delivery whose data is missing, and why."""
 
     delivery: str
@@ -32,11 +32,11 @@ class FeedStatus(Struct, kw_only=True):
     name: str
     collection: str
     url: str | None
-    state: FeedState
-    states: list[FeedState]
+    state: Condition
+    states: list[Condition]
     error: str | None
     check_error: str | None
-    problems: list[Problem]
+    problems: list[MissingDelivery]
     problem_count: int
     held: int
     last_check: str | None

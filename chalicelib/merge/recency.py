@@ -24,10 +24,10 @@ def is_earlier(version: Any, other: Any) -> bool:
 
 
 def recency(record: Record, path: KeyPath) -> Any:
-    return version_of(value_at(record, path))
+    return recency_of(value_at(record, path))
 
 
-def version_of(value: Any) -> Any:
+def recency_of(value: Any) -> Any:
     """A date or a number. Other text, such as "unknown", is no value."""
     if not isinstance(value, str):
         return value if isinstance(value, datetime | int | float) else None

@@ -10,7 +10,7 @@ from msgspec import Struct
 from chalicelib.core.catalog import KeyPath, value_at
 from chalicelib.core.model import Record
 from chalicelib.core.values import as_text
-from chalicelib.merge.recency import is_earlier, recency, version_of
+from chalicelib.merge.recency import is_earlier, recency, recency_of
 
 
 class Scope(Struct, frozen=True):
@@ -45,7 +45,7 @@ class Scope(Struct, frozen=True):
         version = self.deleted.get(group_of(said, self.paths))
         if version is None or not self.newer_by:
             return False
-        return is_earlier(version_of(version), recency(said, self.newer_by))
+        return is_earlier(recency_of(version), recency(said, self.newer_by))
 
 
 def group_of(record: Record, paths: list[KeyPath]) -> int:

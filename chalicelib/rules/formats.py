@@ -9,20 +9,20 @@ from typing import NamedTuple
 _EIDR = re.compile(r"(?:10\.5240/|urn:eidr:10\.5240:|md:cid:eidr-s:)((?:[0-9A-F]{4}-){5}[0-9A-Z])", re.I | re.ASCII)
 
 
-class Format(NamedTuple):
+class TextFormat(NamedTuple):
     description: str
     is_valid: Callable[[str], bool]
 
 
 @cache
-def format_named(name: str) -> Format:
+def format_named(name: str) -> TextFormat:
     match name:
         case "eidr":
-            return Format("an EIDR", _eidr_test())
+            return TextFormat("an EIDR", _eidr_test())
         case "country":
-            return Format("a country code of ISO 3166, such as US", _country_test())
+            return TextFormat("a country code of ISO 3166, such as US", _country_test())
         case "language":
-            return Format("a language tag of BCP 47, such as en or pt-BR", _language_test())
+            return TextFormat("a language tag of BCP 47, such as en or pt-BR", _language_test())
     description, module = {
         "gtin": ("a GTIN", "ean"),
         "isan": ("an ISAN", "isan"),
@@ -30,7 +30,7 @@ def format_named(name: str) -> Format:
         "ogrn": ("an ОГРН", "ru.ogrn"),
         "inn": ("an ИНН", "ru.inn"),
     }[name]
-    return Format(description, import_module(f"stdnum.{module}").is_valid)
+    return TextFormat(description, import_module(f"stdnum.{module}").is_valid)
 
 
 def _eidr_test() -> Callable[[str], bool]:

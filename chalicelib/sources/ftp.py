@@ -17,7 +17,7 @@ from chalicelib.sources.ftp_client import FtpClient
 from chalicelib.sources.ftp_listing import meet, parse_facts, parse_list, parse_time, whole_number
 from chalicelib.sources.source import Hiccup, ReadSecret, Refusal, SourceError, network_error, printable, read_password
 from chalicelib.sources.tls import Tls, tls_error
-from chalicelib.sources.tree import Entry, Folder, TreeSource
+from chalicelib.sources.tree import Folder, ListedItem, TreeSource
 
 _IDLE_SECONDS = 30
 _LISTING_BYTES = 64 * 1024 * 1024
@@ -93,7 +93,7 @@ class FtpSource(TreeSource):
         if (answer := self._lines(command)) is None:
             return None
         lines, cut = answer
-        entries: list[Entry] | None
+        entries: list[ListedItem] | None
         if command == "MLSD":
             entries = [entry for line in lines if (entry := parse_facts(line))]
         elif command == "NLST":
@@ -102,11 +102,11 @@ class FtpSource(TreeSource):
             entries = parse_list(lines, datetime.now(UTC))
         return None if entries is None else Folder(entries, cut)
 
-    def _named_entry(self, folder: str, name: str) -> Entry:
+    def _named_entry(self, folder: str, name: str) -> ListedItem:
         is_folder = self.feed.recursive and self._is_folder(posixpath.join(folder, name))
-        return Entry(name, rough="", is_folder=is_folder)
+        return ListedItem(name, rough="", is_folder=is_folder)
 
-    def _entry(self, path: str) -> Entry | None:
+    def _entry(self, path: str) -> ListedItem | None:
         """By the same means as the listing where that is exact, because servers' other answers can differ from it."""
         folder, name = posixpath.split(path)
         try:
@@ -115,7 +115,7 @@ class FtpSource(TreeSource):
             if "MLSD" in self._lacks or "MLST" not in self._lacks:
                 size, modified = self._optional("SIZE", path), self._optional("MDTM", path)
                 if size and modified:
-                    return Entry(name, whole_number(size[4:].strip()), parse_time(modified[4:].strip()))
+                    return ListedItem(name, whole_number(size[4:].strip()), parse_time(modified[4:].strip()))
         except Refusal:
             pass  # gone, a folder, or closed to us: only the listing tells which
         listed = self._list(folder) or Folder([])
@@ -126,7 +126,7 @@ class FtpSource(TreeSource):
             return None
         return replace(entry, rough=None)
 
-    def _facts(self, path: str) -> Entry | None:
+    def _facts(self, path: str) -> ListedItem | None:
         lines = [] if "MLSD" in self._lacks else (self._optional("MLST", path) or "").split("\n")
         return parse_facts(lines[1].lstrip()) if len(lines) > 2 else None
 

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from chalicelib.sources.tree import Entry, Folder
+from chalicelib.sources.tree import Folder, ListedItem
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _UNIX = re.compile(
@@ -19,7 +19,7 @@ _WINDOWS = re.compile(
 )
 
 
-def parse_facts(line: str) -> Entry | None:
+def parse_facts(line: str) -> ListedItem | None:
     """A line of MLSD or MLST; None for the folder itself and its parent."""
     text, _, name = line.partition(" ")
     facts = {key.lower(): value for key, _, value in (fact.partition("=") for fact in text.split(";"))}
@@ -28,9 +28,9 @@ def parse_facts(line: str) -> Entry | None:
         return None
     if "link" in kind:
         # The facts are those of the link, and not of what it leads to.
-        return Entry(name, rough="")
+        return ListedItem(name, rough="")
     size, modified = whole_number(facts.get("size", "")), parse_time(facts.get("modify", ""))
-    return Entry(name, size, modified, is_folder=kind == "dir", identity=facts.get("unique"))
+    return ListedItem(name, size, modified, is_folder=kind == "dir", identity=facts.get("unique"))
 
 
 def parse_time(text: str) -> float | None:
@@ -42,7 +42,7 @@ def parse_time(text: str) -> float | None:
     return None
 
 
-def parse_list(lines: list[str], today: datetime) -> list[Entry] | None:
+def parse_list(lines: list[str], today: datetime) -> list[ListedItem] | None:
     """The answer to LIST; None if it is in a style that is not known here."""
     entries = []
     try:
@@ -71,9 +71,9 @@ def whole_number(text: str) -> int | None:
     return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else None
 
 
-def _unix_entry(found: re.Match[str], today: datetime) -> Entry:
+def _unix_entry(found: re.Match[str], today: datetime) -> ListedItem:
     if found["kind"] == "l":
-        return Entry(found["name"].partition(" -> ")[0], rough="")
+        return ListedItem(found["name"].partition(" -> ")[0], rough="")
     month, day = _MONTHS.index(found["month"].lower()) + 1, int(found["day"])
     if found["year"]:
         moment = datetime(int(found["year"]), month, day, tzinfo=UTC)
@@ -91,7 +91,7 @@ def _latest(month: int, day: int, today: datetime) -> datetime:
     raise ValueError("no such day")
 
 
-def _windows_entry(found: re.Match[str]) -> Entry:
+def _windows_entry(found: re.Match[str]) -> ListedItem:
     year, hour = int(found["year"]), int(found["hour"])
     if year < 100:
         year += 2000 if year < 70 else 1900
@@ -101,6 +101,6 @@ def _windows_entry(found: re.Match[str]) -> Entry:
     return _dated_entry(found, moment, 60, found["size"] is None)
 
 
-def _dated_entry(found: re.Match[str], moment: datetime, resolution: int, is_folder: bool) -> Entry:
+def _dated_entry(found: re.Match[str], moment: datetime, resolution: int, is_folder: bool) -> ListedItem:
     size = whole_number((found["size"] or "").replace(",", ""))
-    return Entry(found["name"], size, moment.timestamp(), resolution, f"{size} {moment:%Y%m%d%H%M}", is_folder)
+    return ListedItem(found["name"], size, moment.timestamp(), resolution, f"{size} {moment:%Y%m%d%H%M}", is_folder)

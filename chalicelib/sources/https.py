@@ -15,7 +15,16 @@ from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadConfig
 from chalicelib.core.model import Deadline
 from chalicelib.sources.https_client import HttpsClient
-from chalicelib.sources.pages import Link, Page, encoded, file_name, identity, is_opaque, is_page_for_file, read_page
+from chalicelib.sources.pages import (
+    FolderIndex,
+    IndexLink,
+    encoded,
+    file_name,
+    identity,
+    is_opaque,
+    is_page_for_file,
+    read_index,
+)
 from chalicelib.sources.selection import dated, takes
 from chalicelib.sources.source import MOST_DEPTH, Listing, ReadSecret, Refusal, RemoteFile, SourceError, printable
 from chalicelib.sources.tls import Tls
@@ -105,7 +114,7 @@ class HttpsSource:
                 return
         listing.problems.append(f"The folder {printable(folder)} cannot be listed.")
 
-    def _all_pages(self, url: str) -> Page | None:
+    def _all_pages(self, url: str) -> FolderIndex | None:
         """A list that is split over several pages, as one."""
         whole = page = self._page(url)
         visited = {url}
@@ -122,7 +131,7 @@ class HttpsSource:
                 break
         return whole
 
-    def _page(self, url: str) -> Page | None:
+    def _page(self, url: str) -> FolderIndex | None:
         response, final = self._client.request("GET", url, expected=_MISSING)
         kind = Message()
         kind["Content-Type"] = response.headers.get("Content-Type", "text/html")
@@ -131,7 +140,7 @@ class HttpsSource:
             return None
         if "html" not in kind.get_content_type() and (name := file_name(url)):
             self._client.discard(response)
-            return Page([Link(url, name)])
+            return FolderIndex([IndexLink(url, name)])
         content = bytearray()
         with closing(self._client.body(response)) as chunks:
             for chunk in chunks:
@@ -142,7 +151,7 @@ class HttpsSource:
             html: str | bytes = content.decode(kind.get_content_charset(""), "replace")
         except LookupError:
             html = bytes(content)
-        return read_page(html, final, self._feed)
+        return read_index(html, final, self._feed)
 
     def _describe(self, file: RemoteFile) -> RemoteFile:
         headers = self._head(file.address).headers
@@ -153,7 +162,7 @@ class HttpsSource:
         return replace(
             file,
             size=int(length) if length.isdecimal() and int(length) else None,
-            stamp=printable(f"{headers.get('ETag', '')} {headers.get('Last-Modified', '')}".strip()),
+            version_tag=printable(f"{headers.get('ETag', '')} {headers.get('Last-Modified', '')}".strip()),
             resolution=0 if age > 0 else 1,
             restless=age == 0,
             modified=modified,

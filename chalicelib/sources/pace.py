@@ -20,13 +20,13 @@ class Trickle(TimeoutError):
     """The answer comes at under LEAST_BYTES_A_SECOND."""
 
 
-class OutOfTime(TimeoutError):
+class PullOverdue(TimeoutError):
     """The pull must end, however well the server does."""
 
 
 def check_time(end: Deadline) -> None:
     if end.passed:
-        raise OutOfTime
+        raise PullOverdue
 
 
 def paced(kind: type[_Socket], timeout: float, end: Deadline) -> type[_Socket]:

@@ -31,29 +31,29 @@ _CHECK_SETTINGS = "Check the feed's url and links."
 
 
 @dataclass(frozen=True)
-class Link:
+class IndexLink:
     url: str
     name: str
 
 
 @dataclass
-class Page:
-    files: list[Link] = field(default_factory=list)
-    folders: list[Link] = field(default_factory=list)
-    foreign: list[Link] = field(default_factory=list)
+class FolderIndex:
+    files: list[IndexLink] = field(default_factory=list)
+    folders: list[IndexLink] = field(default_factory=list)
+    foreign: list[IndexLink] = field(default_factory=list)
     """Files at another origin, which are not fetched."""
-    others: list[Link] = field(default_factory=list)
+    others: list[IndexLink] = field(default_factory=list)
     """Web pages beside this one, which are taken for the site's navigation."""
     next: str | None = None
     """The address at which the list goes on."""
 
 
-def read_page(html: str | bytes, url: str, feed: Feed) -> Page | None:
+def read_index(html: str | bytes, url: str, feed: Feed) -> FolderIndex | None:
     """None if the page says that there is no such folder, as scripts do with status 200."""
     tree = LexborHTMLParser(html, encoding=True)
     is_active = tree.css_first("script, meta[http-equiv=refresh i], frameset, iframe") is not None
     tree.strip_tags(["script", "style"])
-    page, is_index = Page(next=_next_page(tree, url)), any(map(_INDEX.search, _headings(tree)))
+    page, is_index = FolderIndex(next=_next_page(tree, url)), any(map(_INDEX.search, _headings(tree)))
     for node, link in _links(tree, url, feed):
         if link == page.next:
             continue
@@ -62,16 +62,16 @@ def read_page(html: str | bytes, url: str, feed: Feed) -> Page | None:
         # In ?dir=2024/q1, only an extension tells a file from a folder.
         may_be_folder = urlsplit(url).query and not (file_name(link) if feed.recursive else name)
         if not same_origin(link, url):
-            page.foreign += [Link(link, name)] if name else []
+            page.foreign += [IndexLink(link, name)] if name else []
         elif _is_below(link, url) and (link.endswith("/") or may_be_folder):
-            page.folders.append(Link(link, _last_step(link.rstrip("/"))))
+            page.folders.append(IndexLink(link, _last_step(link.rstrip("/"))))
         elif name or (_is_child(link, url, is_index) and (not _PAGE.search(step) or (is_index and _HTML.search(step)))):
-            page.files.append(Link(link, name or step))
+            page.files.append(IndexLink(link, name or step))
         elif feed.links and not link.endswith("/") and not url.startswith(link):
             label = node.attributes.get("download") or node.attributes.get("data-name") or node.text().strip()
-            page.files.append(Link(link, label or _last_step(link)))
+            page.files.append(IndexLink(link, label or _last_step(link)))
         elif _is_child(link, url, is_index=True):
-            page.others.append(Link(link, step))
+            page.others.append(IndexLink(link, step))
     return page if _is_listing(tree, page, url, feed, is_active) else None
 
 
@@ -175,7 +175,7 @@ def _asks_for_password(tree: LexborHTMLParser) -> bool:
     return tree.css_first("input[type=password i]") is not None
 
 
-def _is_listing(tree: LexborHTMLParser, page: Page, url: str, feed: Feed, is_active: bool) -> bool:
+def _is_listing(tree: LexborHTMLParser, page: FolderIndex, url: str, feed: Feed, is_active: bool) -> bool:
     """False for a missing folder; any other page that is no listing raises.
 
     A blank page that `is_active` would be filled in, or left for another, by a browser.

@@ -22,7 +22,7 @@ from chalicelib.sources.source import (
     printable,
 )
 from chalicelib.sources.ssh import SshLogin
-from chalicelib.sources.tree import Entry, Folder, TreeSource
+from chalicelib.sources.tree import Folder, ListedItem, TreeSource
 
 _T = TypeVar("_T")
 _MISSING = (asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath)
@@ -65,7 +65,7 @@ class SftpSource(TreeSource):
         names = self._do(lambda client: _unless_missing(client.readdir(_bytes(folder))))
         return None if names is None else Folder([_entry_of(_text(name.filename), name.attrs) for name in names])
 
-    def _entry(self, path: str) -> Entry | None:
+    def _entry(self, path: str) -> ListedItem | None:
         facts = self._do(lambda client: _unless_missing(client.stat(_bytes(path))))
         return None if facts is None else _entry_of(posixpath.basename(path), facts)
 
@@ -126,11 +126,11 @@ async def _unless_missing(step: Awaitable[_T]) -> _T | None:
         return None
 
 
-def _entry_of(name: str, facts: asyncssh.SFTPAttrs) -> Entry:
+def _entry_of(name: str, facts: asyncssh.SFTPAttrs) -> ListedItem:
     mode = facts.permissions or 0
     if stat.S_ISLNK(mode):
-        return Entry(name, rough="")
-    return Entry(name, facts.size, float(facts.mtime) if facts.mtime else None, is_folder=stat.S_ISDIR(mode))
+        return ListedItem(name, rough="")
+    return ListedItem(name, facts.size, float(facts.mtime) if facts.mtime else None, is_folder=stat.S_ISDIR(mode))
 
 
 def _bytes(path: str) -> bytes:

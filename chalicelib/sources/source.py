@@ -8,7 +8,7 @@ from datetime import date, datetime
 from typing import Protocol
 
 from chalicelib.core.errors import BadConfig, FeeddockError, Unavailable
-from chalicelib.sources.pace import LEAST_BYTES_A_SECOND, OutOfTime, Trickle
+from chalicelib.sources.pace import LEAST_BYTES_A_SECOND, PullOverdue, Trickle
 
 CHUNK_BYTES = 1024 * 1024
 MOST_FILES = 200_000
@@ -24,12 +24,12 @@ class RemoteFile:
     name: str
     """What a person sees."""
     size: int | None = None
-    stamp: str = ""
+    version_tag: str = ""
     """The server's words for this version: its time or ETag. Empty if it has none."""
     resolution: float = 1
-    """For how many seconds a rewrite may keep the same stamp."""
+    """For how many seconds a rewrite may keep the same version_tag."""
     restless: bool = False
-    """The stamp follows the server's clock, as on a page that a script makes, so it says nothing."""
+    """The version_tag follows the server's clock, as on a page that a script makes, so it says nothing."""
     modified: float | None = None
     """Its time on the server's clock, which is good for ordering and no more."""
     written_by: float | None = None
@@ -108,7 +108,7 @@ def network_error(server: str, error: BaseException, *, connecting: bool) -> Fee
     if isinstance(error, Trickle):
         hint = "Tell the partner. A longer timeout lets a small file through."
         return SourceError(f"{server} sends too slowly: under {LEAST_BYTES_A_SECOND:,} bytes a second.", hint)
-    if isinstance(error, OutOfTime):
+    if isinstance(error, PullOverdue):
         return SourceError(f"{server} did not finish in the time that a pull has.")
     if isinstance(error, TimeoutError):
         if not connecting:

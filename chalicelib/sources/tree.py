@@ -19,7 +19,7 @@ _CLOCK_DOUBT = 14 * 3600
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ListedItem:
     """One line of a folder's listing. The fields are those of RemoteFile."""
 
     name: str
@@ -34,7 +34,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Folder:
-    entries: list[Entry]
+    entries: list[ListedItem]
     cut: bool = False
     """The server has, or may have, more than it shows."""
 
@@ -70,7 +70,7 @@ class TreeSource(ABC):
         """None if there is no such folder."""
 
     @abstractmethod
-    def _entry(self, path: str) -> Entry | None: ...
+    def _entry(self, path: str) -> ListedItem | None: ...
 
     @abstractmethod
     def _read(self, path: str, size: int | None) -> Generator[bytes, None, None]: ...
@@ -85,7 +85,7 @@ class TreeSource(ABC):
     def _make_folder(self, path: str) -> None: ...
 
     def _identity(self, folder: str) -> str | None:
-        """Entry.identity, on a server that lists a link to a folder as a folder."""
+        """ListedItem.identity, on a server that lists a link to a folder as a folder."""
         return None
 
     def list(self, since: date) -> Listing:
@@ -188,14 +188,14 @@ class TreeSource(ABC):
             self._make_folder(folder)
 
 
-def _remote_file(path: str, entry: Entry, day: date | None) -> RemoteFile:
+def _remote_file(path: str, entry: ListedItem, day: date | None) -> RemoteFile:
     # A server with no clock, or no time for the file, says 1970.
     believable = entry.modified is not None and entry.modified > 86400 * 365
     return RemoteFile(
         path,
         printable(path),
         entry.size,
-        stamp=repr(entry.modified) if entry.modified else "",
+        version_tag=repr(entry.modified) if entry.modified else "",
         resolution=entry.resolution,
         modified=entry.modified,
         written_by=(entry.modified or 0) + entry.resolution + _CLOCK_DOUBT if believable else None,

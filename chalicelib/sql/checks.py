@@ -9,7 +9,7 @@ from chalicelib.sql.compiler import compile_query
 from chalicelib.sql.names.paths import Path, find
 from chalicelib.sql.sources import Sources, Stored
 from chalicelib.sql.syntax.statements import parse
-from chalicelib.sql.syntax.tree import STAR, SUBQUERIES, Node, Select, Source, Statement, branch
+from chalicelib.sql.syntax.tree import STAR, SUBQUERIES, FromItem, Node, Select, Statement, branch
 from chalicelib.sql.values.mql import Stage
 
 _RECORDS = "records"
@@ -34,7 +34,7 @@ def compile_check(text: str, fields: Fields, now: datetime) -> Check:
         paths.append(path)
         return name
 
-    source = Source(_RECORDS, 1, _RECORDS)
+    source = FromItem(_RECORDS, 1, _RECORDS)
     failing = branch("not", None, _condition(text).replacing("name", known_or_null))
     statement = Statement(Select(sources=(source,), where=failing), (source,))
     plan = compile_query(statement, Sources({_RECORDS: Stored(Catalog(_RECORDS, fields))}), (), now)

@@ -17,7 +17,7 @@ from chalicelib.sql.stages.subqueries import Subquery, plan_checked
 from chalicelib.sql.stages.unions import united
 from chalicelib.sql.syntax.parameters import Parameters
 from chalicelib.sql.syntax.statements import parse
-from chalicelib.sql.syntax.tree import SUBQUERIES, Node, Select, Source, Statement
+from chalicelib.sql.syntax.tree import SUBQUERIES, FromItem, Node, Select, Statement
 from chalicelib.sql.values.mql import BARRIER, NOWHERE, SCRATCH, Stage
 
 MAX_UNWINDS = 16
@@ -29,7 +29,7 @@ _ONE_ROW = Relation(NOWHERE, [{"$facet": {"all": [{"$limit": 1}]}}, {"$replaceWi
 def statement_of(sql: str, collection: str, parameters: Parameters | None = None) -> Statement:
     """The parsed query, with `collection` in the place of a FROM that is left out."""
     statement = parse(sql, parameters)
-    source = Source(collection, 1, collection)
+    source = FromItem(collection, 1, collection)
     select = _with_source(statement.select, source, alone=True)
     return (
         statement if select is statement.select else replace(statement, select=select, named=(source, *statement.named))
@@ -64,7 +64,7 @@ def compile_query(
         raise BadQuery("The query is nested too deeply.", position=1) from None
 
 
-def _with_source(select: Select, source: Source, alone: bool) -> Select:
+def _with_source(select: Select, source: FromItem, alone: bool) -> Select:
     """As in SQLite, a SELECT of nothing but subqueries has one row, and so has a part of a UNION with only values."""
     if not select.sources:
         roots = select.expressions
@@ -124,7 +124,7 @@ class _Compiler:
             )
         return tables
 
-    def _rows(self, source: Source, around: Around | None, search: Search | None) -> Relation:
+    def _rows(self, source: FromItem, around: Around | None, search: Search | None) -> Relation:
         self._context.count(TERMS_PER_TABLE, Node("name", position=source.position))
         if isinstance(source.rows, str):
             name = self._sources.names.get(source.rows, source.rows)
@@ -143,7 +143,7 @@ class _Compiler:
         return replace(rows, keys=[key._replace(record_of=None) for key in rows.keys])
 
 
-def _renamed(rows: Relation, source: Source) -> Relation:
+def _renamed(rows: Relation, source: FromItem) -> Relation:
     if not source.columns:
         return rows
     if len(source.columns) != len(rows.fields):

@@ -99,8 +99,8 @@ class Delivery(Intent, kw_only=True):
     pulled: FileState | None = None
     """What the pull that landed it knew of the partner's file."""
     approved: bool = False
-    settles: bool = False
-    """Whether its approval shows that its feed means the same things by its IDs as the others do."""
+    ids_confirmed: bool = False
+    """It shares IDs with other feeds but differs in most values, and was approved: the records are the same things."""
     settings: Feed | None = None
     """The feed as it stood when loading began."""
     ranking: Ranking | None = None

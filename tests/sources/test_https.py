@@ -7,7 +7,7 @@ import pytest
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadConfig
 from chalicelib.local.demo.https_server import RegisterSite
-from chalicelib.sources.pages import read_page
+from chalicelib.sources.pages import read_index
 from chalicelib.sources.source import SourceError
 from chalicelib.store.mongo.database import now, own
 from tests.sources.test_credentials import check
@@ -191,10 +191,10 @@ def test_a_landed_file_that_cannot_be_read_again_is_no_failed_delivery(serve, do
 
 def test_a_day_with_no_files_yet():
     feed, url = Feed(name="daily", url="https://files.example/?dir={date}"), "https://files.example/?dir=2020-04-14"
-    assert read_page("<h1>EGRUL/2020-04-14</h1>", url, feed).files == []
-    assert read_page("<h1>Not Found</h1>", url, feed) is None
+    assert read_index("<h1>EGRUL/2020-04-14</h1>", url, feed).files == []
+    assert read_index("<h1>Not Found</h1>", url, feed) is None
     with pytest.raises(SourceError, match="not a list of files"):
-        read_page("<h1>2020-04-14</h1>Access denied", url, feed)
+        read_index("<h1>2020-04-14</h1>Access denied", url, feed)
 
 
 def test_a_last_modified_that_is_always_now(serve, dock, pulls):
@@ -214,7 +214,7 @@ def test_a_last_modified_that_is_always_now(serve, dock, pulls):
 )
 def test_real_index_pages(samples, server, files, folders, example):
     html = (samples / "listings-rclone" / f"{server}.html").read_bytes()
-    page = read_page(html, "https://files.example/nick/pub/", PLAIN)
+    page = read_index(html, "https://files.example/nick/pub/", PLAIN)
     assert (len(page.files), len(page.folders), page.foreign) == (files, folders, [])
     assert example in [link.name for link in page.files]
 
@@ -225,7 +225,7 @@ def test_an_iis_page():
         '<br> 1/2/2024 9:30 AM &lt;dir&gt; <A HREF="/out/old/">old</A>'
         '<br> 1/2/2024 9:30 AM 12 <A HREF="/out/Новый файл.xls">Новый файл.xls</A></pre>'
     )
-    page = read_page(html, "https://files.example/out/", PLAIN)
+    page = read_index(html, "https://files.example/out/", PLAIN)
     assert [link.name for link in page.files + page.folders] == ["Новый файл.xls", "old"]
 
 
@@ -240,7 +240,7 @@ def test_an_iis_page():
     ],
 )
 def test_an_empty_folder(feed, html):
-    assert read_page(html, "https://files.example/out/", feed).files == []
+    assert read_index(html, "https://files.example/out/", feed).files == []
 
 
 @pytest.mark.parametrize("feed", [PLAIN, REGISTER], ids=["plain", "selector"])
@@ -260,7 +260,7 @@ def test_an_empty_folder(feed, html):
 )
 def test_a_login_or_error_page_is_not_an_empty_folder(feed, html):
     with pytest.raises(SourceError, match="not a list of files"):
-        read_page(html, "https://files.example/out/", feed)
+        read_index(html, "https://files.example/out/", feed)
 
 
 @pytest.mark.parametrize(
@@ -268,7 +268,7 @@ def test_a_login_or_error_page_is_not_an_empty_folder(feed, html):
 )
 def test_wrong_link_settings(links, words):
     with pytest.raises(BadConfig, match=words):
-        read_page("<li data-x=a.zip>", "https://files.example/", Feed(name="wrong", links=links))
+        read_index("<li data-x=a.zip>", "https://files.example/", Feed(name="wrong", links=links))
 
 
 @pytest.mark.parametrize(("files", "names"), [(None, ["REPORT", "a.csv", "b.html"]), ("*.html", ["b.html"])])
@@ -294,7 +294,7 @@ def test_an_index_s_files_may_have_any_name(serve, dock, pulls, page, files, nam
 )
 def test_a_file_that_the_feed_asks_for_is_taken_from_any_page(url, link, files, name):
     html = f"<title>Downloads</title><a href=/>Home</a><a href={link}>Get it</a>"
-    page = read_page(html, f"https://files.example{url}", Feed(name="named", files=(files,)))
+    page = read_index(html, f"https://files.example{url}", Feed(name="named", files=(files,)))
     assert [link.name for link in page.files] == [name]
 
 

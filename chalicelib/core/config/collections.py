@@ -7,20 +7,20 @@ from datetime import date
 from msgspec.structs import replace
 
 from chalicelib.core.config.presets import read_preset
-from chalicelib.core.config.shapes import Collection, DeclaredField, Table
+from chalicelib.core.config.shapes import Collection, DeclaredField, TomlTable
 from chalicelib.core.config.tables import check_keys, check_name, convert, layered, listed
 from chalicelib.core.errors import BadConfig
 from chalicelib.core.names import fold
 
 
-def with_presets(name: str, table: Table, presets: Iterable[str]) -> Table:
+def with_presets(name: str, table: TomlTable, presets: Iterable[str]) -> TomlTable:
     """Its own keys win, field by field and key by key. Checks add up."""
     layers = [*(read_preset(preset, f"[collections.{name}]").collection for preset in presets), table]
     checks = [check for layer in layers for check in listed(layer.get("checks", []))]
     return layered(*layers) | {"checks": [one for at, one in enumerate(checks) if one not in checks[:at]]}
 
 
-def make_collection(name: str, table: Table) -> Collection:
+def make_collection(name: str, table: TomlTable) -> Collection:
     where = f"[collections.{name}]"
     check_name(name, "collection")
     check_keys(table, Collection.__struct_fields__, where)
@@ -52,7 +52,7 @@ def _check_names(collection: str, fields: dict[str, DeclaredField]) -> None:
             raise BadConfig(f'{place_of_field(collection, name)} cannot be called "{spelling}", which means "{other}".')
 
 
-def _make_field(table: Table, where: str) -> DeclaredField:
+def _make_field(table: TomlTable, where: str) -> DeclaredField:
     check_keys(table, DeclaredField.__struct_fields__, where)
     dates = {key: table[key].isoformat() for key in ("min", "max") if isinstance(table.get(key), date)}
     declared = convert(table | dates, DeclaredField, where)

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from chalicelib.core.config.collections import check_type
 from chalicelib.core.config.presets import read_preset
-from chalicelib.core.config.shapes import SECRET_KEYS, Feed, Table
+from chalicelib.core.config.shapes import SECRET_KEYS, Feed, TomlTable
 from chalicelib.core.config.tables import check_keys, check_name, convert, layered
 from chalicelib.core.errors import BadConfig
 from chalicelib.core.names import fold
@@ -18,7 +18,7 @@ _SCHEMES = ("ftp", "ftps", "ftps+implicit", "sftp", "https")
 _SECRET_PARAMETER = re.compile(r"(?i)(.*[_-])?(password|passwd|pwd|secret|token|api_?key|signature|sig)")
 
 
-def make_feed(name: str, table: Table, folder: Path | None = None, defaults: Table | None = None) -> Feed:
+def make_feed(name: str, table: TomlTable, folder: Path | None = None, defaults: TomlTable | None = None) -> Feed:
     where, defaults = f"[feeds.{name}]", defaults or {}
     check_name(name, "feed")
     preset = table.get("preset", defaults.get("preset"))
@@ -26,18 +26,18 @@ def make_feed(name: str, table: Table, folder: Path | None = None, defaults: Tab
     return _checked(name, with_references(layers, where, folder), where)
 
 
-def check_defaults(table: Table) -> None:
+def check_defaults(table: TomlTable) -> None:
     if "preset" in table:
         read_preset(table["preset"], "[defaults]")
     _checked("defaults", table, "[defaults]")
 
 
-def with_references(table: Table, where: str, folder: Path | None) -> Table:
+def with_references(table: TomlTable, where: str, folder: Path | None) -> TomlTable:
     """With each `file:` reference taken from `folder`."""
     return table | {key: reference_to(table[key], f"{where} {key}", folder) for key in SECRET_KEYS if key in table}
 
 
-def _checked(name: str, table: Table, where: str) -> Feed:
+def _checked(name: str, table: TomlTable, where: str) -> Feed:
     check_keys(table, _KEYS, where)
     feed = convert({**table, "name": name, "names_id": "id" in table}, Feed, where)
     check_name(feed.collection, "collection")

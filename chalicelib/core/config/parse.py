@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from chalicelib.core.api_settings import make_api_settings
 from chalicelib.core.config.collections import make_collection, place_of_field, with_presets
 from chalicelib.core.config.feeds import check_defaults, make_feed, with_references
-from chalicelib.core.config.shapes import Config, Feed, Table, Written
+from chalicelib.core.config.shapes import Config, Feed, TomlTable, Written
 from chalicelib.core.config.tables import check_keys, check_name
 from chalicelib.core.config.webhooks import make_webhook
 from chalicelib.core.errors import BadConfig, did_you_mean
@@ -45,7 +45,7 @@ def parse_config(content: bytes, folder: Path | None = None) -> Config:
     return replace(config, views=make_views(views, config.collection_names))
 
 
-def feed_with(config: Config, name: str, options: Table) -> Feed:
+def feed_with(config: Config, name: str, options: TomlTable) -> Feed:
     """A feed, which the file need not have, with the options of one load laid over it."""
     if name in config.feeds and not options:
         return config.feeds[name]
@@ -62,7 +62,7 @@ def under_rules(config: Config, feed: Feed) -> Feed:
     return replace(feed, rules=make_collection(name, table).rules)
 
 
-def _defaults(tables: Table, folder: Path | None) -> Table:
+def _defaults(tables: TomlTable, folder: Path | None) -> TomlTable:
     table = tables.get("defaults", {})
     if not isinstance(table, dict):
         raise BadConfig("The defaults need a section of their own: [defaults].")
@@ -71,14 +71,14 @@ def _defaults(tables: Table, folder: Path | None) -> Table:
     return defaults
 
 
-def _sections(tables: Table, key: str) -> dict[str, Table]:
+def _sections(tables: TomlTable, key: str) -> dict[str, TomlTable]:
     sections = tables.get(key, {})
     if not isinstance(sections, dict) or not all(isinstance(table, dict) for table in sections.values()):
         raise BadConfig(f"Each of the {key} needs a section of its own, such as [{key}.NAME].")
     return sections
 
 
-def _collections(own: dict[str, Table], feeds: list[Feed]) -> dict[str, Table]:
+def _collections(own: dict[str, TomlTable], feeds: list[Feed]) -> dict[str, TomlTable]:
     presets: dict[str, list[str]] = {name: [] for name in own}
     for feed in feeds:
         if feed.preset:

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import msgspec
 
-from chalicelib.core.config.shapes import Table
+from chalicelib.core.config.shapes import TomlTable
 from chalicelib.core.errors import BadConfig, did_you_mean
 
 FOLDER = Path(__file__).parents[2] / "presets"
 
 
 class Preset(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    feed: Table = {}
-    collection: Table = {}
+    feed: TomlTable = {}
+    collection: TomlTable = {}
 
 
 def preset_names() -> list[str]:

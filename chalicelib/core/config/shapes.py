@@ -23,7 +23,7 @@ SECRET_KEYS = (
 
 Text = Annotated[str, Meta(min_length=1)]
 Scalar = Text | int | float | bool
-Table = dict[str, Any]
+TomlTable = dict[str, Any]
 """A section of the file as it is written."""
 
 
@@ -136,9 +136,9 @@ class Collection(Struct, frozen=True, kw_only=True):
 class Written(Struct, frozen=True):
     """The sections that a preset on the command line is laid between."""
 
-    defaults: Table = {}
-    feeds: dict[str, Table] = {}
-    collections: dict[str, Table] = {}
+    defaults: TomlTable = {}
+    feeds: dict[str, TomlTable] = {}
+    collections: dict[str, TomlTable] = {}
     """With what the presets of their feeds give."""
 
 

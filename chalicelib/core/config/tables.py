@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get
 
 import msgspec
 
-from chalicelib.core.config.shapes import Table
+from chalicelib.core.config.shapes import TomlTable
 from chalicelib.core.errors import BadConfig, did_you_mean
 from chalicelib.core.names import fold
 
@@ -29,16 +29,16 @@ def check_name(name: str, what: str) -> None:
         raise BadConfig(f'"{name}" cannot be the name of a {what}.', hint)
 
 
-def check_keys(table: Table, known: Sequence[str], where: str) -> None:
+def check_keys(table: TomlTable, known: Sequence[str], where: str) -> None:
     for key in table:
         if key not in known:
             hint = did_you_mean(key, known) or f"The keys are {', '.join(known)}."
             raise BadConfig(f'{where} has the unknown key "{key}".', hint)
 
 
-def layered(*tables: Table) -> Table:
+def layered(*tables: TomlTable) -> TomlTable:
     """Each table's keys win over those before it, and tables inside them are merged in the same way."""
-    merged: Table = {}
+    merged: TomlTable = {}
     for table in tables:
         earlier = {fold(key): key for key in merged}
         for key, value in table.items():
@@ -47,7 +47,7 @@ def layered(*tables: Table) -> Table:
     return merged
 
 
-def convert(table: Table, shape: type[_Section], where: str) -> _Section:
+def convert(table: TomlTable, shape: type[_Section], where: str) -> _Section:
     """A key that takes a list also takes one value."""
     annotations = _annotations(cast(type, shape))
     lists = {key: listed(value) for key, value in table.items() if _is_list(annotations[key])}

@@ -6,12 +6,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from chalicelib.core.config.feeds import reference_to
-from chalicelib.core.config.shapes import EVENT_TYPES, Table, Webhook
+from chalicelib.core.config.shapes import EVENT_TYPES, TomlTable, Webhook
 from chalicelib.core.config.tables import check_keys, check_name, convert
 from chalicelib.core.errors import BadConfig, did_you_mean
 
 
-def make_webhook(name: str, table: Table, folder: Path | None) -> Webhook:
+def make_webhook(name: str, table: TomlTable, folder: Path | None) -> Webhook:
     where = f"[webhooks.{name}]"
     check_name(name, "webhook")
     check_keys(table, Webhook.__struct_fields__, where)

@@ -18,7 +18,7 @@ from chalicelib.store.mongo.journal import Mark
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
-class Place(msgspec.Struct, frozen=True, array_like=True):
+class JournalPosition(msgspec.Struct, frozen=True, array_like=True):
     stamp: _Count
     """The journal entry that comes next."""
     offset: _Count = 0
@@ -33,7 +33,7 @@ class Cursor(msgspec.Struct, frozen=True, array_like=True):
     seen_stamp: _Count
     seen_time: datetime | None
     """These two mark the latest entry that the follower's records may show."""
-    place: Place
+    place: JournalPosition
 
 
 def cursor_text(cursor: Cursor) -> str:

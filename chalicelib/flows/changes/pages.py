@@ -10,7 +10,7 @@ from chalicelib.core.catalog import Catalog, Fields, walk
 from chalicelib.core.errors import BadRequest
 from chalicelib.core.model import NEVER, Deadline, Record
 from chalicelib.core.names import document_id
-from chalicelib.flows.changes.cursors import Cursor, Place, check_cursor, cursor_text, read_cursor
+from chalicelib.flows.changes.cursors import Cursor, JournalPosition, check_cursor, cursor_text, read_cursor
 from chalicelib.flows.query.moments import whole_moment
 from chalicelib.flows.query.past import catalog_before
 from chalicelib.flows.review.history import steps_back
@@ -50,7 +50,7 @@ class _Due(NamedTuple):
 
     key: Any
     """Its `_id`. None only moves the place on."""
-    place: Place
+    place: JournalPosition
 
 
 def read_changes(services: Services, collection: str, after: str, size: int, deadline: Deadline = NEVER) -> Changes:
@@ -91,13 +91,13 @@ class _Reader:
                 break
         if cursor:
             check_cursor(self._database, cursor)  # last, since the journal may expire meanwhile
-        onward = Cursor(self._collection, rebuilt, *self._seen, place if more else Place(self._stop))
+        onward = Cursor(self._collection, rebuilt, *self._seen, place if more else JournalPosition(self._stop))
         return Changes(list(changes.values()), cursor_text(onward), more)
 
-    def _start(self, cursor: Cursor | None) -> Place:
+    def _start(self, cursor: Cursor | None) -> JournalPosition:
         """When a field changes its type, answers spell even the unchanged records anew, so all are sent again."""
         if cursor is None:
-            return Place(self._stop, listed=[])
+            return JournalPosition(self._stop, listed=[])
         if cursor.seen_stamp != self._seen.stamp:
             earlier = catalog_before(self._database, self._collection, cursor.seen_stamp + 1)
             then, now = _types(earlier.fields if earlier else {}), _types(self._fields)
@@ -105,18 +105,18 @@ class _Reader:
                 return msgspec.structs.replace(cursor.place, listed=[])
         return cursor.place
 
-    def _due(self, place: Place, size: int) -> Iterator[_Due]:
+    def _due(self, place: JournalPosition, size: int) -> Iterator[_Due]:
         after, most = place.listed, min(size + 1, _AT_ONCE)
         while after is not None:
             keys = listing.keys_after(self._database, self._collection, after, most, self._stop)
-            yield from (_Due(key, Place(place.stamp, place.offset, [key])) for key in keys)
+            yield from (_Due(key, JournalPosition(place.stamp, place.offset, [key])) for key in keys)
             after = keys[-1:] if len(keys) == most else None
         for entry, refused in journal.lasting_entries(self._database, self._collection, place.stamp, self._stop):
             changes = entry.merged.all_changes()
             for at in range(place.offset if entry.stamp == place.stamp else 0, len(changes)):
                 if _shows(changes[at]) and (refused is None or changes[at].id in refused):
-                    yield _Due(self._prefix + changes[at].id, Place(entry.stamp, at + 1))
-            yield _Due(None, Place(entry.stamp + 1))
+                    yield _Due(self._prefix + changes[at].id, JournalPosition(entry.stamp, at + 1))
+            yield _Due(None, JournalPosition(entry.stamp + 1))
 
     def _with_records(self, due: Iterator[_Due], most: int) -> Iterator[tuple[_Due, ChangedRecord | None, int]]:
         """With the bytes that each takes. A listing tells of no removal: the record may be one that is yet to come."""

@@ -28,7 +28,7 @@ def record_turns(services: Services, done: list[Delivery], places: list[str | No
 def record_earlier_turns(services: Services) -> int:
     """Write the turns that the database has and the ledger lacks, and count them. It can be run again."""
     database, bucket, count = services.database, services.bucket, 0
-    recorded = {turn.delivery.turn for page in ledger.pages(bucket) for turn in ledger.read_page(bucket, page)}
+    recorded = {turn.delivery.turn for page in ledger.pages(bucket) for turn in ledger.turns_in(bucket, page)}
     pulled = pulled_by_identity(database)
     for collection in deliveries.collections(database):
         deliveries.queue_those_that_overtook(database, collection)

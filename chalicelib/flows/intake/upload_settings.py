@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from chalicelib.core.config import Config, feed_with
-from chalicelib.core.config.shapes import Table
+from chalicelib.core.config.shapes import TomlTable
 from chalicelib.core.config.tables import listed
 from chalicelib.core.errors import BadConfig, BadRequest
 from chalicelib.store.mongo.uploads import Upload
@@ -11,7 +11,7 @@ from chalicelib.store.mongo.uploads import Upload
 _LISTS = ("id", "sheets")
 
 
-def with_settings(config: Config, upload: Upload, given: Table) -> Upload:
+def with_settings(config: Config, upload: Upload, given: TomlTable) -> Upload:
     """They are checked as the feeds file's are. An empty one stands for the feed's own."""
     options = {key: listed(one) if key in _LISTS else one for key, one in (upload.options | given).items() if one}
     if "collection" in options and upload.feed in config.feeds:

@@ -114,7 +114,7 @@ def _is_held(job: Job, draft: Draft, batches: Iterable[Batch], rehearsed: list[M
         error = " ".join(filter(None, [CHANGED_SINCE_PREVIEW if stale else None, draft.error]))
         states.hold(job, _outcome(draft, rehearsal), error or None)
         return True
-    delivery.settles = rehearsal.collides
+    delivery.ids_confirmed = rehearsal.collides
     if delivery.resumable:
         # From here on the records change, so a later loader must not judge the file by them again.
         states.keep_written(job, 0)

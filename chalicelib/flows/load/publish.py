@@ -23,7 +23,7 @@ from chalicelib.store.mongo.catalogs import CollectionState
 def publish(job: Job, draft: Draft, tallies: dict[int, Tally]) -> None:
     tally, delivery = Tally.total(tallies.values()), job.delivery
     state = state_after_load(draft, tally)
-    if delivery.settles:
+    if delivery.ids_confirmed:
         state = replace(state, settled=[*state.settled, draft.feed.name])
     outcome = load_outcome(draft, tally, state.fields)
     job.write_state(state)

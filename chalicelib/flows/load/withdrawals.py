@@ -18,7 +18,7 @@ from chalicelib.flows.load.draft import Draft
 from chalicelib.merge.batches import Batch, Role, Section
 from chalicelib.merge.claims import said_by
 from chalicelib.merge.delete_rows import delete_row_test
-from chalicelib.merge.recency import is_earlier, version_of
+from chalicelib.merge.recency import is_earlier, recency_of
 from chalicelib.merge.scope import Scope, group_of, pack_groups
 from chalicelib.merge.stored import claims_of
 
@@ -204,7 +204,7 @@ class Withdrawals:
 
 
 def _is_older(row: _Row, other: _Row) -> bool:
-    return is_earlier(version_of(row.version), version_of(other.version))
+    return is_earlier(recency_of(row.version), recency_of(other.version))
 
 
 def _holding(path: KeyPath, value: str) -> Record:

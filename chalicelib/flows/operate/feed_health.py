@@ -8,7 +8,7 @@ from itertools import filterfalse
 
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import Conflict
-from chalicelib.core.feed_status import DayRows, FeedState, FeedStatus, Problem
+from chalicelib.core.feed_status import Condition, DayRows, FeedStatus, MissingDelivery
 from chalicelib.core.values import moment
 from chalicelib.flows.review.receipts import brief
 from chalicelib.flows.services import Services
@@ -45,7 +45,7 @@ def feed_statuses(services: Services, collections: Sequence[str] = ()) -> list[F
         own = [one for one in unmended if one.feed == name and (not collections or one.collection in collections)]
         problems = list(map(_problem, own[:LISTED_PROBLEMS]))
         error = check_error or next((problem.reason for problem in problems), None)
-        signs: dict[FeedState, object] = {"failing": error, "holding": held[name], "late": late}
+        signs: dict[Condition, object] = {"failing": error, "holding": held[name], "late": late}
         present = [one for one, sign in signs.items() if sign] or ["healthy"]
         listed.append(
             FeedStatus(
@@ -93,9 +93,9 @@ def dismiss(database: Database, chosen: list[Delivery]) -> None:
     deliveries.dismiss(database, [delivery.number for delivery in chosen])
 
 
-def _problem(delivery: Delivery) -> Problem:
+def _problem(delivery: Delivery) -> MissingDelivery:
     reason = delivery.error or f"Every row was rejected ({delivery.outcome.rejected:,})."
-    return Problem(delivery.id, delivery.file, moment(delivery.received), reason)
+    return MissingDelivery(delivery.id, delivery.file, moment(delivery.received), reason)
 
 
 def silent_since(database: Database, feed: Feed, last: Delivery | None) -> datetime | None:

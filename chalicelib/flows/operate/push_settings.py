@@ -62,7 +62,7 @@ def feeds_file(stage: str, folder: Path = Path()) -> Path:
     return own if own.exists() else folder / "feeds.toml"
 
 
-def prepare(path: Path, bucket_name: str) -> Publication:
+def plan_publication(path: Path, bucket_name: str) -> Publication:
     """Check the file and read its secrets. Nothing is changed."""
     try:
         content = path.read_bytes()

@@ -13,7 +13,7 @@ from itertools import accumulate
 
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Deadline
-from chalicelib.flows.pull.download import Fetch, Unsettled, is_current, is_overdue, recover, version_of
+from chalicelib.flows.pull.download import Fetch, Unsettled, is_current, is_overdue, recover, remote_version
 from chalicelib.flows.services import Services
 from chalicelib.sources.retry import retried
 from chalicelib.sources.selection import first_day
@@ -144,8 +144,8 @@ class FeedPull:
             return file
         # Any rewrite of an old file shows even in a rough listing, so the server need not be asked about each.
         is_old = file.written_by is not None and file.written_by < time.time()
-        if is_old and state.version and state.version.stamp and state.rough == file.rough:
-            return replace(file, size=state.version.size, stamp=state.version.stamp, modified=state.modified)
+        if is_old and state.version and state.version.tag and state.rough == file.rough:
+            return replace(file, size=state.version.size, version_tag=state.version.tag, modified=state.modified)
         if is_overdue(self.run.deadline):
             return None
         try:
@@ -228,7 +228,7 @@ class FeedPull:
 
 def _observe(file: RemoteFile, state: FileState, listed_before: datetime | None) -> bool:
     """Bring the state up to date with a listing, and say whether that changed it."""
-    version = version_of(file)
+    version = remote_version(file)
     changed = (state.version, state.rough) != (version, file.rough)
     if state.version is None or not state.version.matches(version):
         state.start_over(_unchanged_since(file, listed_before))

@@ -47,15 +47,15 @@ def last_moment(deadline: Deadline) -> Deadline:
     return Deadline(deadline.at + _OVERTIME_SECONDS + _LAST_REQUEST_SECONDS)
 
 
-def version_of(file: RemoteFile) -> Version:
-    return Version(file.size, file.stamp, file.restless)
+def remote_version(file: RemoteFile) -> Version:
+    return Version(file.size, file.version_tag, file.restless)
 
 
 def is_current(state: FileState) -> bool:
     """Whether the bytes on the server can be taken for those that landed, without reading them again."""
     if state.read is None or state.version is None:
         return False
-    if state.version.stamp and not state.version.restless:
+    if state.version.tag and not state.version.restless:
         return state.sure
     # With no time or ETag to go by, it is read again the more rarely the longer it has stood unchanged.
     stood = state.read - state.since
@@ -123,7 +123,7 @@ class Fetch:
             state.count_landing()
         except _SameBytes:
             pass
-        # The tick of the server's clock that gave the stamp is over `resolution` after we first saw it.
+        # The tick of the server's clock that gave the version tag is over `resolution` after we first saw it.
         state.sure = began - state.since >= self.file.resolution and not self.file.restless
         state.read, state.failures, state.refused, state.unread_versions = began, 0, False, 0
         self._save()
@@ -175,9 +175,9 @@ class Fetch:
         current = retried(lambda: self.source.inspect(self.file), self.deadline)
         if current is None:
             raise _Gone
-        if not version_of(current).matches(version_of(self.file)):
+        if not remote_version(current).matches(remote_version(self.file)):
             self.state.start_over(time.time())
-            self.state.version = version_of(current)
+            self.state.version = remote_version(current)
             self._save()
             raise Unsettled
 

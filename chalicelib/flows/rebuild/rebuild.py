@@ -10,8 +10,8 @@ import msgspec
 from chalicelib.core.config import NO_FEEDS_FILE, Feed
 from chalicelib.core.errors import Conflict
 from chalicelib.flows.intake.archive import move_file
+from chalicelib.flows.rebuild.inventory import Inventory, lacking, take_inventory
 from chalicelib.flows.rebuild.redo import redo
-from chalicelib.flows.rebuild.survey import Survey, lacking, survey
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket import ledger
 from chalicelib.store.bucket.landing_notes import drop_notes, read_note
@@ -25,7 +25,7 @@ from chalicelib.store.mongo.remote_files import save_files
 _UNRECORDED = "The bucket has its file, but no record of its settings and outcome. `feeddock retry` loads it."
 
 
-class Finding(msgspec.Struct, frozen=True):
+class ReportedDelivery(msgspec.Struct, frozen=True):
     id: str
     feed: str
     file: str
@@ -38,14 +38,14 @@ class Report(msgspec.Struct, frozen=True):
     dry_run: bool
     turns: int
     deliveries: int
-    different: list[Finding]
-    missing: list[Finding]
+    different: list[ReportedDelivery]
+    missing: list[ReportedDelivery]
     gaps: list[int]
     waiting: int
 
 
 def preview_rebuild(services: Services) -> Report:
-    return _report(survey(services), [], dry_run=True)
+    return _report(take_inventory(services), [], dry_run=True)
 
 
 def rebuild(services: Services) -> Report:
@@ -53,7 +53,7 @@ def rebuild(services: Services) -> Report:
     database = services.database
     try:
         with _all_leases(services) as leases:
-            found = survey(services)
+            found = take_inventory(services)
             _finish_moves(services, found)
             _remember_pulls(services, found)
             for delivery in deliveries.flagged(database, "untold") if found.turns else ():
@@ -79,14 +79,14 @@ def _all_leases(services: Services) -> Iterator[dict[str, Lease]]:
         yield leases
 
 
-def _finish_moves(services: Services, found: Survey) -> None:
+def _finish_moves(services: Services, found: Inventory) -> None:
     for delivery, stored in found.unmoved.values():
         assert delivery.archive
         move_file(services, delivery, stored, delivery.archive)
         drop_notes(services.bucket, [stored])
 
 
-def _remember_pulls(services: Services, found: Survey) -> None:
+def _remember_pulls(services: Services, found: Inventory) -> None:
     """Each partner's file as it was when it last landed. The next pull finds that it did land, and compares."""
     waiting = (read_note(services.bucket, stored.key).pulled for stored in found.waiting)
     states = sorted([*found.pulled.values(), *filter(None, waiting)], key=lambda state: state.landings)
@@ -94,7 +94,7 @@ def _remember_pulls(services: Services, found: Survey) -> None:
         save_files(services.database, list({state.id: state for state in states}.values()))
 
 
-def _redo_all(services: Services, leases: dict[str, Lease], found: Survey) -> None:
+def _redo_all(services: Services, leases: dict[str, Lease], found: Inventory) -> None:
     done = 0
     with services.progress.during(task := "Rebuilding"):
         for page in found.pages:
@@ -120,10 +120,13 @@ def _feed_and_name(archived: Stored) -> tuple[str, str]:
     return parts[1], parts[-1]
 
 
-def _report(found: Survey, different: list[Delivery], dry_run: bool) -> Report:
+def _report(found: Inventory, different: list[Delivery], dry_run: bool) -> Report:
     missing = [
-        Finding(one.id, one.feed, one.file, f"{one.archive} is not in the bucket.") for one in found.lost.values()
+        ReportedDelivery(one.id, one.feed, one.file, f"{one.archive} is not in the bucket.")
+        for one in found.lost.values()
     ]
-    missing += [Finding(str(number), *_feed_and_name(one), _UNRECORDED) for number, one in found.unrecorded.items()]
-    differences = [Finding(one.id, one.feed, one.file, one.difference or "") for one in different]
+    missing += [
+        ReportedDelivery(str(number), *_feed_and_name(one), _UNRECORDED) for number, one in found.unrecorded.items()
+    ]
+    differences = [ReportedDelivery(one.id, one.feed, one.file, one.difference or "") for one in different]
     return Report(dry_run, len(found.turns), len(found.places), differences, missing, found.gaps, len(found.waiting))

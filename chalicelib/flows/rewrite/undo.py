@@ -36,7 +36,7 @@ def undo(job: Job) -> None:
             job.announce(reading.fields, [])
         tally = write_changes(job, "undo", Phase.RESUMABLE, batches)
     state = revision.state(tally)
-    if delivery.settles:
+    if delivery.ids_confirmed:
         state = replace(state, settled=[feed for feed in state.settled if feed != delivery.feed])
     job.write_state(state)
     states.finish_undo(job, _outcome(revision, state, tally), refusals(tally, "restored"), revision.start)

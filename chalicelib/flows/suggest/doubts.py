@@ -4,7 +4,7 @@ import re
 import tomllib
 from contextlib import suppress
 
-from chalicelib.core.config.shapes import Table
+from chalicelib.core.config.shapes import TomlTable
 from chalicelib.core.suggestions import Doubt
 
 _SETTING = re.compile(
@@ -16,7 +16,7 @@ _ANY_DATE = "date:FORMAT"
 
 
 def doubt_in(message: str, column: str | None = None) -> Doubt:
-    choices: list[Table] = []
+    choices: list[TomlTable] = []
     for written in _SETTING.findall(message):
         with suppress(tomllib.TOMLDecodeError):
             choices.append(tomllib.loads(written))

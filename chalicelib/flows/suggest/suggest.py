@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from chalicelib.core.catalog import Field, Fields
 from chalicelib.core.config import Config, Feed, feed_with
 from chalicelib.core.config.presets import preset_names
-from chalicelib.core.config.shapes import Table
+from chalicelib.core.config.shapes import TomlTable
 from chalicelib.core.config.tables import layered
 from chalicelib.core.errors import BadFile
 from chalicelib.core.names import fold, key_of
@@ -37,7 +37,7 @@ _DOUBTS = 20
 
 class Suggestion(Struct, frozen=True):
     feed: str
-    settings: Table
+    settings: TomlTable
     """The feed's whole section, with what it has already."""
     doubts: list[Doubt]
     receipt: Receipt
@@ -52,11 +52,11 @@ def suggest(services: Services, path: Path, file_name: str, name: str, collectio
     return Suggestion(name, settings, doubts + doubts_in(receipt), receipt)
 
 
-def find_settings(services: Services, path: Path, name: str, chosen: Table) -> tuple[Table, list[Doubt]]:
+def find_settings(services: Services, path: Path, name: str, chosen: TomlTable) -> tuple[TomlTable, list[Doubt]]:
     """The feed's whole section. What a person has `chosen` stands, and with the ID the columns' names do too."""
     config = services.config()
     own = config.written.feeds.get(name, {}) | chosen
-    found: Table = {}
+    found: TomlTable = {}
 
     def feed(**trial: object) -> Feed:
         return feed_with(config, name, layered(found, trial, own))
@@ -89,7 +89,7 @@ def _fits(path: Path, feed: Feed) -> bool:
     return False
 
 
-def _record(path: Path, feed: Callable[..., Feed], doubts: list[Doubt]) -> Table:
+def _record(path: Path, feed: Callable[..., Feed], doubts: list[Doubt]) -> TomlTable:
     """The likeliest that repeats or has a key. If it has none and its wrapper has, the file is one record."""
     likely, wrappers = (names[:_TRIED_RECORDS] for names in likely_records(path, feed()))
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from chalicelib.core.config.shapes import Table
+from chalicelib.core.config.shapes import TomlTable
 
 
-def toml_lines(settings: Table) -> Iterator[str]:
+def toml_lines(settings: TomlTable) -> Iterator[str]:
     """A table has a line for each column, so that the choices for several doubts can stand together."""
     for key, value in settings.items():
         if isinstance(value, dict):

@@ -11,7 +11,7 @@ from chalicelib.sql.names.collation import collated
 from chalicelib.sql.names.paths import Path
 from chalicelib.sql.names.tables import Table, find_among, nearest_among
 from chalicelib.sql.stages.scope import outer
-from chalicelib.sql.syntax.tree import STAR, SUBQUERIES, Node, Select, SelectItem, Source, branch, check_size
+from chalicelib.sql.syntax.tree import STAR, SUBQUERIES, FromItem, Node, Select, SelectItem, branch, check_size
 from chalicelib.sql.values.columns import read
 
 
@@ -85,7 +85,7 @@ def resolve(
     return replace(checked, items=(STAR,)) if whole and not grouped else checked, tables
 
 
-def _with_using(source: Source, before: list[Table], table: Table) -> Table:
+def _with_using(source: FromItem, before: list[Table], table: Table) -> Table:
     equalities, shared = [], set()
     for name in source.using:
         earlier, own = next(filter(None, (one.find(name.value) for one in before)), None), table.find(name.value)

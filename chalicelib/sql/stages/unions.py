@@ -8,14 +8,14 @@ from chalicelib.sql.names.collation import is_blind
 from chalicelib.sql.names.paths import Path
 from chalicelib.sql.plan import Relation, SortKey
 from chalicelib.sql.syntax.literals import date_in
-from chalicelib.sql.syntax.tree import Node, Source
+from chalicelib.sql.syntax.tree import FromItem, Node
 from chalicelib.sql.values.columns import Computed, read, shaped, show
 from chalicelib.sql.values.comparisons import is_id
-from chalicelib.sql.values.conversions import apply, as_date, as_text, one_of, shared_origin
+from chalicelib.sql.values.conversions import apply, as_date, one_of, shared_origin, to_text
 from chalicelib.sql.values.mql import SCRATCH, Mql, Stage, or_else
 
 
-def united(parts: Sequence[Relation], source: Source) -> Relation:
+def united(parts: Sequence[Relation], source: FromItem) -> Relation:
     widths = [len(part.fields) for part in parts]
     if len(set(widths)) > 1:
         counts = " and ".join(map(str, dict.fromkeys(widths)))
@@ -36,7 +36,7 @@ def united(parts: Sequence[Relation], source: Source) -> Relation:
     return Relation(first.collection, [*first.stages, *unions], fields, [SortKey("_id")])
 
 
-def _columns(part: Relation, source: Source) -> list[Node]:
+def _columns(part: Relation, source: FromItem) -> list[Node]:
     paths = (Path((key,), (one,), is_id=key == part.id_key) for key, one in part.fields.items())
     return [Node("column", path, position=source.position) for path in paths]
 
@@ -52,7 +52,7 @@ def _common(columns: Sequence[Node]) -> tuple[list[Mql], Field]:
     # A part that selects a literal, such as NULL, does not take its order from the column.
     varying = [one for one, literal in zip(typed, literals, strict=True) if not literal]
     if any(map(is_id, typed)):
-        typed = [apply(as_text, one) if one.type == "number" else one for one in typed]
+        typed = [apply(to_text, one) if one.type == "number" else one for one in typed]
     if any(one.type == "date" for one in typed):
         dated = [literal and date_in(str(literal.value)) for literal in literals]
         typed = [as_date(one) if is_date else one for one, is_date in zip(typed, dated, strict=True)]

@@ -9,7 +9,7 @@ from chalicelib.sql.syntax.expressions import POWERS, ExpressionParser, refusal
 from chalicelib.sql.syntax.literals import number_in
 from chalicelib.sql.syntax.parameters import Parameters
 from chalicelib.sql.syntax.tokens import Tokens, words
-from chalicelib.sql.syntax.tree import STAR, Node, OrderTerm, Select, SelectItem, Source, Statement
+from chalicelib.sql.syntax.tree import STAR, FromItem, Node, OrderTerm, Select, SelectItem, Statement
 
 _WRITES = words("INSERT UPDATE DELETE REPLACE MERGE UPSERT CREATE ALTER DROP TRUNCATE GRANT REVOKE PRAGMA ATTACH")
 _JOINS = words("JOIN INNER LEFT RIGHT FULL CROSS NATURAL ON USING")
@@ -72,9 +72,9 @@ class _StatementParser:
     def __init__(self, tokens: Tokens, parameters: Parameters) -> None:
         self._tokens = tokens
         self._expressions = ExpressionParser(tokens, parameters, self.query)
-        self._defined: dict[str, Source] = {}
+        self._defined: dict[str, FromItem] = {}
         """What the names that WITH has given stand for here."""
-        self.named: list[Source] = []
+        self.named: list[FromItem] = []
 
     def query(self, outermost: bool = False) -> Select:
         tokens, around = self._tokens, self._defined
@@ -109,7 +109,7 @@ class _StatementParser:
             columns = tuple(str(one.value[-1]) for one in self._expressions.names()) if tokens.at("(") else ()
             tokens.expect("AS")
             _ = tokens.take("MATERIALIZED") or tokens.take("NOT", "MATERIALIZED")
-            source = Source((self._expressions.subquery(),), name.position, name.content, columns)
+            source = FromItem((self._expressions.subquery(),), name.position, name.content, columns)
             self._defined = {**self._defined, fold(name.content): source}
             if not tokens.take(","):
                 return
@@ -121,10 +121,10 @@ class _StatementParser:
             keeps_all = self._tokens.take("ALL")
             parts.append(self._select())
             thinned = thinned if keeps_all else len(parts)
-        distinct = Select(distinct=True, sources=(Source(tuple(parts[:thinned]), position),))
+        distinct = Select(distinct=True, sources=(FromItem(tuple(parts[:thinned]), position),))
         if thinned == len(parts):
             return distinct, parts
-        return Select(sources=(Source((distinct, *parts[thinned:]) if thinned else tuple(parts), position),)), parts
+        return Select(sources=(FromItem((distinct, *parts[thinned:]) if thinned else tuple(parts), position),)), parts
 
     def _select(self, may_be_bare: bool = False) -> Select:
         tokens = self._tokens
@@ -175,7 +175,7 @@ class _StatementParser:
             return None
         return tokens.next().content
 
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[FromItem]:
         tokens = self._tokens
         sources = [self._source()]
         while True:
@@ -192,15 +192,15 @@ class _StatementParser:
             using = self._expressions.names() if not on and tokens.take("USING") else []
             sources.append(replace(source, left=left, on=on, using=tuple(using)))
 
-    def _source(self) -> Source:
+    def _source(self) -> FromItem:
         tokens = self._tokens
         position = tokens.peek().position
         if tokens.at("("):
-            source = Source((self._expressions.subquery(),), position)
+            source = FromItem((self._expressions.subquery(),), position)
         elif fold(name := self._collection()) in self._defined:
             source = replace(self._defined[fold(name)], position=position)
         else:
-            source = Source(name, position, name)
+            source = FromItem(name, position, name)
             self.named.append(source)
         alias = None if tokens.at("FETCH") else self._alias(_CLAUSES | _JOINS)
         return replace(source, alias=alias or source.alias)

@@ -111,7 +111,7 @@ STAR = SelectItem(Node("star", ()), "*")
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class FromItem:
     """One of the things after FROM, with the way in which it is joined to those before it."""
 
     rows: "str | tuple[Select, ...]"
@@ -132,7 +132,7 @@ class Source:
 class Select:
     items: tuple[SelectItem, ...] = (STAR,)
     distinct: bool = False
-    sources: tuple[Source, ...] = ()
+    sources: tuple[FromItem, ...] = ()
     where: Node | None = None
     group: tuple[Node, ...] = ()
     having: Node | None = None
@@ -155,5 +155,5 @@ class Select:
 @dataclass(frozen=True, slots=True)
 class Statement:
     select: Select
-    named: tuple[Source, ...]
+    named: tuple[FromItem, ...]
     """Each mention of a collection or a view, at any depth."""

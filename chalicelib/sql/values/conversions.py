@@ -34,7 +34,7 @@ _NONE: frozenset[Kind] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
+class FieldFacts:
     """What the catalog tells of the field that a value comes from."""
 
     column: Node
@@ -55,7 +55,7 @@ class Value:
     many: bool = False
     """Whether it is a flat array of such values, or null if there are none."""
     literal: Node | None = None
-    origin: Origin | None = None
+    origin: FieldFacts | None = None
 
     def with_mql(self, mql: Mql) -> "Value":
         return replace(self, mql=mql)
@@ -135,7 +135,7 @@ TEXT_WAYS: dict[Kind, Callable[[Mql], Mql]] = {
 }
 
 
-def as_text(value: Value) -> Value:
+def to_text(value: Value) -> Value:
     return _known(value, spelled) or Value(by_kind(value, TEXT_WAYS), "text")
 
 
@@ -156,7 +156,7 @@ def as_seconds(value: Value) -> Value:
         seconds = [{"$multiply": [{"$toDouble": part}, unit]} for part, unit in zip(parts, (3600, 60, 1), strict=True)]
         return {"$multiply": [{"$add": seconds}, cond({"$eq": [sign, "-"]}, -1, 1)]}
 
-    return Value(let(total, {"$regexFind": {"input": as_text(value).mql, "regex": rf"^{DURATION}\z"}}), "number")
+    return Value(let(total, {"$regexFind": {"input": to_text(value).mql, "regex": rf"^{DURATION}\z"}}), "number")
 
 
 def as_truth(value: Value) -> Value:
@@ -224,7 +224,7 @@ def one_of(values: Sequence[Value], choose: Callable[[list[Mql]], Mql]) -> Value
     return Value(choose(parts), type, kinds - {type}, many, origin=shared_origin(values))
 
 
-def shared_origin(values: Sequence[Value]) -> Origin | None:
+def shared_origin(values: Sequence[Value]) -> FieldFacts | None:
     """A field of text keeps its order through a choice, if whatever else is not a literal has that order too."""
     others = [value for value in values if not value.literal]
     origin = next((value.origin for value in others if value.origin and value.type in ("text", "mixed")), None)

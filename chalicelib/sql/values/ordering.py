@@ -13,14 +13,14 @@ from chalicelib.core.catalog import Field
 from chalicelib.core.errors import BadQuery
 from chalicelib.sql.syntax.tree import Node
 from chalicelib.sql.values.conversions import (
+    FieldFacts,
     Order,
-    Origin,
     Value,
     as_date,
     as_number,
     as_seconds,
-    as_text,
     by_kind,
+    to_text,
 )
 from chalicelib.sql.values.mql import Mql, cond, constant, convert, let, matches, strict
 
@@ -45,7 +45,7 @@ _HOLDS: dict[Order | None, str] = {
 }
 
 
-def origin_of(column: Node, field: Field) -> Origin:
+def origin_of(column: Node, field: Field) -> FieldFacts:
     """Placeholders such as `TBD` have no vote, and a field that holds nothing else has no order yet."""
     votes = dict.fromkeys(_PRECEDENCE, 0.0)
     for kind, count in field.kinds.items():
@@ -60,7 +60,7 @@ def origin_of(column: Node, field: Field) -> Origin:
     # A few amounts among words, as in titles, are words too.
     among_words = 2 * field.texts.get("amount", 0) <= field.words
     readings = frozenset("word" if reading == "amount" and among_words else reading for reading in field.texts)
-    return Origin(column, usual, frozenset(held), readings, column.value.is_id)
+    return FieldFacts(column, usual, frozenset(held), readings, column.value.is_id)
 
 
 def order_of(value: Value) -> Order | None:
@@ -108,7 +108,7 @@ def in_order(value: Value, order: Order) -> Value:
     expect(value, "date" if order == "doubtful" else order)
     if order == "number":
         return _exact_number(value)
-    return {"date": as_date, "duration": as_seconds}.get(order, as_text)(value)
+    return {"date": as_date, "duration": as_seconds}.get(order, to_text)(value)
 
 
 def sortable(value: Value) -> Value:
@@ -120,7 +120,7 @@ def sortable(value: Value) -> Value:
         return value
     if value.type == "boolean":
         return Value(by_kind(value, {"boolean": lambda one: one}), "boolean")
-    return {"number": as_number, "date": as_date}.get(value.type, as_text)(value)
+    return {"number": as_number, "date": as_date}.get(value.type, to_text)(value)
 
 
 def ranked(value: Value, order: Order) -> Mql:
@@ -151,7 +151,7 @@ def _exact_number(value: Value) -> Value:
     return Value(let(parse, value.mql), "number")
 
 
-def _unreadable(origin: Origin, wanted: Order) -> BadQuery:
+def _unreadable(origin: FieldFacts, wanted: Order) -> BadQuery:
     name = f'"{origin.column.value.name}"'
     if wanted in ("text", "duration"):
         hint = f"To read it as text, use CAST({name} AS TEXT)."

@@ -57,7 +57,7 @@ class FolderBucket:
                             rest = rest[file.write(rest) :]
                 with self._errors(key):
                     os.fsync(file.fileno())
-                    stored = versions.version_of(key, os.fstat(file.fileno()))
+                    stored = versions.stored_file(key, os.fstat(file.fileno()))
                     self._rename(partial, key)
             return stored
         except BaseException:
@@ -99,7 +99,7 @@ class FolderBucket:
                             self._rename(self.root / key, key := spelled)  # a key must be UTF-8, as in S3
                         status = os.stat(self.root / key)
                         # Not the modification time, which `mv` and `cp -p` carry over from elsewhere.
-                        found.append((status.st_ctime_ns, status.st_mtime_ns, key, versions.version_of(key, status)))
+                        found.append((status.st_ctime_ns, status.st_mtime_ns, key, versions.stored_file(key, status)))
         return [row[-1] for row in sorted(found)]
 
     def is_complete(self, stored: Stored) -> bool:
@@ -175,7 +175,7 @@ class FolderBucket:
     def _exactly(self, stored: Stored) -> Path:
         path = self._path(stored.key)
         with self._errors(stored.key):
-            if not versions.is_same(self.root, stored, versions.version_of(stored.key, path.stat())):
+            if not versions.is_same(self.root, stored, versions.stored_file(stored.key, path.stat())):
                 raise NotFound(f"{stored.key} has been replaced.")
         return path
 

@@ -27,7 +27,7 @@ class Turn(msgspec.Struct, frozen=True):
     """Where an earlier turn had put its file."""
 
 
-class Page(NamedTuple):
+class LedgerPage(NamedTuple):
     last: int
     first: int
     collection: str
@@ -39,14 +39,14 @@ class Page(NamedTuple):
 
 def write_page(bucket: Bucket, turns: list[Turn]) -> None:
     first, last = turns[0].delivery, turns[-1].delivery
-    page = Page(last.turn, first.turn, last.collection)
+    page = LedgerPage(last.turn, first.turn, last.collection)
     bucket.put(_NEWEST + page.name, [zlib.compress(msgspec.msgpack.encode(turns), 1)])
     listed = sorted(_listed(bucket, _NEWEST), key=lambda pair: pair[0])
     for earlier, stored in [pair for pair in listed if pair[0].collection == page.collection][:-1]:
         bucket.move(stored, _EARLIER + earlier.name)
 
 
-def read_page(bucket: Bucket, page: Page) -> list[Turn]:
+def turns_in(bucket: Bucket, page: LedgerPage) -> list[Turn]:
     try:
         content = b"".join(bucket.read(_NEWEST + page.name))
     except NotFound:
@@ -63,15 +63,15 @@ def newest_turns(bucket: Bucket) -> dict[str, int]:
     return {page.collection: page.last for page in sorted(page for page, _ in _listed(bucket, _NEWEST))}
 
 
-def pages(bucket: Bucket) -> list[Page]:
+def pages(bucket: Bucket) -> list[LedgerPage]:
     """Oldest first. Two may overlap, where archiving was cut short and done again."""
     return sorted({page for folder in (_NEWEST, _EARLIER) for page, _ in _listed(bucket, folder)})
 
 
-def _listed(bucket: Bucket, folder: str) -> list[tuple[Page, Stored]]:
+def _listed(bucket: Bucket, folder: str) -> list[tuple[LedgerPage, Stored]]:
     named = ((stored.key[len(folder) :].split("-", 2), stored) for stored in bucket.list(folder))
     return [
-        (Page(int(parts[0]), int(parts[1]), unquote(parts[2])), stored)
+        (LedgerPage(int(parts[0]), int(parts[1]), unquote(parts[2])), stored)
         for parts, stored in named
         if len(parts) == 3 and parts[0].isdecimal() and parts[1].isdecimal()
     ]

@@ -10,7 +10,7 @@ from pathlib import Path
 from chalicelib.store.bucket.objects import Stored, is_tagged
 
 
-def version_of(key: str, status: os.stat_result) -> Stored:
+def stored_file(key: str, status: os.stat_result) -> Stored:
     # Quoted like an ETag, since a file moved out and back in has the same version again.
     return Stored(key, f'"{status.st_ino}-{status.st_mtime_ns}-{status.st_size}"', status.st_size)
 

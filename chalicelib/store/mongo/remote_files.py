@@ -18,11 +18,11 @@ class Version(msgspec.Struct, frozen=True):
     """What the server said of a file. See RemoteFile for the fields."""
 
     size: int | None = None
-    stamp: str = ""
+    tag: str = msgspec.field(default="", name="stamp")
     restless: bool = False
 
     def matches(self, other: "Version") -> bool:
-        return self.size == other.size and (self.stamp == other.stamp or (self.restless and other.restless))
+        return self.size == other.size and (self.tag == other.tag or (self.restless and other.restless))
 
 
 class FileState(msgspec.Struct, kw_only=True):

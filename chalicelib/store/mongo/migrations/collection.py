@@ -36,14 +36,14 @@ from chalicelib.store.mongo.migrations.new_keys import NewKeys, Spelling
 from chalicelib.store.mongo.migrations.patches import Patch, discard_patches
 from chalicelib.store.mongo.migrations.receipts import upgraded
 from chalicelib.store.mongo.migrations.retrace import Circumstances, retrace
-from chalicelib.store.mongo.migrations.sorted_journal import SortedJournal, Source
+from chalicelib.store.mongo.migrations.sorted_journal import OldRecord, SortedJournal
 from chalicelib.store.mongo.records import Records
 
 _BATCH_RECORDS = 1000
 _BATCH_ROWS = 20_000
 
 
-def prepare(database: Database, lease: Lease, spelling: Spelling, progress: Progress) -> None:
+def prepare_upgrade(database: Database, lease: Lease, spelling: Spelling, progress: Progress) -> None:
     """The lease is the collection's."""
     with closing(SortedJournal()) as steps:
         collection = _Collection(database, lease, steps)
@@ -170,7 +170,7 @@ class _Collection:
             add_fields(self._sent_earlier, fields)
             self._feeds_earlier.add(old.delivery.feed)
 
-    def _retrace_batch(self, batch: dict[str, list[Source]], keys: NewKeys) -> Patch:
+    def _retrace_batch(self, batch: dict[str, list[OldRecord]], keys: NewKeys) -> Patch:
         circumstances = Circumstances(self._first_feed, self._earlier_feed, self._void_turns, self._undo_stamps)
         stored = Records(self._database, self._name).fetch([one.id for sources in batch.values() for one in sources])
         patch, rows, waiting = Patch(self._name), defaultdict(list), 0

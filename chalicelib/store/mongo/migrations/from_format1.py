@@ -8,7 +8,7 @@ from chalicelib.core.model import Progress
 from chalicelib.store.mongo import deliveries
 from chalicelib.store.mongo.database import FORMAT, Database, about, make_indexes, needs_upgrade, own
 from chalicelib.store.mongo.leases import Lease, LeaseLost, hold_collection
-from chalicelib.store.mongo.migrations.collection import prepare
+from chalicelib.store.mongo.migrations.collection import prepare_upgrade
 from chalicelib.store.mongo.migrations.format1 import KEPT, kept
 from chalicelib.store.mongo.migrations.new_keys import Spelling
 from chalicelib.store.mongo.migrations.patches import apply_patches
@@ -48,7 +48,7 @@ def _convert(database: Database, collection: str, spelling: Spelling, progress: 
     stages, name = kept(database, "stages"), {"_id": collection}
     with _waiting_for(database, collection) as lease:
         if stages.find_one(name) is None:
-            prepare(database, lease, spelling, progress)
+            prepare_upgrade(database, lease, spelling, progress)
             lease.check()
             stages.replace_one(name, {"patched": False}, upsert=True)
         if stages.find_one({**name, "patched": False}):

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from chalicelib.core.catalog import TEXT_KEY, Fields, KeyPath
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Record
-from chalicelib.store.mongo.migrations.sorted_journal import SortedJournal, Source
+from chalicelib.store.mongo.migrations.sorted_journal import OldRecord, SortedJournal
 
 Respell = Callable[[str], tuple[str, list[str]]]
 """Gives an ID as it is spelled today, and its components as their fields hold them; an empty one stays."""
@@ -30,7 +30,7 @@ class NewKeys:
             if (feed := self._feed_of(source)) and (new := self._respell[feed](source.id)[0]) != source.id:
                 yield source.id, new
 
-    def for_records(self, record_id: str, sources: list[Source]) -> Callable[[Record], Record] | None:
+    def for_records(self, record_id: str, sources: list[OldRecord]) -> Callable[[Record], Record] | None:
         """What spells the fields of the ID anew. None where no ID changes."""
         source = next((one for one in sources if one.id != record_id), None)
         if source is None or (feed := self._feed_of(source)) is None:
@@ -44,7 +44,7 @@ class NewKeys:
 
         return respell
 
-    def _feed_of(self, source: Source) -> str | None:
+    def _feed_of(self, source: OldRecord) -> str | None:
         """Where the journal has expired, the latest feed whose IDs have as many components."""
         if source.feed in self._feeds:
             return source.feed

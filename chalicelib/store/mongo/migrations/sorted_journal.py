@@ -23,7 +23,7 @@ CREATE INDEX changes_by_entry ON changes (stamp);
 _T = TypeVar("_T")
 
 
-class Source(NamedTuple):
+class OldRecord(NamedTuple):
     """A record of format 1, with the feed that last named it, if the journal tells."""
 
     id: str
@@ -77,8 +77,8 @@ class SortedJournal:
         found = self._disk.execute("SELECT id FROM ids WHERE ?1 IS NULL OR feed = ?1", [feed])
         return (record_id for (record_id,) in found)
 
-    def sources(self) -> Iterator[Source]:
-        return map(Source._make, self._disk.execute("SELECT id, feed FROM ids"))
+    def sources(self) -> Iterator[OldRecord]:
+        return map(OldRecord._make, self._disk.execute("SELECT id, feed FROM ids"))
 
     def rename(self, new_ids: Iterable[tuple[str, str]]) -> None:
         self._disk.execute("CREATE TABLE renamed (id TEXT PRIMARY KEY, new_id TEXT)")
@@ -88,10 +88,10 @@ class SortedJournal:
             CREATE INDEX steps_by_record ON steps (id, stamp);
         """)
 
-    def batches(self, size: int) -> Iterator[dict[str, list[Source]]]:
+    def batches(self, size: int) -> Iterator[dict[str, list[OldRecord]]]:
         """Each new ID, with the records that get it."""
         found = self._disk.execute("SELECT new_id, id, feed FROM ids ORDER BY new_id, id")
-        groups = ((new, [Source(*row[1:]) for row in rows]) for new, rows in groupby(found, lambda row: row[0]))
+        groups = ((new, [OldRecord(*row[1:]) for row in rows]) for new, rows in groupby(found, lambda row: row[0]))
         return iter(lambda: dict(islice(groups, size)), {})
 
     def steps(self, record_id: str) -> list[Step]:

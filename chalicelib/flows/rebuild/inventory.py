@@ -9,7 +9,7 @@ from chalicelib.flows.intake.bucket_ahead import archived_files
 from chalicelib.flows.intake.landing import landed_objects
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket import ledger
-from chalicelib.store.bucket.ledger import Page, Turn
+from chalicelib.store.bucket.ledger import LedgerPage, Turn
 from chalicelib.store.bucket.objects import Stored, is_tagged
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo import deliveries
@@ -17,8 +17,8 @@ from chalicelib.store.mongo.remote_files import FileState
 
 
 @dataclass
-class Survey:
-    pages: list[Page] = field(default_factory=list)
+class Inventory:
+    pages: list[LedgerPage] = field(default_factory=list)
     turns: dict[int, int] = field(default_factory=dict)
     """Those to apply, each with the number of its delivery."""
     places: dict[int, str | None] = field(default_factory=dict)
@@ -35,11 +35,11 @@ class Survey:
     pulled: dict[str, FileState] = field(default_factory=dict)
 
 
-def survey(services: Services) -> Survey:
+def take_inventory(services: Services) -> Inventory:
     database, bucket = services.database, services.bucket
     archived, landed, pages = archived_files(bucket), landed_objects(bucket), ledger.pages(bucket)
     reached = {name: deliveries.last_ended_turn(database, name) for name in {page.collection for page in pages}}
-    found = Survey([page for page in pages if page.last > reached[page.collection]])
+    found = Inventory([page for page in pages if page.last > reached[page.collection]])
     secrets: dict[str, str] = {}
     for turn in (turn for page in found.pages for turn in lacking(services, page)):
         delivery = turn.delivery
@@ -60,8 +60,8 @@ def survey(services: Services) -> Survey:
     return found
 
 
-def lacking(services: Services, page: Page) -> Iterator[Turn]:
-    turns = ledger.read_page(services.bucket, page)
+def lacking(services: Services, page: LedgerPage) -> Iterator[Turn]:
+    turns = ledger.turns_in(services.bucket, page)
     known = deliveries.whole(services.database, [turn.delivery.number for turn in turns])
     for turn in turns:
         then, now = turn.delivery, known.get(turn.delivery.number)
@@ -71,7 +71,7 @@ def lacking(services: Services, page: Page) -> Iterator[Turn]:
             yield turn
 
 
-def _find_file(services: Services, found: Survey, turn: Turn, archived: Stored | None, landed: list[Stored]) -> None:
+def _find_file(services: Services, found: Inventory, turn: Turn, archived: Stored | None, landed: list[Stored]) -> None:
     """The ledger is written before a file moves. A delivery's later turn overrules what was found for an earlier."""
     delivery, bucket, stored = turn.delivery, services.bucket, turn.delivery.stored
     found.lost.pop(delivery.number, None)
@@ -91,7 +91,7 @@ def _find_file(services: Services, found: Survey, turn: Turn, archived: Stored |
         found.lost[delivery.number] = delivery
 
 
-def _check_same_past(services: Services, found: Survey) -> None:
+def _check_same_past(services: Services, found: Inventory) -> None:
     """A backup from before an earlier rebuild may have work in its queue that then ran under another number."""
     ended = {page.collection: page.last for page in found.pages}
     for one in deliveries.queued(services.database):
