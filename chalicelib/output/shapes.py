@@ -74,8 +74,10 @@ def _single(field: Field, managed: bool) -> Shape | None:
 def _tidy_number(value: Any) -> Any:
     if type(value) is not float:
         return value
-    if not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if math.isnan(value):
+        return "NaN"
+    if math.isinf(value):
+        return "Infinity" if value > 0 else "-Infinity"
     return int(value) if value.is_integer() and abs(value) < 2**63 else value
 
 

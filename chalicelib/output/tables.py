@@ -41,7 +41,9 @@ class _Table:
         self.rows.append({str(place): cell for place, cell in enumerate(cells)})
         for steps, table in self.below:
             found = _at(element, steps)
-            for place, inner in enumerate(found if type(found) is list else [] if found is None else [found], 1):
+            if found is None:
+                continue
+            for place, inner in enumerate(found if type(found) is list else [found], 1):
                 table.add([*inherited, place], inner, [*inherited, place])
 
 

@@ -108,7 +108,9 @@ class FieldRule:
         if not kinds and (declared.pattern or declared.format):
             return "text"
         kinds = kinds or set(map(kind_of, declared.values))
-        return min(kinds) if len(kinds) == 1 else "text" if kinds or declared.split else None
+        if len(kinds) == 1:
+            return kinds.pop()
+        return "text" if kinds or declared.split else None
 
     def _check_range(self) -> None:
         kinds = {kind_of(one) for one in (self._low, self._high) if one is not None}

@@ -84,7 +84,9 @@ def _choices(annotation: Any) -> tuple[Any, ...]:
     """All that a key of this type can be set to; empty if that is no short list."""
     if get_origin(annotation) is Union:
         return tuple(choice for one in get_args(annotation) for choice in _choices(one))
-    return (True, False) if annotation is bool else get_args(annotation) if get_origin(annotation) is Literal else ()
+    if annotation is bool:
+        return True, False
+    return get_args(annotation) if get_origin(annotation) is Literal else ()
 
 
 def duration(value: Any, where: str) -> float:

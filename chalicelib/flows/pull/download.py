@@ -57,10 +57,14 @@ def is_current(state: FileState) -> bool:
         return False
     if state.version.tag and not state.version.restless:
         return state.sure
-    # With no time or ETag to go by, it is read again the more rarely the longer it has stood unchanged.
-    stood = state.read - state.since
-    trusted = min(stood, _DAY) if stood >= _HOUR else _HOUR if state.version.size is not None and state.sure else 0
-    return time.time() - state.read < trusted
+    return time.time() - state.read < _trusted_seconds(state.read - state.since, state.version, state.sure)
+
+
+def _trusted_seconds(unchanged_seconds: float, version: Version, sure: bool) -> float:
+    """With no time or ETag to go by, a file is read again the more rarely the longer it has stood unchanged."""
+    if unchanged_seconds >= _HOUR:
+        return min(unchanged_seconds, _DAY)
+    return _HOUR if sure and version.size is not None else 0
 
 
 def recover(services: Services, feed: Feed, states: dict[str, FileState]) -> None:

@@ -180,7 +180,9 @@ def function_of(node: Node) -> Function | None:
     if node.op == "cast":
         conversion = _cast(node)
         return Function(1, 1, conversion, time_at=0 if "DATE" in node.value or "TIME" in node.value else None)
-    return FUNCTIONS[node.value] if node.op == "call" else OPERATORS[node.value] if node.op == "operator" else None
+    if node.op == "call":
+        return FUNCTIONS[node.value]
+    return OPERATORS[node.value] if node.op == "operator" else None
 
 
 def _cast(node: Node) -> Callable[[Value], Value]:

@@ -98,7 +98,9 @@ def find(fields: Fields, parts: Sequence[str | int]) -> Path | None:
         return None
     element = _element(array, int(place))
     rest = _named(element.leaf.children, list(map(str, names)))
-    return element.down(rest.keys, rest.steps) if rest else None if names else element
+    if rest:
+        return element.down(rest.keys, rest.steps)
+    return None if names else element
 
 
 def _named(fields: Fields, names: list[str]) -> Path | None:

@@ -91,11 +91,15 @@ def _columns(items: tuple[SelectItem, ...], scope: Scope, compared: bool) -> tup
     return fields, columns
 
 
-def _projection(columns: dict[str, Mql]) -> Stage:
+def _projected(key: str, mql: Mql) -> Mql:
+    if mql == f"${key}":
+        return 1
     # Wrapped, since $project gives a bare null or number a meaning of its own.
-    chosen = {
-        key: 1 if mql == f"${key}" else mql if isinstance(mql, str) else or_else(mql) for key, mql in columns.items()
-    }
+    return mql if isinstance(mql, str) else or_else(mql)
+
+
+def _projection(columns: dict[str, Mql]) -> Stage:
+    chosen = {key: _projected(key, mql) for key, mql in columns.items()}
     return {"$project": {"_id": 0, **(chosen or {SCRATCH: 1})}}
 
 

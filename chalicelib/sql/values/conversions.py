@@ -79,14 +79,16 @@ def _known(value: Value, convert: Callable[[Any], Any]) -> Value | None:
 def by_kind(value: Value, ways: dict[Kind, Callable[[Mql], Mql]], keep: bool = False) -> Mql:
     """Convert each kind in its own way; any other becomes null, or with `keep` stays."""
     met = [kind for kind in ways if kind in value.kinds]
-    if len(value.kinds) == 1 and met:
+    if not met:
+        return value.mql if keep else None
+    if len(value.kinds) == 1:
         return ways[met[0]](value.mql)
 
     def choose(one: Mql) -> Mql:
         branches = [{"case": _is_kind(one, kind), "then": ways[kind](one)} for kind in met]
         return {"$switch": {"branches": branches, "default": one if keep else None}}
 
-    return let(choose, value.mql) if met else value.mql if keep else None
+    return let(choose, value.mql)
 
 
 def _is_kind(value: Mql, kind: Kind) -> Mql:
@@ -111,7 +113,9 @@ def as_number(value: Value) -> Value:
 
 
 def _number_of(value: Any) -> Any:
-    return int(value) if isinstance(value, bool) else value if kind_of(value) == "number" else None
+    if isinstance(value, bool):
+        return int(value)
+    return value if kind_of(value) == "number" else None
 
 
 def _number_of_text(text: Mql) -> Mql:
