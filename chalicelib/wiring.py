@@ -1,8 +1,6 @@
 """From settings to clients. Each is built on first use and kept, so a warm Lambda reuses it."""
 
-import logging
 import os
-import re
 import sys
 import threading
 import time
@@ -12,7 +10,7 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from chalicelib.aws.clients import aws_errors, client
+from chalicelib.aws.alerts import log_and_publish_alert
 from chalicelib.aws.secrets import read_secret
 from chalicelib.core.errors import BadConfig, NotFound, Unavailable
 from chalicelib.flows.services import Services
@@ -105,7 +103,7 @@ def upgrade_installation(database: Database, bucket: Bucket) -> None:
 
     if needs_upgrade(about(database)):
         print("Upgrading the database for this release. If that is cut short, it goes on next time.", file=sys.stderr)
-        upgrade(Services(database, bucket, lambda: NO_FEEDS_FILE, partial(_notify, None)))
+        upgrade(Services(database, bucket, lambda: NO_FEEDS_FILE, partial(log_and_publish_alert, None)))
 
 
 def s3_place(url: str) -> tuple[Bucket, str]:
@@ -189,19 +187,5 @@ def _wired(settings: Settings) -> Callable[[], Services]:
     remote = (settings.config or "").startswith("s3://")
     config = _Fresh(partial(read_config, settings.config), min(FRESH_SECONDS, _CONFIG_SECONDS) if remote else 0)
     database = _Connection(settings)
-    notify = partial(_notify, settings.alert_topic)
+    notify = partial(log_and_publish_alert, settings.alert_topic)
     return _Fresh(lambda: Services(database(), bucket, config, notify), FRESH_SECONDS)
-
-
-def publish_alert(topic: str | None, subject: str, text: str) -> None:
-    if topic:
-        # SNS takes a subject of under 100 printable ASCII characters, and a message in valid UTF-8.
-        line = re.sub(r"[^ -~]", "?", " ".join(subject.split()))[:99]
-        message = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "?", f"{subject}\n\n{text}")
-        with aws_errors("the alert topic"):
-            client("sns").publish(TopicArn=topic, Subject=line, Message=message[:60_000])
-
-
-def _notify(topic: str | None, subject: str, text: str) -> None:
-    logging.getLogger("feeddock.alerts").warning("Alert: %s. %s", subject, text)
-    publish_alert(topic, subject, text)

@@ -8,6 +8,7 @@ from threading import Event
 import click
 
 from chalicelib import wiring
+from chalicelib.aws.alerts import publish_alert
 from chalicelib.cli.finish import finish
 from chalicelib.cli.receipts import report
 from chalicelib.cli.terminal import author, based_on_option, dry_run_option, json_option, say, services
@@ -122,7 +123,7 @@ def _tend(dock: Services, reported: list[Delivery], errors: dict[str, str]) -> N
     def notify(subject: str, text: str) -> None:
         if Alert(subject, text) not in shown:
             say(f"Alert: {subject}. {text}", err=True, fg="yellow")
-        wiring.publish_alert(topic, subject, text)
+        publish_alert(topic, subject, text)
 
     tend(replace(dock, notify=notify))
 

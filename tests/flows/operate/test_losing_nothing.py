@@ -10,7 +10,7 @@ from datetime import timedelta
 
 import pytest
 
-from chalicelib import wiring
+from chalicelib.aws.alerts import publish_alert
 from chalicelib.core.errors import Unavailable
 from chalicelib.flows.intake.landing import adopt, land
 from chalicelib.flows.load.queue import load_waiting
@@ -129,7 +129,7 @@ def test_a_sweep_that_cannot_list_still_loads_what_is_queued(dock):
 def test_an_alert_holds_only_what_sns_takes(aws, monkeypatch):
     sent = []
     monkeypatch.setattr(aws("sns"), "publish", lambda **message: sent.append(message))
-    wiring.publish_alert("topic", "File failed. a\x01\x7f\n\udcffя.csv", "b\x00")
+    publish_alert("topic", "File failed. a\x01\x7f\n\udcffя.csv", "b\x00")
     assert sent[0]["Subject"] == "File failed. a?? ??.csv"
     assert sent[0]["Message"] == "File failed. a??\n?я.csv\n\nb?"
 
