@@ -12,7 +12,9 @@ _PREFLIGHT = {
     "Access-Control-Allow-Headers": "Accept, Authorization, Content-Type, Idempotency-Key, If-None-Match, X-Api-Key",
     "Access-Control-Max-Age": "600",
 }
-_ANSWER = {"Access-Control-Expose-Headers": "Content-Disposition, ETag, Link, Location, X-Next-Cursor, X-Request-Id"}
+_ANSWER = {
+    "Access-Control-Expose-Headers": "Content-Disposition, ETag, Link, Location, X-Next-Cursor, X-Request-Id, X-Warning"
+}
 
 
 def cors_headers(request: Request, connect: Callable[[], Services]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """What each feed says of a record, and where feeds disagree."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from chalicelib.core.limits import BATCH_RECORDS
@@ -9,6 +10,7 @@ from chalicelib.core.names import CORRECTIONS, fold, name_of
 from chalicelib.core.provenance import Conflicts, Dispute, FieldSources, Offer, Sources
 from chalicelib.core.values import shown
 from chalicelib.flows.query.answers import catalog_of
+from chalicelib.flows.query.moments import whole_moment
 from chalicelib.flows.review.history import walk_back
 from chalicelib.flows.review.record_ids import as_stored, no_record
 from chalicelib.flows.services import Services
@@ -22,6 +24,7 @@ from chalicelib.store.mongo.records import Records
 
 
 def sources_of(services: Services, collection: str, record_id: str) -> Sources:
+    services = _between_deliveries(services, collection)
     record_id, state = as_stored(record_id), _state(services, collection)
     current = Records(services.database, collection).get(record_id)
     claims = claims_of(current, state.first_feed or "")
@@ -36,6 +39,7 @@ def list_conflicts(
     services: Services, collection: str, after: str | None = None, most: int | None = None, deadline: Deadline = NEVER
 ) -> Conflicts:
     """From the record that follows `after`. A field that has a correction is settled, and left out."""
+    services = _between_deliveries(services, collection)
     state, records = _state(services, collection), Records(services.database, collection)
     found: list[Dispute] = []
     while stored := records.contested(after, min(most or BATCH_RECORDS, BATCH_RECORDS), disputed=True):
@@ -47,6 +51,10 @@ def list_conflicts(
         if deadline.passed:
             return Conflicts(found, after)
     return Conflicts(found, None)
+
+
+def _between_deliveries(services: Services, collection: str) -> Services:
+    return replace(services, database=whole_moment(services.database, [collection]).snapshot)
 
 
 def _state(services: Services, collection: str) -> CollectionState:

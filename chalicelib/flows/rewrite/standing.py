@@ -1,5 +1,6 @@
 """Which readings stand, and how far back the journal must be gone through to apply them again."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from chalicelib.core.errors import Conflict
@@ -44,14 +45,16 @@ def named_by(services: Services, collection: str, reading: Reading) -> Iterator[
 
 
 def has_expired(services: Services, delivery: Delivery) -> bool:
-    """Entries expire oldest first and a whole turn at a time, so one look at the oldest tells."""
+    """Entries expire oldest first and a whole turn at a time, so one look at the oldest that it needs tells."""
     span = history_span(services, delivery.collection)
     if span is not None and delivery.finished and delivery.finished < now() - span:
         return True
-    oldest = journal.first_stamp(services.database, delivery.collection)
-    needed = [reading.stamps[0] for reading in delivery.readings if reading.stamps[1]]
-    needed += [journal.stamp_of(reached + 1) for reached, _ in delivery.rewrites]
-    return bool(needed) and (oldest is None or oldest > min(needed))
+    database, collection = services.database, delivery.collection
+    if delivery.rewrites:
+        reached = min(turn for turn, _ in delivery.rewrites)
+        return journal.last_forgotten(database, collection).stamp >= journal.stamp_of(reached)
+    firsts = [reading.stamps[0] for reading in delivery.readings if reading.stamps[1]]
+    return bool(firsts) and (journal.first_stamp(database, collection) or math.inf) > min(firsts)
 
 
 def check_undoable(services: Services, delivery: Delivery) -> None:

@@ -11,7 +11,7 @@ from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.load.tries import MAX_TRIES
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.operate.sweep import answer_event, sweep
-from chalicelib.store.mongo import leases
+from chalicelib.store.mongo import leases, snapshots
 from tests.support.deliver import act, deliver, put, zipped
 from tests.support.faults import Fault, let_leases_run_out, recover, under
 from tests.support.state import empty, history, stored_records, visible
@@ -144,11 +144,12 @@ def test_the_sweep_keeps_an_undone_deliverys_records_that_a_later_one_sent_too(d
     assert set(stored_records(services)) == {"1", "2", "3"}
 
 
-def test_a_query_during_a_load_has_every_field_of_the_records_written_so_far(dock):
+def test_without_snapshots_a_query_during_a_load_has_every_field_of_the_records_written_so_far(dock):
     deliver(dock.services, "first.csv", FIRST)
     put(dock.services, "second.csv", "ID,Title,Rating\n1,Uno,\n4,1917,PG\n")
     with under(Fault("metadata.bulk_write", "kill"), dock.services) as dying:
         sweep(dying)
+    snapshots.do_without(dock.services.database)
     assert dock.query("Rating = 'PG'") == [{"ID": "4", "Title": "1917", "Year": None, "Rating": "PG"}]
 
 
