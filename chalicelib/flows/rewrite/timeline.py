@@ -6,13 +6,12 @@ grows with the IDs and not with the deliveries.
 """
 
 import pickle
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from hashlib import blake2b
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from chalicelib.core.model import Record
 from chalicelib.flows.services import Services
@@ -26,6 +25,7 @@ from chalicelib.store.bucket.staged import saved_batches
 from chalicelib.store.delivery import Reading
 from chalicelib.store.mongo import journal
 from chalicelib.store.mongo.records import Records
+from chalicelib.store.spill import compressed, decompressed, open_spill
 
 if TYPE_CHECKING:
     import sqlite3
@@ -60,14 +60,8 @@ def timeline(
     services: Services, records: Records, first_feed: str, subject: Iterable[list[str]]
 ) -> Iterator["Timeline"]:
     """Of the records in `subject`, which stay in its batches."""
-    import sqlite3
-
-    spill = sqlite3.connect("")
-    try:
-        spill.executescript(_SCHEMA)
+    with closing(open_spill(_SCHEMA)) as spill:
         yield Timeline(services, records, first_feed, subject, spill)
-    finally:
-        spill.close()
 
 
 class Timeline:
@@ -93,7 +87,7 @@ class Timeline:
         journaled: dict[int, Reading] = {}
         for reading in standing:
             self._spill.execute(
-                "INSERT INTO readings VALUES (?, ?)", [reading.turn, _pack((reading.feed, reading.scope))]
+                "INSERT INTO readings VALUES (?, ?)", [reading.turn, compressed((reading.feed, reading.scope))]
             )
             journaled[reading.delivery] = Reading(
                 reading.delivery, reading.turn, reading.feed, 0, stamps=reading.stamps
@@ -151,7 +145,7 @@ class Timeline:
                 by_batch[batch_of(row[0])].append(row)
             for number, rows in by_batch.items():
                 steps[number].runs.append(run._replace(rows=rows))
-        packed = ((number, stamp, _pack(step)) for number, step in steps.items() if number is not None)
+        packed = ((number, stamp, compressed(step)) for number, step in steps.items() if number is not None)
         self._spill.executemany("INSERT INTO steps VALUES (?, ?, ?)", packed)
 
     def _rewind(self, number: int, states: dict[str, Current]) -> dict[str, Current]:
@@ -160,7 +154,7 @@ class Timeline:
         keys: dict[str, tuple[str, Sent, bytes]] = {}
         found = self._spill.execute("SELECT stamp, step FROM steps WHERE batch = ? ORDER BY stamp DESC", [number])
         for stamp, packed in found:
-            step: _Step = _unpack(packed)
+            step: _Step = decompressed(packed)
             for run in step.runs:
                 self._note_run(run, states, keys)
             for change in step.changes:
@@ -205,7 +199,7 @@ class Timeline:
                     if latest.get(record_id) != (how, key):  # saying the same again changes nothing
                         latest[record_id] = how, key
                         claims[record_id] = self._after(claims[record_id], key, sender)
-            feed, scope = _unpack(reading)
+            feed, scope = decompressed(reading)
             for record_id in _omitted(scope, feed, claims, named) if scope else ():
                 claims[record_id] = withdrawn(claims[record_id], feed)
                 latest.pop(record_id, None)
@@ -220,11 +214,3 @@ def _omitted(scope: Scope, feed: str, claims: dict[str, list[Claim]], named: Col
     candidates = (claims.keys() - named) | (claims.keys() & scope.overruled)
     said = {one: values for one in candidates if (values := said_by(claims[one], feed))}
     return [one for one, values in said.items() if scope.withdraws(one, values, one in named)]
-
-
-def _pack(value: object) -> bytes:
-    return zlib.compress(pickle.dumps(value), 1)
-
-
-def _unpack(packed: bytes) -> Any:
-    return pickle.loads(zlib.decompress(packed))

@@ -1,8 +1,6 @@
 """The claims that a row will meet, in a few fields, known before any of its delivery is written."""
 
-import pickle
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING
 
 from chalicelib.core.model import Record
 from chalicelib.flows.load.draft import Draft
@@ -10,40 +8,30 @@ from chalicelib.flows.review.history import walk_back
 from chalicelib.merge.claims import Claim, withdrawn
 from chalicelib.merge.stored import NOTHING, Current, claims_of
 from chalicelib.store.mongo.journal import stamp_of
-
-if TYPE_CHECKING:
-    import sqlite3
+from chalicelib.store.spill import SpilledById
 
 
 class ClaimsAhead:
     """The stored claims, with what earlier members or replayed files will have made of the feed's own."""
 
     def __init__(self) -> None:
-        self._said: sqlite3.Connection | None = None
+        self._said: SpilledById[Record] = SpilledById(compress=False)
         self.turn: int | None = None
         """In a replay, the place in the order of the file that is being read."""
 
     def claims(self, draft: Draft, ids: list[str], keys: Collection[str]) -> dict[str, list[Claim]]:
         stored, feed = self._stored(draft, ids, keys), draft.feed.name
         claims = {one: claims_of(stored.get(one, NOTHING), draft.first_feed) for one in ids}
-        for record_id in ids if self._said else ():
-            assert self._said
-            for (said,) in self._said.execute("SELECT said FROM said WHERE id = ?", [record_id]):
-                claims[record_id] = [*withdrawn(claims[record_id], feed), Claim(feed, pickle.loads(said))]
+        for record_id, said in self._said.read(ids).items():
+            claims[record_id] = [*withdrawn(claims[record_id], feed), Claim(feed, said)]
         return claims
 
     def remember(self, said: Iterable[tuple[str, Record]]) -> None:
         """On disk, since an archive may hold millions of records."""
-        if self._said is None:
-            import sqlite3
-
-            self._said = sqlite3.connect("")
-            self._said.execute("CREATE TABLE said (id TEXT PRIMARY KEY, said BLOB)")
-        self._said.executemany("REPLACE INTO said VALUES (?, ?)", ((one, pickle.dumps(row)) for one, row in said))
+        self._said.write(said)
 
     def close(self) -> None:
-        if self._said:
-            self._said.close()
+        self._said.close()
 
     def _stored(self, draft: Draft, ids: list[str], keys: Collection[str]) -> dict[str, Current]:
         if not (ids and draft.before.feeds):

@@ -8,10 +8,11 @@ from pymongo.errors import DuplicateKeyError
 
 from chalicelib.core.catalog import Catalog, Fields
 from chalicelib.merge.ranking import Ranking
+from chalicelib.store.mongo.cache import DatabaseCache
 from chalicelib.store.mongo.database import Database, Table, own
 from chalicelib.store.mongo.leases import LOADERS, Lease, LeaseLost
 
-_cache: dict[tuple[str, str], tuple[object, Catalog]] = {}
+_cache: DatabaseCache[Catalog] = DatabaseCache()
 
 
 class CollectionState(msgspec.Struct, frozen=True):
@@ -33,20 +34,15 @@ class CollectionState(msgspec.Struct, frozen=True):
 
 def read_catalog(database: Database, collection: str) -> Catalog | None:
     """None if feeddock never loaded the collection. The result is shared: do not change it."""
-    slot, table = (database.name, collection), _table(database)
-    source, cached = _cache.get(slot, (None, None))
+    table, cached = _table(database), _cache.get(database, collection)
     # By `_id` alone, MongoDB finds a document without planning a query.
-    if (
-        cached
-        and source is database.client
-        and table.find_one({"_id": collection}, {"_id": 0, "version": 1}) == {"version": cached.version}
-    ):
+    if cached and table.find_one({"_id": collection}, {"_id": 0, "version": 1}) == {"version": cached.version}:
         return cached
     found = table.find_one({"_id": collection}, ["now", "version"])
     if found is None:
         return None
     catalog = catalog_from(collection, found["now"], found["version"])
-    _cache[slot] = (database.client, catalog)
+    _cache.put(database, collection, catalog)
     return catalog
 
 
@@ -58,8 +54,7 @@ def catalog_from(collection: str, packed: bytes, version: int = 0) -> Catalog:
 
 def was_loaded(database: Database, collection: str) -> bool:
     """Once true it stays so, and then needs no round trip."""
-    cached = _cache.get((database.name, collection), (None, None))[0] is database.client
-    return cached or read_catalog(database, collection) is not None
+    return (_cache.get(database, collection) or read_catalog(database, collection)) is not None
 
 
 def loaded_collections(database: Database) -> list[str]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import secrets
-import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
@@ -10,6 +9,7 @@ from typing import Literal
 from pymongo.errors import DuplicateKeyError
 
 from chalicelib.core.errors import Conflict, NotFound, did_you_mean
+from chalicelib.store.mongo.cache import DatabaseCache
 from chalicelib.store.mongo.database import Database, Document, now, own
 
 KeyKind = Literal["read", "admin", "link", "partner"]
@@ -40,7 +40,7 @@ class Key:
         return not self.feed and (not self.collections or collection in self.collections)
 
 
-_trusted: dict[str, tuple[Database, float, Key]] = {}
+_trusted: DatabaseCache[Key] = DatabaseCache()
 
 
 def add_key(
@@ -79,12 +79,11 @@ def revoke_key(database: Database, name: str) -> None:
 
 def find_key(database: Database, secret: str) -> Key | None:
     digest = _digest(secret)
-    source, until, key = _trusted.get(digest, (None, 0.0, None))
-    if source is database and time.monotonic() < until:
+    if key := _trusted.get(database, digest):
         return key
     key = valid_key(database, digest)
     if key:
-        _trusted[digest] = (database, time.monotonic() + TRUST_SECONDS, key)
+        _trusted.put(database, digest, key, TRUST_SECONDS)
     return key
 
 

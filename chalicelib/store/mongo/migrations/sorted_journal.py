@@ -1,7 +1,6 @@
 """A collection's old journal, sorted on disk by record, and then by entry again. Memory holds one batch at a time."""
 
 import pickle
-import sqlite3
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 from typing import Generic, NamedTuple, TypeVar
@@ -11,6 +10,7 @@ from chalicelib.merge.claims import Mode, Sender
 from chalicelib.merge.diff import Change
 from chalicelib.store.mongo.migrations.format1 import OldEntry
 from chalicelib.store.mongo.migrations.retrace import Retraced, Step
+from chalicelib.store.spill import open_spill
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -54,8 +54,7 @@ class _Numbered(Generic[_T]):
 
 class SortedJournal:
     def __init__(self) -> None:
-        self._disk = sqlite3.connect("")
-        self._disk.executescript(_SCHEMA)
+        self._disk = open_spill(_SCHEMA)
         self._runs: _Numbered[_Run] = _Numbered()
         self._patterns: _Numbered[tuple[str, ...]] = _Numbered()
         self.shared = False
