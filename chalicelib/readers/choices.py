@@ -29,7 +29,8 @@ _ENCODINGS = (*_WINDOWS_PAGES, "cp850", "cp866", "koi8-r", "mac-roman", "cp932",
 def choices_in(path: Path, feed: Feed, rows: list[SampleRow] | None = None) -> Choices:
     """`rows` is the file's sample, if that is at hand. A part that cannot be read offers nothing."""
     columns = names_in(sample_rows(path, feed) if rows is None else rows)
-    records = likely_records(path, replace(feed, record=None))
+    # Without the settings that lead straight to one kind of record, the others are seen too.
+    records = likely_records(path, replace(feed, record=None, id=Feed(name=feed.name).id))
     elements = [name for name in (*records.likely, *records.wrappers) if name]
     readings: dict[str, str] = {}
     with path.open("rb") as file, suppress(BadFile), damage_refused():

@@ -111,7 +111,7 @@ def test_upload_approve_and_undo_each_show_their_effect_first(dock, page, visit)
     assert years() == {1999}
 
 
-def test_an_upload_reaches_s3_under_the_policy(dock, s3_dock, page, address):
+def test_uploads_and_downloads_go_through_s3_under_the_policy(dock, s3_dock, page, address):
     page.goto(f"{address}/#key={s3_dock.key('--admin')}")
     page.get_by_role("link", name="Upload a file").click()
     with page.expect_response(lambda response: response.request.method == "PUT") as sent:
@@ -120,6 +120,11 @@ def test_an_upload_reaches_s3_under_the_policy(dock, s3_dock, page, address):
     assert not sent.value.url.startswith(address.removesuffix("api"))
     assert "x-api-key" not in sent.value.request.headers
     expect(page.locator(".inserted dd")).to_have_text("20")
+    press(page, "Load file")
+    expect(page.locator("h1")).to_have_text("new.csv Loaded")
+    assert download(page, "Original file").read_bytes() == titles(2001)
+    page.get_by_role("link", name="Explore").click()
+    assert len(json.loads(download(page, "Download JSON").read_bytes())) == 20
 
 
 def test_an_array_is_unwound_from_the_picker(dock, page, visit):

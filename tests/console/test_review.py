@@ -70,10 +70,3 @@ def test_a_conflict_is_settled_and_a_record_corrected_deleted_and_restored(dock,
     assert confirm("Delete record") == []
     press(page, "Restore")
     assert confirm("Restore record") == [["Film 0", 1999]]
-
-
-def test_a_computed_id_leads_to_no_record(dock, page, visit):
-    dock.load("ID\n007\n7\n")
-    visit("explore?query=SELECT ID %2B 0 AS ID")
-    expect(page.locator(".grid td")).to_have_text(["7", "7"])
-    expect(page.locator(".grid a")).to_have_count(0)

@@ -58,7 +58,7 @@ def test_a_file_that_cannot_be_read_is_named_as_the_cause(dock, page, visit):
     expect(page.get_by_role("alert")).to_contain_text("is a folder")
 
 
-def test_the_id_the_element_and_the_encoding_are_chosen_from_the_file(dock, page, visit):
+def test_the_id_the_element_and_the_encoding_are_suggested_from_the_file(dock, page, visit):
     book = openpyxl.Workbook()
     for row in (["Catalogue"], ["show_id", "land", "title"], ["s1", "FR", "One"], ["s1", "DE", "Eins"]):
         book.active.append(row)
@@ -71,16 +71,63 @@ def test_the_id_the_element_and_the_encoding_are_chosen_from_the_file(dock, page
     for path, choices in [
         (dock.folder / "shows.xlsx", {"ID column": "show_id", "With": "land"}),
         (films, {"Record element": "Film", "ID column": "Code"}),
-        (french, {"Encoding": "windows-1252: Amélie", "ID column": "No"}),
+        (french, {"Encoding": "windows-1252", "ID column": "No"}),
         (wrapped, {"Record element": "items", "ID column": "code"}),
     ]:
         visit("upload")
         choose(page, path)
         for label, choice in choices.items():
-            page.get_by_label(label, exact=True).select_option(label=choice)
+            expect(page.get_by_label(label, exact=True).first).to_have_value(choice)
         press(page, "Load file")
         expect(page.locator("h1")).to_have_text(f"{path.name} Loaded")
     assert {row["title"] for row in dock.query("SELECT title")} == {"One", "Eins", "Two", "Amélie", "Three"}
+
+
+def test_a_sample_becomes_a_feed_with_the_id_and_the_fields_that_were_confirmed(dock, page, visit):
+    def settles(*lines):
+        expect(page.locator(".section")).to_have_text(" ".join(lines))
+
+    dock.configure("[feeds.acme]")
+    dock.load(titles(1999, 1), "--feed", "acme")
+    visit("upload?feed=(new)")
+    choose(page, dock.file("zeta.csv", "show_id,Code,Name,release_year,Out\ns1,c1,One,2001,03/04/2025\n"))
+    settles("[feeds.partner]", 'id = "show_id"', 'rename.release_year = "Release Year"')
+    page.get_by_label("ID column").select_option("Code")
+    settles("[feeds.partner]", 'id = "Code"', 'rename.release_year = "Release Year"')
+    page.get_by_label("Field for Name").fill("Title")
+    page.keyboard.press("Enter")
+    expect(page.locator(".section")).to_contain_text('rename.Name = "Title"')
+    expect(page.get_by_label("Field for Name")).to_be_focused()
+    press(page, "Use date:%d/%m/%Y")
+    expect(page.get_by_label("Type of Out")).to_have_value("date:%d/%m/%Y")
+    page.get_by_label("Name of the feed").fill("zeta")
+    press(page, "I have added it: use this feed")
+    expect(page.get_by_role("alert")).to_contain_text("no feed “zeta” yet")
+    dock.configure("[feeds.acme]\n" + page.locator(".section").inner_text())
+    press(page, "I have added it: use this feed")
+    expect(page.get_by_label("Feed", exact=True)).to_have_value("zeta")
+    press(page, "Load file")
+    expect(page.locator("h1")).to_have_text("zeta.csv Loaded")
+    assert dock.query('SELECT Title, "Release Year", Out, _feeds WHERE Code IS NOT NULL') == [
+        {"Title": "One", "Release Year": 2001, "Out": "2025-04-03", "_feeds": ["zeta"]}
+    ]
+
+
+def test_a_feeds_file_is_read_otherwise_only_when_asked_and_a_renaming_can_be_refused(dock, page, visit):
+    dock.configure("[feeds.acme]")
+    dock.load(titles(1999, 1), "--feed", "acme")
+    visit("upload?feed=acme")
+    choose(page, dock.file("odd.csv", "film_id,release_year\n5,2001\n"))
+    expect(page.get_by_text("This file cannot be loaded")).to_be_visible()
+    press(page, "Suggest settings")
+    expect(page.get_by_label("Field for release_year")).to_have_value("Release Year")
+    page.get_by_label("Field for release_year").fill("")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Field for release_year")).to_have_value("release_year")
+    press(page, "Load file")
+    expect(page.locator("h1")).to_have_text("odd.csv Loaded")
+    expect(page.locator(".section")).to_contain_text('[feeds.acme] id = "film_id"')
+    assert dock.query("SELECT release_year WHERE film_id = 5") == [{"release_year": 2001}]
 
 
 def test_a_dry_run_or_an_approval_that_is_out_of_date_writes_nothing(dock, page, visit):

@@ -1,7 +1,7 @@
 // Signs in, and shows the view that the address names.
 
 import { addressOf, currentAddress, takeKeyFromAddress } from "./address.js";
-import { get } from "./server/api.js";
+import { fetchMe } from "./server/me.js";
 import { conflictsView } from "./records/conflicts.js";
 import { deliveriesView } from "./deliveries/deliveries.js";
 import { deliveryView } from "./deliveries/delivery.js";
@@ -9,6 +9,7 @@ import { fill, h } from "./parts/dom.js";
 import { acceptDrops } from "./upload/drops.js";
 import { exploreView } from "./explore/explore.js";
 import { feedsView } from "./feeds/feeds.js";
+import { reportView } from "./feeds/report.js";
 import { closeDialogs } from "./parts/overlays.js";
 import { recordView } from "./records/record.js";
 import { forgetKey, shareKeyAmongTabs, signOutEverywhere, storeKey, storedKey } from "./server/session.js";
@@ -17,15 +18,22 @@ import { emptyState, present } from "./parts/states.js";
 import { uploadView } from "./upload/upload.js";
 import { button } from "./parts/widgets.js";
 
-/** `draw` gets {me, parameters, signal}. The signal aborts when the reader leaves the view. */
+const READERS = ["read", "admin"];
+const SENDERS = ["partner", "admin"];
+
+/**
+ * `draw` gets {me, parameters, signal}. The signal aborts when the reader leaves the view.
+ * `keys` are the kinds that may open it, and each begins with the first that it may.
+ */
 const VIEWS = new Map([
-  ["explore", { title: "Explore", draw: exploreView }],
-  ["record", { title: "Record", draw: recordView }],
-  ["conflicts", { title: "Conflicts", draw: conflictsView, admin: true }],
-  ["feeds", { title: "Feeds", draw: feedsView, admin: true }],
-  ["deliveries", { title: "Deliveries", draw: deliveriesView, admin: true }],
-  ["delivery", { title: "Delivery", draw: deliveryView, admin: true, under: "deliveries" }],
-  ["upload", { title: "Upload", draw: uploadView, admin: true }],
+  ["explore", { title: "Explore", draw: exploreView, keys: READERS }],
+  ["record", { title: "Record", draw: recordView, keys: READERS }],
+  ["conflicts", { title: "Conflicts", draw: conflictsView, keys: ["admin"] }],
+  ["feeds", { title: "Feeds", draw: feedsView, keys: ["admin"] }],
+  ["deliveries", { title: "Deliveries", draw: deliveriesView, keys: SENDERS }],
+  ["delivery", { title: "Delivery", draw: deliveryView, keys: SENDERS, under: "deliveries" }],
+  ["report", { title: "Report", draw: reportView, keys: SENDERS }],
+  ["upload", { title: "Upload", draw: uploadView, keys: SENDERS }],
 ]);
 
 const KEY_REFUSED = "That key was not accepted.";
@@ -40,7 +48,7 @@ function beginVisit(title) {
   visit.abort();
   visit = new AbortController();
   closeDialogs();
-  document.title = `${title} · feeddock`;
+  nameWindow(title);
   return visit.signal;
 }
 
@@ -50,32 +58,44 @@ async function showView() {
   keyOnShow = storedKey();
   if (!keyOnShow) return showSignIn(null);
   const { view, parameters } = currentAddress();
-  const name = view || "explore";
-  const signal = beginVisit(VIEWS.get(name)?.title ?? "Not found");
-  if (lastMe) drawTopBar(lastMe, name);
+  const signal = beginVisit(VIEWS.get(view)?.title ?? "Loading");
+  if (lastMe) drawTopBar(lastMe, view || tabsFor(lastMe)[0]);
   stage.focus({ preventScroll: true });
   const draw = async () => {
-    // Asked each time, since a load may have added a collection.
-    const me = (lastMe = await get("/me", {}, signal));
+    const me = (lastMe = await fetchMe(signal));
+    const name = view || tabsFor(me)[0];
+    nameWindow(VIEWS.get(name)?.title ?? "Not found");
     drawTopBar(me, name);
     return refusal(me, name) ?? VIEWS.get(name).draw({ me, parameters, signal });
   };
   await present(stage, "Loading…", draw, signal);
 }
 
+function nameWindow(title) {
+  document.title = `${title} · feeddock`;
+}
+
+function roleOf(me) {
+  return me.feed ? "partner" : me.admin ? "admin" : "read";
+}
+
+function tabsFor(me) {
+  return [...VIEWS].filter(([, { keys, under }]) => !under && keys.includes(roleOf(me))).map(([name]) => name);
+}
+
 function refusal(me, name) {
-  const way = h("a.button", { href: addressOf("explore") }, "Go to Explore");
+  const [first] = tabsFor(me);
+  const way = h("a.button", { href: addressOf(first) }, `Go to ${VIEWS.get(first).title}`);
   if (!VIEWS.has(name)) return emptyState("search", "There is no such page", "The link may be incomplete.", way);
-  if (me.admin || !VIEWS.get(name).admin) return null;
+  if (VIEWS.get(name).keys.includes(roleOf(me))) return null;
+  if (me.feed) return emptyState("stop", "This page is not for a partner’s key", `Yours is for the files of ${me.feed}.`, way);
   return emptyState("stop", "This page needs an admin key", "`feeddock keys add NAME --admin` makes one.", way);
 }
 
 function drawTopBar(me, name) {
   const current = VIEWS.get(name)?.under ?? name;
-  const tabs = [...VIEWS]
-    .filter(([, { admin, under }]) => !under && (me.admin || !admin))
-    .map(([tab, { title }]) => h("a", { href: addressOf(tab), "aria-current": tab === current && "page" }, title));
-  const who = h("span.who", me.name, h("span.chip", me.admin ? "admin" : "read"));
+  const tabs = tabsFor(me).map((tab) => h("a", { href: addressOf(tab), "aria-current": tab === current && "page" }, VIEWS.get(tab).title));
+  const who = h("span.who", me.name, h("span.chip", roleOf(me)));
   const leave = button("Sign out", signOut, { look: "small.quiet" });
   fill(topBar, brand(), h("nav", { "aria-label": "Views" }, tabs), h("div.account", who, leave)).hidden = false;
 }

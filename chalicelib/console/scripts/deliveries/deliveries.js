@@ -2,6 +2,7 @@
 
 import { addressOf, noteAddress } from "../address.js";
 import { get } from "../server/api.js";
+import { isPartner } from "../server/me.js";
 import { h } from "../parts/dom.js";
 import { capitalised, grouped, timeAgo } from "../parts/format.js";
 import { isQueued, statusBadge } from "./receipt.js";
@@ -21,7 +22,7 @@ export function deliveriesAddress() {
 }
 
 export async function deliveriesView({ me, parameters, signal }) {
-  const feeds = await get("/feeds", {}, signal);
+  const feeds = me.admin ? await get("/feeds", {}, signal) : [];
   const filters = Object.fromEntries(["feed", "status", "collection"].map((name) => [name, parameters.get(name)]));
   const list = h("div.card");
   let showing = new AbortController();
@@ -43,7 +44,7 @@ export async function deliveriesView({ me, parameters, signal }) {
   };
   show(parameters.get("before"));
   const controls = [
-    filter("feed", [...feeds.map(({ name }) => name), MANUAL_FEED]),
+    me.admin && filter("feed", [...feeds.map(({ name }) => name), MANUAL_FEED]),
     filter("status", DELIVERY_STATUSES, capitalised),
     me.collections.length > 1 && filter("collection", me.collections),
   ];
@@ -92,5 +93,5 @@ function noDeliveries(filtered) {
   const link = (view, label) => h("a.button", { href: addressOf(view) }, label);
   return filtered
     ? emptyState("search", "No deliveries match", "Try other filters.", link("deliveries", "Show all"))
-    : emptyState("file", "No deliveries yet", "Upload a file, or fetch the feeds now with `feeddock pull`", link("upload", "Upload a file"));
+    : emptyState("file", "No deliveries yet", !isPartner() && "Upload a file, or fetch the feeds now with `feeddock pull`", link("upload", "Upload a file"));
 }

@@ -4,6 +4,7 @@ import { addressOf } from "../address.js";
 import { h } from "../parts/dom.js";
 import { capitalised, counted, grouped, placeInFile, prose } from "../parts/format.js";
 import { namesOf } from "../server/json.js";
+import { isPartner } from "../server/me.js";
 import { notice } from "../parts/states.js";
 import { oldAndNew } from "../parts/values.js";
 import { badge, card, chips, listTable } from "../parts/widgets.js";
@@ -35,8 +36,8 @@ export function statusBadge(receipt) {
   return error ? badge("incomplete", "Loaded, with errors") : badge(status);
 }
 
-/** `issuesButton` downloads all issues, where they are kept. */
-export function receiptCards(receipt, issuesButton = null) {
+/** `issuesButtons` download the issues, where that can be done. */
+export function receiptCards(receipt, issuesButtons = null) {
   const { new_fields: fields, sheets } = receipt;
   return [
     countsCard(receipt, ["read", ...ROW_OUTCOMES], ROW_OUTCOMES),
@@ -45,7 +46,7 @@ export function receiptCards(receipt, issuesButton = null) {
     fields.length > 0 && card("New fields", h("span.aside", grouped(fields.length)), chips(fields)),
     goneFieldsCard(receipt),
     changesCard(receipt.changes, receipt.collection),
-    receipt.issue_count > 0 && issuesCard(receipt, issuesButton),
+    receipt.issue_count > 0 && issuesCard(receipt, issuesButtons),
     sheets.length > 0 && card("How the file was read", null, h("ul.sheets", sheets.map(sheetItem))),
   ];
 }
@@ -64,12 +65,16 @@ export function holdReasons({ holds }) {
   return holds.map((reason) => h("span.reason", prose(reason)));
 }
 
+function linkToRecord(collection, id) {
+  return isPartner() ? id : h("a", { href: addressOf("record", { collection, id }) }, id);
+}
+
 function withdrawnCard({ withdrawn, removed, withdrawn_ids: ids, collection }) {
-  const links = ids.map((id) => h("a", { href: addressOf("record", { collection, id }) }, id));
+  const links = ids.map((id) => linkToRecord(collection, id));
   const more = withdrawn > ids.length ? [`and ${grouped(withdrawn - ids.length)} more`] : [];
   const gone = removed > 0 && h("span.alarming", `${grouped(removed)} removed altogether.`);
   const facts = [`The feed’s values go from ${counted(withdrawn, "record")}. `, gone];
-  return card("Withdrawn", h("span.aside", facts), chips([...links, ...more]));
+  return ids.length ? card("Withdrawn", h("span.aside", facts), chips([...links, ...more])) : notice("warn", facts);
 }
 
 function outrankedNotice({ outranked, collection }) {
@@ -91,7 +96,7 @@ function countsCard(counts, names, shares) {
 
 function changesCard(changes, collection) {
   const example = (one) => [
-    h("dt", h("a", { href: addressOf("record", { collection, id: one.id }) }, one.id)),
+    h("dt", linkToRecord(collection, one.id)),
     h("dd", oldAndNew(one)),
   ];
   const items = changes.map(({ field, records, of, examples }) =>
@@ -104,15 +109,18 @@ function changesCard(changes, collection) {
   return items.length > 0 && card("Changes", h("span.aside", "Samples, by record ID"), h("ul.changes", items));
 }
 
-function issuesCard({ issues, issue_count: total }, issuesButton) {
+function issuesCard({ issues, issue_count: total, collection }, issuesButtons) {
+  const some = (name) => issues.some((issue) => issue[name]);
   const columns = [
     ["Where", (issue) => capitalisedPlace(issue) || "Whole file", "where"],
-    ["Column", ({ column }) => column, "column"],
-    ["Issue", ({ message }) => prose(message)],
-  ];
+    some("id") && ["Record", ({ id }) => id && linkToRecord(collection, id), "id"],
+    some("column") && ["Column", ({ column }) => column, "column"],
+    some("value") && ["Value", ({ value }) => value && h("mark", value), "cell"],
+    ["Issue", ({ message, kind }) => [kind !== "other" && [h("span.chip", kind), " "], prose(message)]],
+  ].filter(Boolean);
   const count = total > issues.length ? `First ${issues.length} of ${grouped(total)}` : grouped(total);
   const table = h("div.issues", { tabindex: 0, role: "region", "aria-label": "Issues" }, listTable(columns, issues));
-  return card("Issues", h("div.controls", h("span.aside", count), issuesButton), table);
+  return card("Issues", h("div.controls", h("span.aside", count), issuesButtons), table);
 }
 
 /** A member's name is the partner's, and keeps its case. */

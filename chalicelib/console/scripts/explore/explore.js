@@ -8,7 +8,7 @@ import { chosenCollection, collectionPicker, noCollections } from "../records/co
 import { fill, h } from "../parts/dom.js";
 import { SqlEditor } from "./editor.js";
 import { fieldList } from "./field-list.js";
-import { toast } from "../parts/overlays.js";
+import { copyText } from "../parts/overlays.js";
 import { sortedBy } from "./sorting.js";
 import { sqlName } from "./sql.js";
 import { errorNotice } from "../parts/states.js";
@@ -91,10 +91,9 @@ export async function exploreView({ me, parameters, signal }) {
     run();
   }
 
-  async function share() {
+  function share() {
     noteAddress("explore", runIfEdited());
-    const copied = await navigator.clipboard?.writeText(location.href).then(() => true, () => false);
-    toast().finish(copied ? "Link copied. It holds the query, not your key." : "Copy the link from the address bar.");
+    copyText(location.href, "Link copied. It holds the query, not your key.", "Copy the link from the address bar.");
   }
 
   const tools = h(

@@ -4,11 +4,13 @@ import { addressOf } from "../address.js";
 import { get, post, route } from "../server/api.js";
 import { h } from "../parts/dom.js";
 import { dropTarget } from "../upload/drops.js";
-import { counted, duration, grouped, prose, secondsUntil, timeAgo } from "../parts/format.js";
+import { NEW_FEED } from "../upload/upload.js";
+import { counted, duration, prose, secondsUntil, timeAgo } from "../parts/format.js";
 import { keptFresh, refreshNow } from "../parts/refresh.js";
 import { toast } from "../parts/overlays.js";
 import { emptyState, errorNotice } from "../parts/states.js";
 import { badge, button, pageHead } from "../parts/widgets.js";
+import { rowsChart } from "./chart.js";
 
 const FEED_STATES = ["failing", "holding", "late", "healthy"];
 const SHOWN_PROBLEMS = 3;
@@ -20,8 +22,8 @@ export async function feedsView({ signal }) {
 
 function feedsPage(feeds) {
   if (!feeds.length) {
-    const advice = "Add a [feeds.NAME] section to the feeds file for each partner. A single file needs no feed.";
-    return emptyState("file", "No feeds yet", advice, h("a.button", { href: addressOf("upload") }, "Upload a file"));
+    const advice = "Each partner has a section in the feeds file. Drop a sample of its files to get one.";
+    return emptyState("file", "No feeds yet", advice, h("a.button", { href: addressOf("upload", { feed: NEW_FEED }) }, "Start from a sample"));
   }
   const tally = FEED_STATES.map((state) => {
     const { length } = feeds.filter(({ states }) => states.includes(state));
@@ -51,6 +53,7 @@ function feedCard(feed) {
       "footer",
       h("a", { href: addressOf("deliveries", { feed: feed.name }) }, "Deliveries"),
       h("a", { href: addressOf("explore", { collection: feed.collection }) }, "Records"),
+      h("a", { href: addressOf("report", { feed: feed.name }) }, "Report"),
       h("a", { href: addressOf("upload", { feed: feed.name }) }, "Upload"),
     ),
   );
@@ -77,15 +80,4 @@ function problemItem({ delivery: id, file, received, reason }) {
   const head = [h("a", { href: addressOf("delivery", { id }), title: file }, file), timeAgo(received)];
   const close = button("Dismiss", dismiss, { look: "tiny", "aria-label": `Dismiss delivery ${id}` });
   return h("div.concern.bad", h("p.concern-head", head, close), h("p", prose(reason)));
-}
-
-function rowsChart(days) {
-  const most = Math.max(1, ...days.map(({ rows }) => rows));
-  const total = days.reduce((sum, { rows }) => sum + rows, 0);
-  const labels = days.map(({ date, rows }) => `${date}: ${counted(rows, "row")}`);
-  const bars = days.map(({ rows }, index) =>
-    h("span", { title: labels[index] }, h(rows ? "i.some" : "i", { style: { height: `${(rows / most) * 100}%` } })),
-  );
-  const caption = h("figcaption", h("span", "Rows a day (UTC)"), h("span", `${grouped(total)} in ${days.length} days`));
-  return h("figure.chart", h("div", { role: "img", "aria-label": labels.join(", ") }, bars), caption);
 }

@@ -20,6 +20,12 @@ export function counted(number, noun, plural = `${noun}s`) {
   return `${grouped(number)} ${number === 1 ? noun : plural}`;
 }
 
+/** Only none is 0%, and only all is 100%. */
+export function percent(share) {
+  const rounded = Number((share * 100).toFixed(1));
+  return share > 0 && rounded === 0 ? "<0.1%" : share < 1 && rounded === 100 ? ">99.9%" : `${rounded}%`;
+}
+
 export function capitalised(word) {
   return word[0].toUpperCase() + word.slice(1);
 }

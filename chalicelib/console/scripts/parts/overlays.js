@@ -36,3 +36,9 @@ export function toast(...content) {
   };
   return { update, finish };
 }
+
+/** A page that is not served over HTTPS, or from this machine, has no clipboard. */
+export async function copyText(text, ifCopied, ifNot) {
+  const copied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
+  toast().finish(copied ? ifCopied : ifNot);
+}

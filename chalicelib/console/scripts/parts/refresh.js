@@ -59,7 +59,7 @@ async function nextTurn(milliseconds) {
 }
 
 /** Like `fill`, but what was open, scrolled or focused stays so. */
-function fillInPlace(place, children) {
+export function fillInPlace(place, children) {
   const stateOf = (one) => ({ open: one.open, top: one.scrollTop, left: one.scrollLeft, focused: one === document.activeElement });
   const before = new Map(Array.from(elementsByLikeness(place), ([likeness, elements]) => [likeness, elements.map(stateOf)]));
   fill(place, children);

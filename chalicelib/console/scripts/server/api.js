@@ -75,8 +75,13 @@ export async function startPreview(path, body, signal) {
 }
 
 /** A preview's receipt. */
-export async function endedPreview(id, signal) {
-  const ended = await poll(route`/previews/${id}`, ({ status }) => status === "done" || status === "failed", signal);
+export function endedPreview(id, signal) {
+  return workedOut(route`/previews/${id}`, signal);
+}
+
+/** The result of a preview or a suggestion. */
+export async function workedOut(path, signal) {
+  const ended = await poll(path, ({ status }) => status === "done" || status === "failed", signal);
   if (ended.status === "failed") throw new ApiError({ message: ended.error });
   return ended.result;
 }

@@ -18,9 +18,17 @@ export function answerDownloads(question) {
 }
 
 /** A button for a route that gives a link when asked with `link=1`. */
-export function downloadButton(label, what, path, look) {
-  const start = () => download(what, async () => (await get(path, { link: 1 })).url);
-  return button(label, start, { symbol: "download", look });
+export function downloadButton(label, what, path, look, prepare = null) {
+  const findLink = async () => {
+    await prepare?.();
+    return (await get(path, { link: 1 })).url;
+  };
+  return button(label, () => download(what, findLink), { symbol: "download", look });
+}
+
+/** The rows with issues, with each bad cell marked. */
+export function workbookButton(path, prepare) {
+  return downloadButton("Marked workbook", "the workbook", path, "small", prepare);
 }
 
 /** It goes on when the reader moves to another view. */

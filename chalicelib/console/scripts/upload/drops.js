@@ -21,10 +21,15 @@ export function acceptDrops(isSignedIn) {
     event.preventDefault();
     if (!isSignedIn()) return;
     const items = [...event.dataTransfer.items].filter(({ kind }) => kind === "file");
-    dropped = items.map((item) => Object.assign(item.getAsFile(), { isFolder: item.webkitGetAsEntry()?.isDirectory }));
+    const files = items.map((item) => Object.assign(item.getAsFile(), { isFolder: item.webkitGetAsEntry()?.isDirectory }));
     const feed = event.target.closest?.("[data-feed]")?.dataset.feed ?? currentAddress().parameters.get("feed");
-    goTo("upload", { feed });
+    uploadFiles(files, feed);
   });
+}
+
+export function uploadFiles(files, feed) {
+  dropped = [...files];
+  goTo("upload", { feed });
 }
 
 /** Files cannot go in the address, so they wait here for the view. */

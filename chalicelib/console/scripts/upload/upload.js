@@ -4,7 +4,7 @@ import { noteAddress, recalled, remember } from "../address.js";
 import { ApiError, get, post, putFile } from "../server/api.js";
 import { DEFAULT_COLLECTION } from "../records/collections.js";
 import { fill, h } from "../parts/dom.js";
-import { dropTarget, takeDropped } from "./drops.js";
+import { dropTarget, takeDropped, uploadFiles } from "./drops.js";
 import { showDryRun } from "./dry-run.js";
 import { icon } from "../parts/icons.js";
 import { emptyState, errorNotice, loadingState, notice } from "../parts/states.js";
@@ -12,13 +12,17 @@ import { button, pageHead, picker } from "../parts/widgets.js";
 
 /** The feed of a file that belongs to no partner. */
 export const MANUAL_FEED = "manual";
+/** In the picker and the address, where no feed can have this name. Its sample is a file of no feed. */
+export const NEW_FEED = "(new)";
 
-export async function uploadView({ parameters, signal }) {
-  const feeds = await get("/feeds", {}, signal);
+export async function uploadView({ me, parameters, signal }) {
+  const feeds = me.admin ? await get("/feeds", {}, signal) : [];
   const choices = new Map(feeds.map(({ name, collection }) => [name, `${name} → ${collection}`]));
+  const isSetUp = (name) => !me.admin || feeds.some((one) => one.name === name);
   if (!choices.has(MANUAL_FEED)) choices.set(MANUAL_FEED, "No feed (default settings)");
+  choices.set(NEW_FEED, "A new feed, from a sample");
   // A feed has its own settings and holds, so none is assumed where there is a choice.
-  let feed = [parameters.get("feed"), !feeds.length && MANUAL_FEED].find((name) => choices.has(name)) ?? "";
+  let feed = me.feed ?? [parameters.get("feed"), !feeds.length && MANUAL_FEED].find((name) => choices.has(name)) ?? "";
   let files = takeDropped();
   let trying = new AbortController();
   const [warning, work] = [h("div"), h("div.stack")];
@@ -29,6 +33,7 @@ export async function uploadView({ parameters, signal }) {
     trying.abort();
     trying = new AbortController();
     files = chosen;
+    work.inert = false;
     remember({ dryRun: earlier });
     fill(warning, feed === MANUAL_FEED && noFeedNotice(feeds));
     const until = AbortSignal.any([signal, trying.signal]);
@@ -36,14 +41,24 @@ export async function uploadView({ parameters, signal }) {
     try {
       if (!earlier) await checkReadable(files);
       if (!feed) return fill(work, feedWanted(files[0], startOver));
-      const dryRun = earlier ?? (await sendFile(work, feed, files[0], startOver, until));
-      await showDryRun(work, dryRun, startOver, until);
+      const upload = earlier?.upload ?? (await sendFile(work, feed === NEW_FEED ? MANUAL_FEED : feed, files[0], startOver, until));
+      const dryRun = earlier ?? { upload, file: files[0].name, feed: isSetUp(feed) ? feed : null, settings: feed === NEW_FEED ? {} : null };
+      await showDryRun({ me, work, startOver, useFeed, signal: until }, dryRun);
     } catch (error) {
       if (!until.aborted) fill(work, errorNotice(error), dropZone(take));
     }
   }
 
-  const feedPicker = picker("Feed", [...(feed ? [] : [["", "Choose…"]]), ...choices], feed, (name) => {
+  /** Tries the file again, as one of a feed that has just been added. */
+  async function useFeed(name) {
+    if (!(await get("/feeds", {}, signal)).some((one) => one.name === name)) {
+      const hint = "Save it there. On AWS, `feeddock config push` then publishes it.";
+      throw new ApiError({ message: `The feeds file has no feed “${name}” yet.`, hint });
+    }
+    uploadFiles(files, name);
+  }
+
+  const feedPicker = me.admin && picker("Feed", [...(feed ? [] : [["", "Choose…"]]), ...choices], feed, (name) => {
     feed = name;
     noteAddress("upload", { feed });
     take(files);
@@ -94,5 +109,5 @@ async function sendFile(work, feed, file, startOver, signal) {
     await checkReadable([file]);
     throw error;
   });
-  return { upload: id, file: file.name, options: {} };
+  return id;
 }
