@@ -2,12 +2,13 @@
 
 from chalicelib.handlers.bodies import Health, Json, Me
 from chalicelib.handlers.routing import ROUTES, Call, route
+from chalicelib.store.mongo.database import ping
 
 
 @route("/health", public=True)
 def health(call: Call) -> Health:
     """Whether the API can reach its database."""
-    call.services.database.command("ping")
+    ping(call.services.database)
     return Health("ok")
 
 

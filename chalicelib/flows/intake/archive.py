@@ -11,7 +11,7 @@ from chalicelib.store.bucket.landing_notes import drop_notes
 from chalicelib.store.bucket.objects import Stored
 from chalicelib.store.bucket.staged import discard_batches
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo import delivery_queue
 from chalicelib.store.mongo.leases import Lease
 
 _FOLDERS = {"loaded": "processed", "undone": "processed", "held": "held", "failed": "failed", "rejected": "failed"}
@@ -28,7 +28,7 @@ def archive(services: Services, lease: Lease, done: list[Delivery]) -> list[Deli
                 move_file(services, delivery, bytes_of(services, delivery), place)
         delivery.task, delivery.archive = None, place
     drop_notes(services.bucket, landed)
-    deliveries.dequeue(services.database, lease, done)
+    delivery_queue.dequeue(services.database, lease, done)
     return done
 
 

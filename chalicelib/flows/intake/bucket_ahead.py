@@ -3,7 +3,7 @@
 from chalicelib.core.errors import Unavailable
 from chalicelib.store.bucket import ledger
 from chalicelib.store.bucket.objects import Bucket, Stored
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo import deliveries, delivery_rebuild
 from chalicelib.store.mongo.database import Database
 
 _ARCHIVE = ("processed/", "held/", "failed/")
@@ -24,7 +24,7 @@ def check_not_ahead(database: Database, bucket: Bucket, *, thorough: bool = Fals
     turns = [*ended.values(), *(archived_files(bucket) if thorough or not ended else ())]
     if turns and max(turns) > (known := deliveries.newest_turn(database)):
         raise BucketAhead(f"its deliveries reach number {max(turns)}, the database's {known}")
-    if ended and (number := deliveries.unfinished_among(database, ended)):
+    if ended and (number := delivery_rebuild.unfinished_among(database, ended)):
         raise BucketAhead(f"it has the end of delivery {number}, which the database lacks")
 
 

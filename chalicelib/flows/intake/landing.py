@@ -23,7 +23,7 @@ from chalicelib.flows.services import Services
 from chalicelib.store.bucket.landing_notes import LandingNote, drop_notes, read_note, write_note
 from chalicelib.store.bucket.objects import Bucket, Stored, is_tagged
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo import deliveries, delivery_queue
 from chalicelib.store.mongo.database import Database, Document, now
 from chalicelib.store.mongo.pull_tokens import last_landings, offered_under
 from chalicelib.store.mongo.remote_files import FileState
@@ -64,7 +64,7 @@ def register_request(services: Services, feed: str, collection: str, name: str, 
     """Queue a delivery that brings no file."""
     check_not_ahead(services.database, services.bucket)
     identity = _identity(feed, _digest(intent.token or os.urandom(16).hex()))
-    return deliveries.register(services.database, identity, _waiting(feed, collection, name, intent))
+    return delivery_queue.register(services.database, identity, _waiting(feed, collection, name, intent))
 
 
 def find_landed(services: Services, feed: Feed, token: str) -> Delivery | None:
@@ -82,7 +82,7 @@ def refuse(services: Services, feed: Feed, name: str, reason: str, token: str) -
     failed = _waiting(feed.name, feed.collection, unquote(_key_name(name)), Intent())
     failed.status, failed.error, failed.finished, failed.untold = "failed", reason, now(), True
     failed.task = "archive"  # which writes it into the ledger
-    return deliveries.register(services.database, _identity(feed.name, _digest(token)), failed)
+    return delivery_queue.register(services.database, _identity(feed.name, _digest(token)), failed)
 
 
 def adopt(services: Services, feed: str | None = None) -> None:
@@ -177,7 +177,7 @@ def _register(services: Services, stored: Stored, collection: str, note: Landing
     name = unquote(stored.key.rpartition("/")[2]) if is_tagged(stored.key) else stored.key.split("/", 2)[-1]
     waiting = _waiting(feed_of(stored.key), note.intent.options.get("collection", collection), name, note.intent)
     waiting.stored, waiting.pulled = stored, note.pulled
-    delivery = deliveries.register(services.database, _identity_of(stored), waiting)
+    delivery = delivery_queue.register(services.database, _identity_of(stored), waiting)
     if delivery.stored is None or delivery.stored.key != stored.key:
         services.bucket.delete(stored)  # its token had already landed
         drop_notes(services.bucket, [stored])

@@ -12,7 +12,7 @@ from chalicelib.flows.services import Services
 from chalicelib.store.bucket import ledger
 from chalicelib.store.bucket.ledger import Turn
 from chalicelib.store.delivery import Delivery, Redo
-from chalicelib.store.mongo import deliveries, journal
+from chalicelib.store.mongo import deliveries, delivery_queue, journal
 from chalicelib.store.mongo.database import Database
 
 _PAGE_TURNS = 20
@@ -31,7 +31,7 @@ def record_earlier_turns(services: Services) -> int:
     recorded = {turn.delivery.turn for page in ledger.pages(bucket) for turn in ledger.turns_in(bucket, page)}
     pulled = pulled_by_identity(database)
     for collection in deliveries.collections(database):
-        deliveries.queue_those_that_overtook(database, collection)
+        delivery_queue.queue_those_that_overtook(database, collection)
         ended = sorted(
             (past.turn, one.number) for one in deliveries.all_in(database, collection) for past in _ended_turns(one)
         )

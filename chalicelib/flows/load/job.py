@@ -14,7 +14,7 @@ from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.events import outcome_event
 from chalicelib.merge.tally import Tally
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import catalogs, deliveries, journal
+from chalicelib.store.mongo import catalogs, delivery_queue, journal
 from chalicelib.store.mongo.catalogs import CollectionState
 from chalicelib.store.mongo.journal import Entry
 from chalicelib.store.mongo.leases import Lease
@@ -45,7 +45,7 @@ class Job:
         if self.delivery.task == "archive":
             self.delivery.began = None
             event = outcome_event(self.services, self.delivery) if self.delivery.status != self._saved.status else None
-        deliveries.save(self.database, self.lease, self._saved, self.delivery, event)
+        delivery_queue.save(self.database, self.lease, self._saved, self.delivery, event)
         self._saved = copy(self.delivery)
 
     @property

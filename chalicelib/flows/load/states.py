@@ -16,7 +16,7 @@ from chalicelib.core.values import moment
 from chalicelib.flows.load.job import Job
 from chalicelib.merge.ranking import Ranking
 from chalicelib.store.delivery import Delivery, Reading, SavedWork, Task
-from chalicelib.store.mongo import deliveries, snapshots
+from chalicelib.store.mongo import delivery_queue, snapshots
 from chalicelib.store.mongo.database import Database, now
 
 
@@ -139,7 +139,7 @@ def queue_rejection(database: Database, held: Delivery, note: str | None = None)
 def _queue(database: Database, before: Delivery, after: Delivery, task: Task, based_on: str | None) -> Delivery:
     after.task, after.queued, after.tries, after.based_on = task, now(), 0, based_on
     after.ranking = None
-    if not deliveries.enqueue(database, before, after):
+    if not delivery_queue.enqueue(database, before, after):
         raise Conflict(f"Delivery {before.id} has just been acted on by someone else.")
     return after
 

@@ -15,7 +15,7 @@ from chalicelib.flows.operate.steps import run_each
 from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.events import queue_alert
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries, incidents, outbox
+from chalicelib.store.mongo import deliveries, delivery_queue, incidents, outbox
 from chalicelib.store.mongo.database import now
 from chalicelib.store.mongo.feeds import feed_states
 from chalicelib.store.mongo.leases import hold
@@ -48,7 +48,7 @@ def _tell(services: Services, alert: Alert) -> None:
 def _tell_of(services: Services, delivery: Delivery) -> None:
     if alert := about_delivery(delivery):
         _tell(services, alert)
-    deliveries.clear_flag(services.database, delivery, "untold")
+    delivery_queue.clear_flag(services.database, delivery, "untold")
 
 
 def _tell_incidents(services: Services) -> None:

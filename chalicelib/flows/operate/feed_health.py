@@ -13,7 +13,7 @@ from chalicelib.core.values import moment
 from chalicelib.flows.review.receipts import brief
 from chalicelib.flows.services import Services
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo import deliveries, delivery_queue
 from chalicelib.store.mongo.database import Database, now
 from chalicelib.store.mongo.feed_activity import daily_rows, first_expected
 from chalicelib.store.mongo.feeds import feed_states
@@ -90,7 +90,7 @@ def dismiss(database: Database, chosen: list[Delivery]) -> None:
     for delivery in chosen:
         if delivery.status not in ("failed", "loaded") or not (delivery.error or delivery.outcome.rejected):
             raise Conflict(f"Delivery {delivery.id} is {delivery.status}, and has no problem to dismiss.")
-    deliveries.dismiss(database, [delivery.number for delivery in chosen])
+    delivery_queue.dismiss(database, [delivery.number for delivery in chosen])
 
 
 def _problem(delivery: Delivery) -> MissingDelivery:

@@ -16,7 +16,7 @@ from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.send import send_events
 from chalicelib.store.bucket.staged import discard_batches, staged_turns
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries, issues, journal
+from chalicelib.store.mongo import deliveries, delivery_queue, issues, journal
 from chalicelib.store.mongo.database import now
 from chalicelib.store.mongo.journal import stamp_of, turn_of
 from chalicelib.store.mongo.leases import hold_collection
@@ -52,7 +52,7 @@ def _clear_up_after(services: Services, delivery: Delivery) -> None:
     for turn in {delivery.turn, delivery.loaded_turn or delivery.turn}:
         remove_late_inserts(services.database, delivery.collection, turn)
     if not delivery.task and now() - max(filter(None, [delivery.finished, delivery.queued])) > _LONGEST_PAUSE:
-        deliveries.clear_flag(services.database, delivery, "interrupted")
+        delivery_queue.clear_flag(services.database, delivery, "interrupted")
 
 
 def _expire(services: Services, collection: str) -> None:

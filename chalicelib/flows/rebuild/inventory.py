@@ -12,7 +12,7 @@ from chalicelib.store.bucket import ledger
 from chalicelib.store.bucket.ledger import LedgerPage, Turn
 from chalicelib.store.bucket.objects import Stored, is_tagged
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo import deliveries, delivery_rebuild
 from chalicelib.store.mongo.remote_files import FileState
 
 
@@ -51,7 +51,7 @@ def take_inventory(services: Services) -> Inventory:
         _find_file(services, found, turn, archived.get(delivery.number), landed)
     _check_same_past(services, found)
     _check_readable(secrets)
-    known = deliveries.numbers(database) | found.places.keys()
+    known = delivery_rebuild.numbers(database) | found.places.keys()
     found.unrecorded = {number: stored for number, stored in sorted(archived.items()) if number not in known}
     later = range(deliveries.newest_turn(database) + 1, max(found.turns, default=0))
     found.gaps = [turn for turn in later if turn not in found.turns and turn not in found.unrecorded]

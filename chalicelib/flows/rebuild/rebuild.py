@@ -17,7 +17,7 @@ from chalicelib.store.bucket import ledger
 from chalicelib.store.bucket.landing_notes import drop_notes, read_note
 from chalicelib.store.bucket.objects import Stored
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo import deliveries, delivery_queue, delivery_rebuild
 from chalicelib.store.mongo.database import now
 from chalicelib.store.mongo.leases import Lease, LeaseLost, hold_collection
 from chalicelib.store.mongo.remote_files import save_files
@@ -57,13 +57,13 @@ def rebuild(services: Services) -> Report:
             _finish_moves(services, found)
             _remember_pulls(services, found)
             for delivery in deliveries.flagged(database, "untold") if found.turns else ():
-                deliveries.clear_flag(database, delivery, "untold")
+                delivery_queue.clear_flag(database, delivery, "untold")
             _redo_all(replace(services, config=lambda: NO_FEEDS_FILE), leases, found)
             for number, stored in found.unrecorded.items():
-                deliveries.add_ended(database, _unrecorded(services, number, stored))
+                delivery_queue.add_ended(database, _unrecorded(services, number, stored))
     except LeaseLost:
         raise Conflict("Another process has taken over the rebuild.", "Run it again to see what is left.") from None
-    return _report(found, deliveries.take_different(database), dry_run=False)
+    return _report(found, delivery_rebuild.take_different(database), dry_run=False)
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from chalicelib.flows.rewrite.timeline import timeline
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.ledger import Turn
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import catalogs, deliveries, journal, rewind
+from chalicelib.store.mongo import catalogs, deliveries, delivery_rebuild, journal, rewind
 from chalicelib.store.mongo.catalogs import CollectionState
 from chalicelib.store.mongo.database import now
 from chalicelib.store.mongo.issues import drop_issues_from
@@ -42,7 +42,7 @@ def redo(services: Services, lease: Lease, turn: Turn) -> None:
     if done.task:
         rewind.date_turn(database, then.turn, _ended(then))
         discard_spent_batches(services, done)
-    deliveries.put_back(database, lease, _settled(then, done), turn.landed)
+    delivery_rebuild.put_back(database, lease, _settled(then, done), turn.landed)
 
 
 def _run(services: Services, lease: Lease, turn: Turn, known: Delivery | None) -> Delivery:
@@ -62,7 +62,7 @@ def _run(services: Services, lease: Lease, turn: Turn, known: Delivery | None) -
     if start.ranking is None:  # database format 1 kept none
         state = catalogs.read_state(services.database, then.collection) or CollectionState()
         start.ranking = ranking_for(Config({then.feed: then.settings} if then.settings else {}), then.collection, state)
-    deliveries.put_back(services.database, lease, start, turn.landed)
+    delivery_rebuild.put_back(services.database, lease, start, turn.landed)
     return do_tasks(Job(services, lease, start, NEVER))
 
 

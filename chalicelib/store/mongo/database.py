@@ -122,6 +122,14 @@ def check_format(database: Database, bucket: str, upgrade: Upgrade | None = None
         upgrade(database)
 
 
+def ping(database: Database) -> None:
+    database.command("ping")
+
+
+def collection_names(database: Database) -> list[str]:
+    return database.list_collection_names()
+
+
 def about(database: Database) -> Document:
     """Its format and bucket, and the stage of an upgrade that is under way. Empty for a new database."""
     return own(database, "about").find_one({"_id": "database"}) or {}

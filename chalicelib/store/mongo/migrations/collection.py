@@ -18,7 +18,7 @@ from chalicelib.merge.batches import Merged, merged_of
 from chalicelib.merge.ranking import Ranking
 from chalicelib.merge.stored import NOTHING, sole_claim
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import catalogs, deliveries, journal
+from chalicelib.store.mongo import catalogs, delivery_queue, journal
 from chalicelib.store.mongo.catalogs import CollectionState
 from chalicelib.store.mongo.database import Database
 from chalicelib.store.mongo.journal import Entry, Phase, stamp_of, turn_of
@@ -157,7 +157,7 @@ class _Collection:
             fields = self._sent.get(old.delivery.number) or old.fields()
             after = upgraded(old, fields, self._first_arrival(old.delivery), retries.get(old.delivery.id))
             after.across_feeds = self._steps.shared and bool(after.readings)
-            deliveries.save(self._database, self._lease, old.delivery, after)
+            delivery_queue.save(self._database, self._lease, old.delivery, after)
 
     def _standing_fields(self) -> list[Fields]:
         return [fields for number, fields in self._sent.items() if number not in self._undo_stamps]
