@@ -109,11 +109,11 @@ function changesCard(changes, collection) {
   return items.length > 0 && card("Changes", h("span.aside", "Samples, by record ID"), h("ul.changes", items));
 }
 
-function issuesCard({ issues, issue_count: total, collection }, issuesButtons) {
+function issuesCard({ issues, issue_count: total, collection, status }, issuesButtons) {
   const some = (name) => issues.some((issue) => issue[name]);
   const columns = [
     ["Where", (issue) => capitalisedPlace(issue) || "Whole file", "where"],
-    some("id") && ["Record", ({ id }) => id && linkToRecord(collection, id), "id"],
+    some("id") && ["Record", ({ id }) => (id && status === "loaded" ? linkToRecord(collection, id) : id), "id"],
     some("column") && ["Column", ({ column }) => column, "column"],
     some("value") && ["Value", ({ value }) => value && h("mark", value), "cell"],
     ["Issue", ({ message, kind }) => [kind !== "other" && [h("span.chip", kind), " "], prose(message)]],

@@ -29,7 +29,7 @@ export async function showAnswer(place, question, { toDownload, onSort }, fields
       const earlier = pages.length > 1 && (() => turnTo(pages.slice(0, -1), "Previous page"));
       const caveats = h(
         "div.problem",
-        question.as_of && notice("hold", ["As it was ", momentInWords(question.as_of), "."]),
+        question.as_of && notice("plain", ["As it was ", momentInWords(question.as_of), "."]),
         warning && notice("warn", warning),
       );
       if (!rows.length && !earlier) return fill(place, caveats, nothingFound(question));

@@ -102,8 +102,11 @@ export async function exploreView({ me, parameters, signal }) {
     unwindPicker(fields, unwind, unwindBy),
     asOfControl(moment, goBackTo),
     search,
-    button("Copy link", share, { look: "quiet", symbol: "link" }),
-    button(["Run", runShortcut()], run, { look: "primary", symbol: "play" }),
+    h(
+      "div.controls",
+      button("Copy link", share, { look: "quiet", symbol: "link" }),
+      button(["Run", runShortcut()], run, { look: "primary", symbol: "play" }),
+    ),
   );
   ask();
   return h(

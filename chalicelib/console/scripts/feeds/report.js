@@ -24,7 +24,8 @@ export async function reportView({ me, parameters, signal }) {
 
 function allFeedsCard(reports, since) {
   if (!reports.length) return emptyState("file", "Nothing to report yet", "A feed appears here once it is in the feeds file.");
-  const figure = (heading, cell) => [heading, (report) => h("span", { "data-unit": heading.toLowerCase() }, cell(report)), "number"];
+  const unit = (heading, text) => (text === "1" ? heading.replace(/s$/, "") : heading).toLowerCase();
+  const figure = (heading, cell) => [heading, (report) => h("span", { "data-unit": unit(heading, cell(report)) }, cell(report)), "number"];
   const alarming = (count, text) => (count ? h("span.alarming", text) : h("span.zero", "0"));
   const columns = [
     ["Feed", ({ feed, lateness }) => [h("a", { href: addressOf("report", { feed, since }) }, feed), " ", lateness.late && badge("late")], "file"],
@@ -65,7 +66,7 @@ function trendInWords(days) {
 
 function commonIssuesCard({ issues }) {
   const items = issues.map(({ kind, column, count, example }) =>
-    h("li", h("div.controls", h("strong", column ?? "Whole file"), h("span.chip", kind), h("span.aside", counted(count, "time"))), h("p.aside", prose(example))),
+    h("li", h("div.controls", h("strong", column ?? "Whole file"), h("span.chip", kind), h("span.aside", count === 1 ? "once" : counted(count, "time"))), h("p.aside", prose(example))),
   );
   return card("Commonest issues", null, items.length ? h("ul.sheets", items) : h("p.aside.card-body", "None in this period."));
 }

@@ -6,12 +6,14 @@ import { bringsNothing, receiptCards } from "../deliveries/receipt.js";
 import { fill, h } from "../parts/dom.js";
 import { icon } from "../parts/icons.js";
 import { fillInPlace } from "../parts/refresh.js";
-import { errorNotice, errorState, loadingState, spinner } from "../parts/states.js";
+import { errorNotice, errorState, loadingState, notice, spinner } from "../parts/states.js";
 import { button } from "../parts/widgets.js";
 import { endedPreview, post, route, startPreview, workedOut } from "../server/api.js";
 import { workbookButton } from "../server/downloads.js";
 import { sectionCard } from "./section.js";
 import { settingsCards } from "./settings.js";
+
+const ADD_SECTION_FIRST = "If it is a partner’s, add the section below to the feeds file before you load it, so that later files can withdraw its records.";
 
 /** An upload keeps a setting until it is given another, or an empty one. */
 const NO_SETTINGS = Object.fromEntries(
@@ -22,7 +24,7 @@ const NO_SETTINGS = Object.fromEntries(
  * `dryRun` is {upload, file, feed, settings}, with `preview` once that has been asked for. It is remembered, for Back.
  * `feed` is null for a file of no feed. `settings` is null for the feed's own; otherwise the server suggests the rest.
  * `before` is the dry run to go back to if those settings are refused.
- * `view` is {me, work, startOver, useFeed, signal}.
+ * `view` is {me, work, section, startOver, useFeed, signal}.
  */
 export async function showDryRun(view, dryRun) {
   const { me, work, startOver, signal } = view;
@@ -64,7 +66,7 @@ async function startDryRun({ upload, settings }, signal) {
 function dryRunCards(view, dryRun, receipt, suggestion) {
   const { me, startOver, useFeed, signal } = view;
   const tryWith = (settings) => showDryRun(view, { ...dryRun, settings, preview: null, before: { ...dryRun, before: null } });
-  const section = suggestion && { feed: dryRun.feed ?? "partner", isNew: !dryRun.feed, lines: suggestion.lines };
+  const section = suggestion && Object.assign(view.section, { lines: suggestion.lines });
   const body = suggestion ? { ...NO_SETTINGS, ...suggestion.settings, based_on: receipt.digest } : { based_on: dryRun.preview };
   const problem = h("div");
   const path = route`/uploads/${dryRun.upload}/confirm`;
@@ -82,6 +84,7 @@ function dryRunCards(view, dryRun, receipt, suggestion) {
   return [
     decisionCard(receipt, adjust, load, startOver),
     problem,
+    !failed && section?.isNew && notice("plain", "It belongs to no feed yet.", ADD_SECTION_FIRST),
     previewNotices(receipt),
     suggestion && settingsCards(suggestion, dryRun.feed ? [] : me.collections, tryWith),
     !failed && receiptCards(receipt, workbook),

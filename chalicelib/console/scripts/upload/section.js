@@ -21,10 +21,7 @@ export function sectionCard(section, onAdded = null) {
     ? "Add this to the feeds file, with the partner’s url if files are to be fetched."
     : "To read later files this way too, put these keys in the feed’s section, in place of those of the same names.";
   const added = () => onAdded(section.feed).catch((error) => fill(problem, errorNotice(error)));
-  const next = section.isNew && onAdded && [
-    h("p.aside", "If you load the file before that, it belongs to no feed, and the partner’s later files cannot withdraw its records."),
-    h("div", button("I have added it: use this feed", added)),
-  ];
+  const next = section.isNew && onAdded && h("div", button("I have added it: use this feed", added));
   const name = section.isNew && labelled("Name of the feed", h("input", { value: section.feed, placeholder: "partner", spellcheck: "false", oninput }));
   const copy = button("Copy", () => copyText(`${text.textContent}\n`, "Section copied.", "Select the section, and copy it."), { look: "small" });
   return card("For the feeds file", copy, h("div.stack.card-body.for-feeds-file", h("p", advice), name, text, next, problem));

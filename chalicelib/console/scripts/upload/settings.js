@@ -60,13 +60,20 @@ function doubtList({ doubts, settings, receipt }, change) {
     const [key] = namesOf(choice);
     const byColumn = key === "types" || key === "rename";
     const value = byColumn ? Object.values(choice[key]) : [choice[key]].flat();
-    return button(`Use ${value.join(" and ")}`, () => change({ [key]: byColumn ? { ...settings[key], ...choice[key] } : choice[key] }), { look: "small" });
+    const choose = () => change({ [key]: byColumn ? { ...settings[key], ...choice[key] } : choice[key] });
+    return button(choiceLabel(key, value.join(" and ")), choose, { look: "small" });
   };
   const open = doubts.filter(({ message, choices }) => choices.length || !receipt.issues.some((issue) => issue.message === message));
   const items = open.map(({ column, message, choices }) =>
     h("li", h("p", column && h("strong", `${column}: `), prose(message)), h("div.controls", choices.map(choiceButton))),
   );
   return items.length > 0 && h("ul.doubts", { "aria-label": "To check" }, items);
+}
+
+function choiceLabel(key, value) {
+  const order = key === "types" && value.match(/^date:%([dm])/)?.[1];
+  if (order) return order === "d" ? "Day first" : "Month first";
+  return key === "rename" ? `Load as ${value}` : `Set ${key === "types" ? "type" : key} to “${value}”`;
 }
 
 function columnsCard({ columns, fields, settings, receipt }, hasFeed, change) {

@@ -43,7 +43,8 @@ export async function uploadView({ me, parameters, signal }) {
       if (!feed) return fill(work, feedWanted(files[0], startOver));
       const upload = earlier?.upload ?? (await sendFile(work, feed === NEW_FEED ? MANUAL_FEED : feed, files[0], startOver, until));
       const dryRun = earlier ?? { upload, file: files[0].name, feed: isSetUp(feed) ? feed : null, settings: feed === NEW_FEED ? {} : null };
-      await showDryRun({ me, work, startOver, useFeed, signal: until }, dryRun);
+      const section = { feed: dryRun.feed ?? "partner", isNew: !dryRun.feed };
+      await showDryRun({ me, work, section, startOver, useFeed, signal: until }, dryRun);
     } catch (error) {
       if (!until.aborted) fill(work, errorNotice(error), dropZone(take));
     }
