@@ -10,7 +10,7 @@ from chalicelib.sql.functions.registry import check_call, function_of
 from chalicelib.sql.names.collation import collated
 from chalicelib.sql.names.paths import Path
 from chalicelib.sql.names.tables import Table, find_among, nearest_among
-from chalicelib.sql.stages.scope import outer
+from chalicelib.sql.stages.evaluator import outer
 from chalicelib.sql.syntax.tree import STAR, SUBQUERIES, FromItem, Node, Select, SelectItem, branch, check_size
 from chalicelib.sql.values.columns import read
 

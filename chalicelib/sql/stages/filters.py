@@ -13,7 +13,7 @@ from bson import ObjectId, Regex
 from chalicelib.core.values import Kind
 from chalicelib.sql.names.paths import Path
 from chalicelib.sql.plan import Relation
-from chalicelib.sql.stages.scope import Scope
+from chalicelib.sql.stages.evaluator import Evaluator
 from chalicelib.sql.syntax.literals import date_in
 from chalicelib.sql.syntax.tree import Node, branch
 from chalicelib.sql.values.columns import Computed, declared, expect_single_values
@@ -28,18 +28,18 @@ _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _BSON_TYPES: dict[Kind, str] = {"text": "string", "number": "number", "boolean": "bool", "date": "date"}
 
 
-def filtered(rows: Relation, conditions: Sequence[Node], scope: Scope) -> Relation:
+def filtered(rows: Relation, conditions: Sequence[Node], evaluator: Evaluator) -> Relation:
     """The rows that meet all the conditions. What needs no working fields is matched first, where indexes are."""
-    builder = _FilterBuilder(scope, rows.id_prefix)
+    builder = _FilterBuilder(evaluator, rows.id_prefix)
     guarded = rows.stages[-1:] == [BARRIER]
     early: list[Filter] = []
     late: list[Filter] = []
     for condition in conditions:
-        before = scope.waiting
+        before = evaluator.waiting
         found = builder.filter(condition, True, _DEEPEST)
-        (early if scope.waiting == before and not (guarded and _computes(found)) else late).append(found)
+        (early if evaluator.waiting == before and not (guarded and _computes(found)) else late).append(found)
     stages = [*rows.stages[:-1], *_match(early), BARRIER] if guarded else [*rows.stages, *_match(early)]
-    return replace(rows, stages=[*stages, *scope.flush(), *_match(late)])
+    return replace(rows, stages=[*stages, *evaluator.flush(), *_match(late)])
 
 
 def _match(filters: list[Filter]) -> list[Stage]:
@@ -51,8 +51,8 @@ def _computes(found: Filter) -> bool:
 
 
 class _FilterBuilder:
-    def __init__(self, scope: Scope, id_prefix: str | None) -> None:
-        self._scope = scope
+    def __init__(self, evaluator: Evaluator, id_prefix: str | None) -> None:
+        self._evaluator = evaluator
         self._id_prefix = id_prefix
 
     def filter(self, node: Node, truth: bool, room: int) -> Filter:
@@ -68,7 +68,7 @@ class _FilterBuilder:
         return self._expression(node, truth)
 
     def _expression(self, node: Node, truth: bool) -> Filter:
-        return {"$expr": self._scope.holds(node, truth)}
+        return {"$expr": self._evaluator.holds(node, truth)}
 
     def _plain(self, node: Node, truth: bool) -> Filter | None:
         path: Path = node.args[0].value

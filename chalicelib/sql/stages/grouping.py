@@ -1,4 +1,4 @@
-"""GROUP BY and the aggregates: a scope whose documents are groups."""
+"""GROUP BY and the aggregates: an evaluator whose documents are groups."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ from chalicelib.core.catalog import Field
 from chalicelib.sql.functions.letter_case import folded
 from chalicelib.sql.functions.texts import join_all
 from chalicelib.sql.names.collation import collated, is_blind
-from chalicelib.sql.stages.scope import Scope
+from chalicelib.sql.stages.evaluator import Evaluator
 from chalicelib.sql.syntax.tree import Node, Select
 from chalicelib.sql.values.columns import expect_single_values, shaped
 from chalicelib.sql.values.conversions import Value, apply, as_number, to_text
@@ -14,8 +14,8 @@ from chalicelib.sql.values.mql import Mql, Stage, cond, constant, is_null, or_el
 from chalicelib.sql.values.ordering import expect, expect_an_order, is_spelled, order_of, ranked, sortable, unranked
 
 
-class GroupScope(Scope):
-    def __init__(self, select: Select, rows: Scope, identity: list[str]) -> None:
+class GroupEvaluator(Evaluator):
+    def __init__(self, select: Select, rows: Evaluator, identity: list[str]) -> None:
         """`identity` names the fields that tell rows apart."""
         super().__init__(rows.text_bytes)
         self._rows = rows

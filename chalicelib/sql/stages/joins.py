@@ -6,9 +6,9 @@ from dataclasses import replace
 from chalicelib.sql.names.paths import is_plain_key
 from chalicelib.sql.names.tables import Table
 from chalicelib.sql.plan import Relation, SortKey
+from chalicelib.sql.stages.evaluator import Evaluator, outer
 from chalicelib.sql.stages.filters import filtered
 from chalicelib.sql.stages.matching import Finish, Match, attach, is_indexed
-from chalicelib.sql.stages.scope import Scope, outer
 from chalicelib.sql.syntax.tree import SUBQUERIES, Node, Select, conjuncts
 from chalicelib.sql.values.columns import read
 
@@ -20,20 +20,20 @@ def conditions_of(select: Select, tables: Sequence[Table]) -> list[Node]:
     ]
 
 
-def joined(tables: Sequence[Table], conditions: list[Node], used: list[Node], scope: Scope) -> Relation:
+def joined(tables: Sequence[Table], conditions: list[Node], used: list[Node], evaluator: Evaluator) -> Relation:
     """`used` are all the expressions that are worked out on the rows afterwards."""
     if len(tables) == 1:
-        return _own_rows(tables[0].rows, conditions, scope)
+        return _own_rows(tables[0].rows, conditions, evaluator)
     used = [*used, *conditions, *(table.on for table in tables if table.on)]
     first, *others = _in_order(tables, conditions)
     own, waiting = _split(conditions, {first.root})
-    rows = _table_rows(first, own, used, scope).then([{"$replaceWith": {first.root: "$$ROOT"}}])
+    rows = _table_rows(first, own, used, evaluator).then([{"$replaceWith": {first.root: "$$ROOT"}}])
     rows = Relation(rows.collection, rows.stages, {}, _keys(first), rows.streams)
     present = {first.root}
     for table in others:
         present.add(table.root)
         ready, waiting = _split(waiting, present)
-        rows = _join(rows, table, ready, used, present, scope)
+        rows = _join(rows, table, ready, used, present, evaluator)
     # The order of pages must not depend on which table is the larger.
     return rows if rows.streams else replace(rows, keys=[key for table in tables for key in _keys(table)])
 
@@ -45,37 +45,37 @@ def narrowed(rows: Relation, used: Iterable[Node], root: str = "") -> Relation:
     return rows.then([{"$project": dict.fromkeys(keys, 1)}]) if all(map(is_plain_key, keys)) else rows
 
 
-def _own_rows(rows: Relation, conditions: list[Node], scope: Scope) -> Relation:
-    rows = filtered(rows, conditions, scope)
-    if not any(one.has(*SUBQUERIES) for one in conditions) and not scope.reordered:
+def _own_rows(rows: Relation, conditions: list[Node], evaluator: Evaluator) -> Relation:
+    rows = filtered(rows, conditions, evaluator)
+    if not any(one.has(*SUBQUERIES) for one in conditions) and not evaluator.reordered:
         return rows
     # A subquery behind an index would run again for each look-up.
-    return replace(rows, indexed=frozenset(), streams=rows.streams and not scope.reordered)
+    return replace(rows, indexed=frozenset(), streams=rows.streams and not evaluator.reordered)
 
 
-def _table_rows(table: Table, conditions: list[Node], used: list[Node], scope: Scope) -> Relation:
-    rows = _own_rows(table.rows, list(map(_at_top, conditions)), Scope(scope.text_bytes))
+def _table_rows(table: Table, conditions: list[Node], used: list[Node], evaluator: Evaluator) -> Relation:
+    rows = _own_rows(table.rows, list(map(_at_top, conditions)), Evaluator(evaluator.text_bytes))
     return narrowed(rows, used, table.root)
 
 
 def _join(
-    rows: Relation, table: Table, ready: list[Node], used: list[Node], present: set[str], scope: Scope
+    rows: Relation, table: Table, ready: list[Node], used: list[Node], present: set[str], evaluator: Evaluator
 ) -> Relation:
     on = conjuncts(table.on) if table.left else ready
     if table.on and table.left and not _roots(table.on) <= present:
         raise table.on.error("This ON names a table that is joined later")
     own, mutual = _split(on, {table.root})
-    match = _match(_table_rows(table, own, used, scope), table.root, mutual)
+    match = _match(_table_rows(table, own, used, evaluator), table.root, mutual)
     later = ready
     if not table.left:
         # What finds no rows by itself is cheaper as a filter of the joined rows.
         rest = match.without(match.equalities)
         later = [one for one, inside in zip(mutual, match.conditions, strict=True) if inside in rest]
         match = replace(match, conditions=[equality.condition for equality in match.equalities])
-    attach(scope, match, Finish(in_order=True), table.root)
+    attach(evaluator, match, Finish(in_order=True), table.root)
     unwinding = {"$unwind": {"path": f"${table.root}", "preserveNullAndEmptyArrays": table.left}}
-    rows = replace(rows.then([*scope.flush(), unwinding]), keys=[*rows.keys, *_keys(table)])
-    return _own_rows(rows, later, scope)
+    rows = replace(rows.then([*evaluator.flush(), unwinding]), keys=[*rows.keys, *_keys(table)])
+    return _own_rows(rows, later, evaluator)
 
 
 def _match(rows: Relation, root: str, conditions: list[Node]) -> Match:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from chalicelib.core.errors import BadQuery
 from chalicelib.core.values import Kind
 from chalicelib.sql.plan import Relation, sort_by
+from chalicelib.sql.stages.evaluator import Evaluator, variables_in
 from chalicelib.sql.stages.filters import filtered
-from chalicelib.sql.stages.scope import Scope, variables_in
 from chalicelib.sql.syntax.tree import SUBQUERIES, Node
 from chalicelib.sql.values.columns import declared, expect_single_values
 from chalicelib.sql.values.comparisons import equated, is_id, spells_dates
@@ -98,31 +98,31 @@ def is_indexed(rows: Relation, inner: Node, wanted: Node) -> bool:
     return stored.type != "text" and not stored.strays and (stored.type == "date" or not spells_dates(other))
 
 
-def attach(scope: Scope, match: Match, finish: Finish, name: str) -> None:
-    """Give each of the scope's documents its finished rows, in this working field: an array, or null for none."""
+def attach(evaluator: Evaluator, match: Match, finish: Finish, name: str) -> None:
+    """Give each of the evaluator's documents its finished rows, in this working field: an array, or null for none."""
     equalities = match.equalities
     equality = match.indexed()
     # Documents that share a key would each have its rows read and finished again.
     repeats = finish.stages and not (finish.correlated or match.without(equalities))
     if equality and (equality.has_id or not repeats):
-        _look_up(scope, name, match, finish, equality)
+        _look_up(evaluator, name, match, finish, equality)
     elif equalities:
-        _sort_together(scope, name, match, finish, equalities)
+        _sort_together(evaluator, name, match, finish, equalities)
     else:
         ordering = [sort_by(match.rows.keys)] if finish.in_order else []
-        pipeline = [*match.rows.stages, *ordering, *_rest(scope, match, match.conditions, finish)]
-        lookup = {"from": match.rows.collection, "let": _values(scope, match), "pipeline": pipeline, "as": name}
-        scope.run([{"$lookup": lookup}])
+        pipeline = [*match.rows.stages, *ordering, *_rest(evaluator, match, match.conditions, finish)]
+        lookup = {"from": match.rows.collection, "let": _values(evaluator, match), "pipeline": pipeline, "as": name}
+        evaluator.run([{"$lookup": lookup}])
 
 
-def keys_of(scope: Scope, inner: Scope, equalities: Sequence[Equality]) -> tuple[list[Value], list[Value]]:
+def keys_of(evaluator: Evaluator, inner: Evaluator, equalities: Sequence[Equality]) -> tuple[list[Value], list[Value]]:
     """For the documents and for the rows, the values that are the same exactly if the equalities hold."""
-    pairs = [_equated(scope.value(one.outer), inner.value(one.inner)) for one in equalities]
+    pairs = [_equated(evaluator.value(one.outer), inner.value(one.inner)) for one in equalities]
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
 
 def merge(
-    scope: Scope, name: str, keys: Sequence[Value], rows: Relation, row_keys: Sequence[Value], finish: Finish
+    evaluator: Evaluator, name: str, keys: Sequence[Value], rows: Relation, row_keys: Sequence[Value], finish: Finish
 ) -> None:
     """Set `name` to the finished rows whose keys are the document's, or to null if there is none.
 
@@ -154,8 +154,8 @@ def merge(
             {"$group": {"_id": document, "found": {"$push": or_else(f"${name}", [])}}},
             {"$replaceWith": {"$mergeObjects": ["$_id", {name: {"$setUnion": [flattened("$found")]}}]}},
         ]
-    scope.reordered = True
-    scope.run(stages)
+    evaluator.reordered = True
+    evaluator.run(stages)
 
 
 def explained(error: BadQuery) -> BadQuery:
@@ -166,8 +166,8 @@ def explained(error: BadQuery) -> BadQuery:
     return BadQuery("Too many rows share one value for a join without an index.", hint)
 
 
-def _look_up(scope: Scope, name: str, match: Match, finish: Finish, equality: Equality) -> None:
-    rows, wanted = match.rows, expect_single_values(scope.value(equality.outer))
+def _look_up(evaluator: Evaluator, name: str, match: Match, finish: Finish, equality: Equality) -> None:
+    rows, wanted = match.rows, expect_single_values(evaluator.value(equality.outer))
     by_id = _is_stored_id(rows, equality.inner)
     if by_id:
         forms = [apply(lambda one: Value({"$concat": [constant(rows.id_prefix), to_text(one).mql]}, "text"), wanted)]
@@ -185,32 +185,32 @@ def _look_up(scope: Scope, name: str, match: Match, finish: Finish, equality: Eq
         "from": rows.collection,
         "localField": name,
         "foreignField": "_id" if by_id else equality.inner.value.dotted,
-        "let": _values(scope, match, None if finish.correlated else conditions),
-        "pipeline": [*rows.stages, *_rest(scope, match, conditions, finish), *ordering],
+        "let": _values(evaluator, match, None if finish.correlated else conditions),
+        "pipeline": [*rows.stages, *_rest(evaluator, match, conditions, finish), *ordering],
         "as": name,
     }
-    scope.run([{"$set": {name: probe}}, {"$lookup": lookup}])
+    evaluator.run([{"$set": {name: probe}}, {"$lookup": lookup}])
 
 
-def _sort_together(scope: Scope, name: str, match: Match, finish: Finish, equalities: list[Equality]) -> None:
-    inner = Scope(scope.text_bytes)
-    keys, row_keys = keys_of(scope, inner, equalities)
+def _sort_together(evaluator: Evaluator, name: str, match: Match, finish: Finish, equalities: list[Equality]) -> None:
+    inner = Evaluator(evaluator.text_bytes)
+    keys, row_keys = keys_of(evaluator, inner, equalities)
     rows, others = match.rows.then(inner.flush()), match.without(equalities)
     if others or finish.correlated or (finish.stages and any(key.many for key in keys)):
-        merge(scope, name, keys, rows, row_keys, Finish())
-        scope.run(_over_array(name, _rest(scope, match, others, finish), _values(scope, match)))
+        merge(evaluator, name, keys, rows, row_keys, Finish())
+        evaluator.run(_over_array(name, _rest(evaluator, match, others, finish), _values(evaluator, match)))
     else:
-        merge(scope, name, keys, rows, row_keys, finish)
+        merge(evaluator, name, keys, rows, row_keys, finish)
 
 
-def _rest(scope: Scope, match: Match, conditions: Sequence[Node], finish: Finish) -> list[Stage]:
-    matching = filtered(replace(match.rows, stages=[]), conditions, Scope(scope.text_bytes))
+def _rest(evaluator: Evaluator, match: Match, conditions: Sequence[Node], finish: Finish) -> list[Stage]:
+    matching = filtered(replace(match.rows, stages=[]), conditions, Evaluator(evaluator.text_bytes))
     return [*matching.stages, *[{"$limit": 1}] * finish.first_only, *finish.stages]
 
 
-def _values(scope: Scope, match: Match, used_by: Sequence[Node] | None = None) -> dict[str, Mql]:
+def _values(evaluator: Evaluator, match: Match, used_by: Sequence[Node] | None = None) -> dict[str, Mql]:
     names = match.variables if used_by is None else sorted(variables_in(used_by))
-    return {name: scope.value(match.variables[name]).mql for name in names}
+    return {name: evaluator.value(match.variables[name]).mql for name in names}
 
 
 def _over_array(name: str, stages: Sequence[Stage], variables: dict[str, Mql]) -> list[Stage]:
@@ -227,7 +227,7 @@ def _is_stored_id(rows: Relation, column: Node) -> bool:
 
 def _type_of(node: Node) -> Value:
     """What is known of a value without planning any stages for it."""
-    return Value(None, "mixed") if node.has("aggregate", "distinct", *SUBQUERIES) else Scope(0).value(node)
+    return Value(None, "mixed") if node.has("aggregate", "distinct", *SUBQUERIES) else Evaluator(0).value(node)
 
 
 def _equated(left: Value, right: Value) -> tuple[Value, Value]:

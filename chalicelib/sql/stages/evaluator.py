@@ -40,7 +40,7 @@ def variables_in(nodes: Iterable[Node]) -> set[str]:
     return {node.value.name for root in nodes for node in root.walk() if node.op == "outer"}
 
 
-class Scope:
+class Evaluator:
     """What is too deep for one expression is worked out ahead, in the stages that `flush` gives."""
 
     def __init__(self, text_bytes: int) -> None:
