@@ -109,6 +109,42 @@ def test_a_delete_that_names_no_licensor_says_that_it_missed(dock, send):
     assert "withdraws nothing" in issue["message"] and len(rights(dock)) == 1
 
 
+@pytest.mark.parametrize("form", [workbook, xml])
+def test_territories_and_words_meet_in_any_letter_case(dock, send, form):
+    send(
+        form(
+            *(window(title, "US", "EST", "2026-01-05") for title in ("heat", "ran")),
+            window("up", "us-ca", "EST", "TBD"),
+        )
+    )
+    receipt = send(form(full_delete("heat", "us"), window("ran", "us", "EST", "2026-02-01", "open")))
+    assert (receipt["withdrawn"], receipt["issues"]) == (2, [])
+    assert rights(dock) == [("ran", "US", "EST", "2026-02-01", "Open"), ("up", "US-CA", "EST", "TBD", "Open")]
+    assert send(form(window("ran", "US", "EST", "2026-02-01")))["withdrawn"] == 0
+
+
+def test_a_delete_that_meets_nothing_says_so(dock, send):
+    send(workbook(window("heat", "US", "EST", "2026-01-05")))
+    [issue] = send(workbook(full_delete("heat", "US") | {"DisplayName": "Studio Inc"}))["issues"]
+    assert "withdraws nothing" in issue["message"] and '"Studio Inc"' in issue["message"]
+
+
+@pytest.mark.parametrize("form", [workbook, xml])
+@pytest.mark.parametrize(
+    ("start", "end", "kind"),
+    [("2026-02-30", "Open", "type"), ("03/04/2026", "Open", "type"), ("2026-03-01", "2026-02-01", "check")],
+)
+def test_a_window_with_wrong_dates_is_rejected_and_its_group_stays(dock, send, form, start, end, kind):
+    good = window("heat", "US", "VOD", "2026-01-05T00:00:00-08:00", "2026-01-05")
+    send(form(window("heat", "US", "EST", "2026-01-05"), good, window("ran", "US", "EST", "2026-01-05")))
+    receipt = send(form(window("heat", "US", "EST", start, end), good, window("ran", "US", "EST", "2026-01-06")))
+    assert (receipt["rejected"], receipt["withdrawn"]) == (1, 1)
+    assert kind in [one["kind"] for one in receipt["issues"]]
+    assert "Nothing is withdrawn for" in receipt["issues"][-1]["message"]
+    starts = [(one[0], one[3]) for one in rights(dock, "WHERE LicenseType = 'EST'")]
+    assert starts == [("heat", "2026-01-05"), ("ran", "2026-01-06")]
+
+
 def test_an_update_of_one_window_is_not_taken_for_a_full_extract(dock, send):
     send(workbook(window("heat", "US", "EST", "2026-01-05"), window("heat", "US", "VOD", "2026-01-05")))
     before, receipt = rights(dock), send(workbook(window("heat", "US", "EST", "2026-03-01", entry="Update")))
@@ -140,7 +176,7 @@ def test_an_export_of_avails_loads_as_corrections(dock, send):
         ("avails/All_v1.8.xlsx", 60),
         ("avails/Avails_noErrors_v2.3_v1.7.3.xlsx", 24),
         ("avails/Avails_w_Volume_v1.8.xlsx", 33),
-        ("avails/Movies_v1.7.2.xlsx", 22),
+        ("avails/Movies_v1.7.2.xlsx", 26),
         ("avails/TV_v1.7.3.xlsx", 8),
         ("xml/Avails_noErrors_v2.3.xml", 24),
     ],
@@ -148,8 +184,7 @@ def test_an_export_of_avails_loads_as_corrections(dock, send):
 def test_each_sample_of_avails_keeps_its_windows(dock, samples, name, windows):
     receipt = dock.load(samples / f"movielabs-{name}", "--preset", "ema-avails")
     assert (receipt["status"], receipt["rejected"], len(dock.query())) == ("loaded", 0, windows)
-    # Two workbooks have four windows twice, and one of them with another TitleID.
-    assert {issue["column"] for issue in receipt["issues"]} <= {"TitleID"}
+    assert receipt["issues"] == []
 
 
 def test_each_sample_of_mec_is_a_title(dock, samples):

@@ -42,6 +42,12 @@ IssueKind = Literal[
 
 RULE_KINDS = ("type", "range", "values", "pattern", "format", "required", "check")
 
+LooseGroup = tuple[str | None, ...]
+"""A row's values in `replace_by`, with None for each that is blank or cannot be read."""
+
+RejectedGroup = tuple[str | None, LooseGroup]
+"""A rejected row's ID, if it has a usable one, and its group."""
+
 LeftOut = dict[tuple[str | None, int], list[KeyPath]]
 """By sheet and row, the nested paths whose values were invalid."""
 
@@ -121,6 +127,7 @@ class Part:
     rejected: int = 0
     rejected_ids: list[str] = field(default_factory=list)
     """The IDs of the rejected rows that have a usable one. Another row may have loaded under the same ID."""
+    rejected_groups: list[RejectedGroup] = field(default_factory=list)
     left_out: LeftOut = field(default_factory=dict)
     cut_off: bool = False
     """Whether the file shows signs of ending early, so that the absence of a record means nothing."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from itertools import count
+from typing import Any
 
 from chalicelib.core import limits
 from chalicelib.core.catalog import Fields, meanings
@@ -51,6 +52,9 @@ class FieldSettings:
         self.ruled: set[str] = set()
         """The fields whose rules report each value that is not of their type."""
         self.arrays: set[str] = set()
+        self.standards: dict[str, Callable[[Any], Any]] = {}
+        """For the fields that are stored as text: what gives a value its rule's spelling."""
+        self.group_names = [self.renamed(name) for name in feed.replace_by]
         for rule in field_rules(feed.rules):
             self._add_rule(rule)
         self._ignores = _matcher(feed.ignore)
@@ -63,11 +67,21 @@ class FieldSettings:
         return self._aliases.get(name.casefold(), name)
 
     def renamed_together(self, names: dict[int, str]) -> dict[int, str]:
-        """The names of one header. An alias gives way to a column with the field's own name."""
+        """The names of one header. An alias gives way to the field's own name, and to an alias listed before it."""
         own = {at: self._without_alias(name) for at, name in names.items()}
         present = set(map(str.casefold, own.values())) if self._aliases else set()
-        meant = {at: self._aliases.get(name.casefold(), name) for at, name in own.items()}
-        return {at: own[at] if name.casefold() in present else name for at, name in meant.items()}
+        chosen: dict[str, str] = {}
+        for alias, name in self._aliases.items():
+            if alias in present and name.casefold() not in present:
+                chosen[alias] = name
+                present.add(name.casefold())
+        return {at: chosen.get(name.casefold(), name) for at, name in own.items()}
+
+    def alias_rank(self, parent: str, name: str) -> int:
+        """From 1, the place of a name among the aliases, or 0 if it is none. `parent` is empty at the top level."""
+        aliases = list(self._aliases_inside if parent else self._aliases)
+        path = (f"{parent}.{name}" if parent else self._without_alias(name)).casefold()
+        return aliases.index(path) + 1 if path in aliases else 0
 
     def renamed_inside(self, parent: str, name: str) -> str:
         """The name of a nested field, which has only aliases."""
@@ -86,12 +100,17 @@ class FieldSettings:
     def _add_rule(self, rule: FieldRule) -> None:
         """The collection's type wins over the feed's, which may still give the format of its dates."""
         name, declared = fold(rule.name), rule.declared
-        kind = declared.type if name in map(fold, self.id_names) else "text" if declared.split else rule.type
+        is_id = name in map(fold, self.id_names)
+        kind = "text" if declared.split else rule.type
+        if is_id and not (declared.values and rule.kind == "text"):
+            kind = declared.type
         if kind and not (kind.startswith("date") and self.types.get(name, "").startswith("date:")):
             self.types[name] = kind
             self.types |= dict.fromkeys(self.types.keys() & meanings(name), kind)
         if kind:
             self.ruled.add(name)
+        if rule.respells and (rule.kind == "text" or is_id):
+            self.standards[name] = rule.standard
         if declared.split or declared.list:
             self.arrays.add(name)
 

@@ -2,19 +2,22 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime, time
 from functools import cached_property
 from itertools import filterfalse
 from typing import Any, NamedTuple, cast
+
+from msgspec.structs import replace
 
 from chalicelib.core.config import DeclaredField, Rules
 from chalicelib.core.errors import BadConfig
 from chalicelib.core.model import Doubtful, IssueKind
 from chalicelib.core.names import fold
 from chalicelib.core.values import TRUTHS, Kind, as_text, kind_of, reads_as
-from chalicelib.rules.formats import format_named
+from chalicelib.rules.formats import TextFormat, format_named
 from chalicelib.rules.patterns import matcher
 
 OUTCOMES = {"omit": "It is left out.", "reject": "The row is rejected.", "warn": "It is loaded as sent."}
@@ -37,13 +40,38 @@ class FieldRule:
         """Raises BadConfig, with a message that follows the field's name, where the keys do not fit together."""
         self.name, self.declared = name, declared
         self._low, self._high = _bound(declared.min, "min"), _bound(declared.max, "max")
+        self._written_high = as_text(self._high)
+        if isinstance(self._high, datetime) and ":" not in str(declared.max):
+            self._high = datetime.combine(self._high, time.max)
         self.type = declared.type or self._implied_type()
         """Spelled as in `types`. None leaves it to the files."""
         self.kind = cast(Kind | None, self.type and self.type.partition(":")[0])
         self._check_range()
         self._allowed = {_comparable(value): value for value in map(self._allowed_value, declared.values)}
         self._exactly_allowed = set(map(self._allowed_value, declared.values))
+        self._words = {fold(word): word for word in declared.words}
+        self._listed_numbers = _by_number(declared.values) if self.kind == "text" else {}
         self._matches = matcher(declared.pattern) if declared.pattern else None
+
+    @cached_property
+    def _format(self) -> TextFormat | None:
+        return format_named(self.declared.format) if self.declared.format else None
+
+    @property
+    def respells(self) -> bool:
+        """Whether `standard` may change a value."""
+        return bool(self._words or (self.kind == "text" and self._allowed) or (self._format and self._format.standard))
+
+    def standard(self, value: Any) -> Any:
+        """A value as the rule or its format spells it. A workbook cannot tell 1.0 from 1, so the list does."""
+        if type(value) in (int, float):
+            return self._listed_numbers.get(value, value)
+        if not isinstance(value, str) or value in self._exactly_allowed:
+            return value
+        if (listed := self._words.get(fold(value)) or self._allowed.get(fold(value))) is not None:
+            return listed
+        form = self._format
+        return form.standard(value) if form and form.standard and form.is_valid(value) else value
 
     @cached_property
     def _text_tests(self) -> list[tuple[Callable[[str], bool], Fault]]:
@@ -51,13 +79,15 @@ class FieldRule:
         tests = []
         if self._matches:
             tests.append((self._matches, Fault("pattern", f"does not match the pattern {self.declared.pattern}")))
-        if self.declared.format:
-            description, is_valid = format_named(self.declared.format)
-            tests.append((is_valid, Fault("format", f"is not {description}")))
+        if self._format:
+            tests.append((self._format.is_valid, Fault("format", f"is not {self._format.description}")))
         return tests
 
     def judged(self, value: Any) -> tuple[Any, Fault | None]:
         """A single value as it is to be stored, and what is wrong with it."""
+        value = self.standard(value)
+        if isinstance(value, str) and fold(value) in self._words:
+            return value, None
         if self.kind == "text" and kind_of(value) in ("number", "date", "boolean"):
             value = as_text(value)
         if self.kind and kind_of(value) != self.kind:
@@ -65,7 +95,7 @@ class FieldRule:
         if self._low is not None and value < self._low:
             return value, Fault("range", f"is below the minimum, {as_text(self._low)}")
         if self._high is not None and value > self._high:
-            return value, Fault("range", f"is above the maximum, {as_text(self._high)}")
+            return value, Fault("range", f"is above the maximum, {self._written_high}")
         if self._allowed and value not in self._exactly_allowed:
             if _comparable(value) not in self._allowed:
                 return value, self._values_fault()
@@ -83,6 +113,10 @@ class FieldRule:
             found.update(one for one in rest if one > self._high)
         if self._allowed:
             found |= rest - self._exactly_allowed
+        if self._words:
+            found.update(one for one in rest if isinstance(one, str) and fold(one) in self._words)
+        if self._format and (standard := self._format.standard):
+            found.update(one for one in rest if standard(one) != one)
         for passes, _ in self._text_tests:
             found.update(filterfalse(passes, rest) if self.kind == "text" else rest)
         return found
@@ -95,7 +129,9 @@ class FieldRule:
             return TRUTHS.get(value.lower(), value)
         if self.kind == "number" and reads_as(value) == "number" and math.isfinite(number := float(value)):
             return int(number) if number.is_integer() and abs(number) <= 2**53 else number
-        with suppress(ValueError):
+        with suppress(ValueError, OverflowError):
+            if self.kind == "date" and reads_as(value) == "zoned":
+                return datetime.fromisoformat(value).astimezone(UTC).replace(tzinfo=None)
             if self.kind == "date" and reads_as(value) == "date":
                 return datetime.fromisoformat(value)
             if form := (self.type or "").partition(":")[2]:
@@ -120,6 +156,8 @@ class FieldRule:
             raise BadConfig(f"is {self.kind}, so its min and max cannot be a {kinds.pop()}.")
         if self._low is not None and self._high is not None and self._low > self._high:
             raise BadConfig("has a min above its max.")
+        if self.declared.words and not self.kind:
+            raise BadConfig("has words, but no type that they stand in for.", "Give it a type, or use values.")
         if self.declared.format and self.kind != "text":
             raise BadConfig(f"has the format {self.declared.format}, so it is text, and cannot be a {self.kind}.")
 
@@ -135,7 +173,8 @@ class FieldRule:
         if self.kind == "number" and isinstance(value, str) and _EITHER_MARK.fullmatch(value):
             return Fault("type", "is not a number with one reading (the feed's decimal settles that)")
         form = (self.type or "").partition(":")[2]
-        return Fault("type", f"is not {_NOUNS[self.kind or 'text']}{f' of the form {form}' if form else ''}")
+        words = f", nor one of {', '.join(self.declared.words)}" if self._words else ""
+        return Fault("type", f"is not {_NOUNS[self.kind or 'text']}{f' of the form {form}' if form else ''}{words}")
 
     def _values_fault(self) -> Fault:
         names = [as_text(one) for one in self.declared.values]
@@ -143,10 +182,23 @@ class FieldRule:
         return Fault("values", f"is not one of {', '.join(names[:_NAMED_VALUES])}{more}")
 
 
-def field_rules(rules: Rules) -> list[FieldRule]:
-    """For the fields whose values or shape are ruled."""
-    every: Iterable[FieldRule] = (FieldRule(name, declared) for name, declared in rules.fields.items())
-    return [rule for rule in every if rule.type or rule.declared.list]
+def field_rules(rules: Rules, types: Mapping[str, str] | None = None) -> list[FieldRule]:
+    """For the fields whose values or shape are ruled. A feed's `types`, by folded name, give date formats."""
+    found = []
+    for name, declared in rules.fields.items():
+        rule, own = FieldRule(name, declared), (types or {}).get(fold(name), "")
+        if rule.kind == "date" and own.startswith("date:") and not declared.values:
+            rule = FieldRule(name, replace(declared, type=own))
+        if rule.type or declared.list:
+            found.append(rule)
+    return found
+
+
+def _by_number(values: Iterable[Any]) -> dict[float, str]:
+    """The texts that spell a number which no other does."""
+    numbers = [(float(text), text) for text in map(as_text, values) if reads_as(text) == "number"]
+    counts = Counter(number for number, _ in numbers)
+    return {number: text for number, text in numbers if counts[number] == 1}
 
 
 def _comparable(value: Any) -> Any:

@@ -7,11 +7,14 @@ from importlib import import_module
 from typing import NamedTuple
 
 _EIDR = re.compile(r"(?:10\.5240/|urn:eidr:10\.5240:|md:cid:eidr-s:)((?:[0-9A-F]{4}-){5}[0-9A-Z])", re.I | re.ASCII)
+_REGION = re.compile(r"(?<=^[A-Z]{2})-[A-Z0-9]{1,3}$")
 
 
 class TextFormat(NamedTuple):
     description: str
     is_valid: Callable[[str], bool]
+    standard: Callable[[str], str] | None = None
+    """The one spelling of a valid value."""
 
 
 @cache
@@ -20,9 +23,11 @@ def format_named(name: str) -> TextFormat:
         case "eidr":
             return TextFormat("an EIDR", _eidr_test())
         case "country":
-            return TextFormat("a country code of ISO 3166, such as US", _country_test())
+            return TextFormat("a country code of ISO 3166, such as US", _country_test(), str.upper)
+        case "territory":
+            return TextFormat("a code of ISO 3166, such as US or US-CA", _territory_test(), _standard_territory)
         case "language":
-            return TextFormat("a language tag of BCP 47, such as en or pt-BR", _language_test())
+            return TextFormat("a language tag of BCP 47, such as en or pt-BR", _language_test(), _standard_language)
     description, module = {
         "gtin": ("a GTIN", "ean"),
         "isan": ("an ISAN", "isan"),
@@ -43,6 +48,26 @@ def _country_test() -> Callable[[str], bool]:
     from iso3166 import countries_by_alpha2, countries_by_alpha3
 
     return lambda text: text.upper() in countries_by_alpha2 or text.upper() in countries_by_alpha3
+
+
+def _territory_test() -> Callable[[str], bool]:
+    is_country = _country_test()
+    return lambda text: all(is_country(_REGION.sub("", one)) for one in _standard_territory(text).split(", "))
+
+
+def _standard_territory(text: str) -> str:
+    return ", ".join(one.strip() for one in text.upper().split(","))
+
+
+def _standard_language(tag: str) -> str:
+    """A script has a capital and a region two, but not in an extension, which begins with a single letter."""
+    subtags = tag.lower().replace("_", "-").split("-")
+    for at, subtag in enumerate(subtags):
+        if len(subtag) == 1:
+            break
+        if at and subtag.isalpha():
+            subtags[at] = {2: subtag.upper(), 4: subtag.title()}.get(len(subtag), subtag)
+    return "-".join(subtags)
 
 
 def _language_test() -> Callable[[str], bool]:

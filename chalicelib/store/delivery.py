@@ -28,6 +28,7 @@ class Summary(Struct):
     rejected: int = 0
     """These four count the rows that are in no batch."""
     rejected_ids: set[str] = set()
+    rejected_groups: set[tuple[str | None, tuple[str | None, ...]]] = set()
     issue_count: int = 0
     issues: list[ListedIssue] = []
     sheets: list[ListedSheet] = []

@@ -209,3 +209,50 @@ def test_a_collection_remembers_its_id(dock):
         {"ID": "9", "Code": None, "Year": None},
         {"ID": None, "Code": "A", "Year": 2001},
     ]
+
+
+@pytest.mark.parametrize(
+    ("rule", "sent", "stored"),
+    [
+        ('format = "country"', "us", "US"),
+        ('format = "language"', "ZH_hant-tw", "zh-Hant-TW"),
+        ('format = "territory"', "us,ca-qc", "US, CA-QC"),
+        ('type = "date", words = ["Open"]', "OPEN", "Open"),
+        ('values = ["1.0", "5.1"]', 1.0, "1.0"),
+        ("max = 2024-12-31", "2024-12-31 10:00", "2024-12-31T10:00:00"),
+    ],
+)
+@pytest.mark.parametrize("key", ["ID", "V"])
+def test_a_valid_value_is_stored_in_its_standard_spelling(dock, rule, sent, stored, key):
+    fields(dock, f"V = {{ {rule} }}")
+    assert dock.load(workbook(["ID", "V"], [1, sent]), "--id", key)["issues"] == []
+    assert dock.query("SELECT V") == [{"V": stored}]
+
+
+def test_of_two_aliases_the_first_listed_is_the_field(dock):
+    fields(dock, 'Title = { aliases = ["Name", "Titel"] }')
+    dock.load("ID,Titel,Name\n1,Eins,One\n")
+    dock.load('[{"ID": 2, "Titel": "Zwei", "Name": "Two"}, {"ID": 3, "Name": "Ann", "title": "Three"}]')
+    assert dock.query() == [
+        {"ID": "1", "Titel": "Eins", "Title": "One", "Name": None},
+        {"ID": "2", "Titel": "Zwei", "Title": "Two", "Name": None},
+        {"ID": "3", "Titel": None, "Title": "Three", "Name": "Ann"},
+    ]
+
+
+def test_an_object_that_is_left_out_adds_no_fields(dock):
+    fields(dock, 'Title = { values = ["A"] }')
+    dock.load('[{"ID": 1, "Title": {"x": "Q"}}, {"ID": 2, "Title": "A"}]')
+    assert [one["name"] for one in dock.json("fields")] == ["ID", "Title"]
+
+
+def test_blank_holds_for_the_numbers_of_nested_json(dock):
+    dock.configure('[defaults]\nblank = ["0"]')
+    dock.load('[{"ID": 1, "N": 0, "Info": {"Year": 0, "HD": false}}, {"ID": 2, "N": 3, "Info": {"Year": 5}}]')
+    assert [(one.get("N"), one["Info"]) for one in dock.query()] == [(None, {"HD": False}), (3, {"Year": 5})]
+
+
+def test_a_bad_date_is_told_with_the_format_that_it_was_read_by(dock):
+    fields(dock, 'Day = { type = "date:%d/%m/%Y" }', 'types.Day = "date:%m/%d/%Y"')
+    [issue] = dock.load("ID,Day\n1,31/01/2025\n", "--feed", "acme")["issues"]
+    assert "of the form %m/%d/%Y" in issue["message"]

@@ -33,8 +33,10 @@ class DeclaredField(Struct, frozen=True, kw_only=True, omit_defaults=True):
     max: int | float | str | None = None
     """Both are numbers, or dates in ISO form."""
     values: tuple[Scalar, ...] = ()
+    words: tuple[Text, ...] = ()
+    """What may stand in the place of a number or a date."""
     pattern: Text | None = None
-    format: Literal["eidr", "gtin", "isan", "isbn", "ogrn", "inn", "country", "language"] | None = None
+    format: Literal["eidr", "gtin", "isan", "isbn", "ogrn", "inn", "country", "territory", "language"] | None = None
     aliases: tuple[Text, ...] = ()
     split: Text | None = None
     list: bool = False
@@ -46,6 +48,10 @@ class DeclaredField(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Rules(Struct, frozen=True, omit_defaults=True):
     fields: dict[str, DeclaredField] = {}
     checks: tuple[str, ...] = ()
+
+    @property
+    def judge_records(self) -> bool:
+        return bool(self.checks) or any(one.required for one in self.fields.values())
 
     @property
     def aliases(self) -> dict[str, str]:

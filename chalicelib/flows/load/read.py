@@ -74,6 +74,7 @@ def sum_up(draft: Draft, part: Part) -> None:
     summary.skipped += part.skipped
     summary.rejected += part.rejected
     summary.rejected_ids.update(part.rejected_ids)
+    summary.rejected_groups.update(part.rejected_groups)
     summary.cut_off |= part.cut_off or _is_empty_member(part)
     if part.member and part.fields and len(summary.members) < limits.FILE_TABLES:
         summary.members.append(part.member)

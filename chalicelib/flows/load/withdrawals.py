@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from chalicelib.core.catalog import KeyPath, value_at
 from chalicelib.core.errors import BadFile
 from chalicelib.core.limits import BATCH_RECORDS
-from chalicelib.core.model import Record, Rows
+from chalicelib.core.model import LooseGroup, Record, Rows
+from chalicelib.core.names import fold
 from chalicelib.core.receipts import ListedIssue
 from chalicelib.core.requests import Withdraw
 from chalicelib.core.values import as_text
@@ -21,6 +23,7 @@ from chalicelib.merge.delete_rows import delete_row_test
 from chalicelib.merge.recency import is_earlier, recency_of
 from chalicelib.merge.scope import Scope, group_of, pack_groups
 from chalicelib.merge.stored import claims_of
+from chalicelib.readers.assemble.rejected_groups import loose_group
 
 
 class _Row(NamedTuple):
@@ -29,8 +32,6 @@ class _Row(NamedTuple):
     group: int
     version: str
     """The text of its `newer_by`."""
-    has_blank: bool
-    """Whether it lacks one of the values that make its group."""
 
 
 def can_withdraw(draft: Draft) -> bool:
@@ -50,6 +51,7 @@ class Withdrawals:
         self._named: dict[str, _Row | None] = {}
         self._deletes: dict[str, _Row] = {}
         self._delete_rows = 0
+        self._group_values: dict[int, tuple[Any, ...]] = {}
 
     def split(self, section: Section) -> list[Section]:
         """Delete rows are set apart to wait. A row that follows one for its ID keeps nothing of the earlier claim."""
@@ -112,7 +114,7 @@ class Withdrawals:
             emptied |= {row.group for one in scope.overruled if (row := self._named[one])}
             updated, skipped = (len(self._last_deletes.keys() & groups) for groups in (emptied, newer - emptied))
             draft.summary.updated += updated
-            self._point_out_blank_deletes(emptied | newer)
+            self._point_out_missed_deletes(emptied | newer | {row.group for row in self._named.values() if row})
             draft.summary.skipped += skipped
             draft.summary.unchanged += self._delete_rows - updated - skipped
         yield from _batches(sorted(ids), lambda some: Section(Rows(some, [0] * len(some), [{}] * len(some)), "omit"))
@@ -126,14 +128,12 @@ class Withdrawals:
         rows = sorted(self._deletes.values()) if self._feed.replace_by else []
         return {row.group: row for row in rows}
 
-    def _point_out_blank_deletes(self, met: set[int]) -> None:
-        """A blank does not stand for every value, as the sender of such a row may think."""
+    def _point_out_missed_deletes(self, met: set[int]) -> None:
+        """What the sender meant to end may be stored in another spelling. Nor does a blank stand for every value."""
         sheets = list(self._sheets)
-        for row in (row for row in self._last_deletes.values() if row.has_blank and row.group not in met):
-            (member, sheet), names = sheets[row.place[0]], " + ".join(self._feed.replace_by)
-            message = (
-                f"This delete row leaves part of {names} blank, and no stored group does, so it withdraws nothing."
-            )
+        for row in (row for row in self._last_deletes.values() if row.group not in met):
+            member, sheet = sheets[row.place[0]]
+            message = f"This delete row withdraws nothing: the feed has no record with {self._told(row.group)}."
             self._draft.note(ListedIssue(message, sheet, row.place[1], member=member or UNSET, kind="row"))
 
     def _scope(self) -> Scope:
@@ -148,7 +148,38 @@ class Withdrawals:
             elif row:
                 groups.add(row.group)
         deleted = {group: row.version for group, row in self._last_deletes.items() if group not in groups}
-        return Scope(self._paths(), pack_groups(groups), deleted, self._newer_by(), spared, frozenset(overruled))
+        scope = Scope(self._paths(), b"", deleted, self._newer_by(), spared, frozenset(overruled))
+        groups -= self._incomplete(groups - self._last_deletes.keys(), scope)
+        return replace(scope, groups=pack_groups(groups))
+
+    def _incomplete(self, groups: set[int], scope: Scope) -> set[int]:
+        """The groups with a rejected row whose ID is unusable or new. It may stand for any of their stored records."""
+        draft, prefix = self._draft, self._feed.id_prefix
+        if not draft.summary.rejected_groups:
+            return set()
+        stored, unnamed = set(), set()
+        for record_id, said in self._claims(scope):
+            stored.add(record_id.removeprefix(prefix))
+            if record_id not in self._named and record_id not in scope.spared:
+                unnamed.add(group_of(said, scope.paths))
+        by_places: dict[tuple[int, ...], set[LooseGroup]] = defaultdict(set)
+        for rejected_id, group in draft.summary.rejected_groups:
+            if any(group) and (rejected_id or "").removeprefix(prefix) not in stored:
+                places = tuple(at for at, text in enumerate(group) if text)
+                by_places[places].add(_known_part(group, places, prefix))
+        incomplete = set()
+        for one in groups if by_places else ():
+            group = loose_group(self._group_values[one])
+            if any(_known_part(group, places, prefix) in some for places, some in by_places.items()):
+                incomplete.add(one)
+        for one in sorted(incomplete & unnamed):
+            message = f"Nothing is withdrawn for {self._told(one)}, since a rejected row may stand for a stored record."
+            draft.note(ListedIssue(message, kind="file"))
+        return incomplete
+
+    def _told(self, group: int) -> str:
+        pairs = zip(self._feed.replace_by, self._group_values[group], strict=True)
+        return ", ".join(f"a blank {name}" if one is None else f'{name} "{as_text(one)[:60]}"' for name, one in pairs)
 
     def _single_deletes(self) -> Iterator[Batch]:
         newer_by = self._newer_by()
@@ -180,8 +211,9 @@ class Withdrawals:
         paths, newer_by = self._paths(), self._newer_by()
         for number, row in zip(section.rows.numbers, section.rows.records, strict=True):
             version = value_at(row, newer_by) if newer_by else None
-            has_blank = any(value_at(row, path) is None for path in paths)
-            yield _Row((sheet, number), group_of(row, paths), "" if version is None else as_text(version), has_blank)
+            if (group := group_of(row, paths)) not in self._group_values:
+                self._group_values[group] = tuple(value_at(row, path) for path in paths)
+            yield _Row((sheet, number), group, "" if version is None else as_text(version))
 
     def _check_columns(self) -> None:
         feed, summary = self._feed, self._draft.summary
@@ -201,6 +233,10 @@ class Withdrawals:
 
     def _newer_by(self) -> KeyPath:
         return self._feed.path_to(self._feed.newer_by, self._draft.known)
+
+
+def _known_part(group: LooseGroup, places: tuple[int, ...], id_prefix: str) -> LooseGroup:
+    return tuple((group[at] or "").removeprefix(fold(id_prefix)) for at in places)
 
 
 def _is_older(row: _Row, other: _Row) -> bool:

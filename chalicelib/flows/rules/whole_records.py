@@ -11,7 +11,7 @@ from itertools import compress, count, repeat
 from operator import is_
 from typing import TYPE_CHECKING, Any
 
-from chalicelib.core.catalog import TEXT_KEY, KeyPath, path_to
+from chalicelib.core.catalog import TEXT_KEY, KeyPath, field_at, path_to, value_at
 from chalicelib.core.errors import BadFile, BadQuery, BadRequest
 from chalicelib.core.model import Issue, LeftOut, Record, Rows
 from chalicelib.core.requests import Delete, Pin, Unpin
@@ -21,6 +21,7 @@ from chalicelib.flows.rules.claims_ahead import ClaimsAhead
 from chalicelib.merge.batches import Section
 from chalicelib.merge.claims import Sender, claims_after, has_markers, said_by
 from chalicelib.merge.ranking import winning_values
+from chalicelib.readers.assemble.rejected_groups import loose_group
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.database import now
 from chalicelib.store.mongo.pipelines import places_left
@@ -126,17 +127,24 @@ class RecordRules:
         for name in self._required:
             path = path_to(name, self._draft.known)
             key = path[0] if len(path) == 1 else ""
+            objects = bool(path) and not self._needs_text(name, path)
             for at, record in enumerate(records):
                 if record is None or type(record.get(key)) in _SINGLE_VALUES:
                     continue
-                if not (path and any(_values_at(record, path))):
+                if not (path and any(_values_at(record, path, objects))):
                     message = f'"{name}" is required, and the record would not have it.'
                     yield at, Issue(message, rows.sheet, rows.numbers[at], name, kind="required")
+
+    def _needs_text(self, name: str, path: KeyPath) -> bool:
+        """Whether the field is known to hold single values, so that attributes alone are none."""
+        one = field_at(self._draft.known, path)
+        kinds = {*one.kinds, *one.elements} - {"object", "array"}
+        return bool(kinds or TEXT_KEY in one.children or self._draft.feed.rules.fields[name].type)
 
     def _failed(self, rows: Rows, records: list[Record | None]) -> Iterator[tuple[int, Issue]]:
         for check in self._compiled():
             keys = list(dict.fromkeys(path.top for path in check.paths))
-            for at in places_left(self._draft.services.database, records, keys, check.failing):
+            for at in dict.fromkeys(places_left(self._draft.services.database, records, keys, check.failing)):
                 record = records[at] or {}
                 values = {
                     path.name: ", ".join(_values_at(record, path.keys)) for path in check.paths if not path.element
@@ -154,6 +162,9 @@ class RecordRules:
             raise BadRequest(" ".join(issue.message for issue in issues))
         draft.summary.rejected += 1
         draft.summary.rejected_ids.add(record_id)
+        if paths := [draft.feed.path_to(name, draft.known) for name in draft.feed.replace_by]:
+            values = (value_at(section.rows.records[at], path) if path else None for path in paths)
+            draft.summary.rejected_groups.add((record_id, loose_group(values)))
         for issue in issues:
             draft.note_issue(
                 replace(issue, message=f"{issue.message} The row is rejected.", id=record_id), section.member
@@ -181,14 +192,14 @@ def _lacking(records: list[Record], key: str) -> Iterator[int]:
     return compress(count(), map(is_, map(dict.get, records, repeat(key)), repeat(None)))
 
 
-def _values_at(value: Any, path: KeyPath) -> Iterator[str]:
-    """Through arrays, as text. An XML element that has only attributes or children counts as a value."""
+def _values_at(value: Any, path: KeyPath, objects: bool = True) -> Iterator[str]:
+    """Through arrays, as text. With `objects`, an XML element that has only attributes or children is a value."""
     if type(value) is list:
         for element in value:
-            yield from _values_at(element, path)
+            yield from _values_at(element, path, objects)
     elif path:
-        yield from _values_at(value.get(path[0]), path[1:]) if type(value) is dict else ()
-    elif value not in (None, "", {}):
+        yield from _values_at(value.get(path[0]), path[1:], objects) if type(value) is dict else ()
+    elif value not in (None, "", {}) and (objects or type(value) is not dict or TEXT_KEY in value):
         yield cell_text(value.get(TEXT_KEY, value) if type(value) is dict else value)
 
 

@@ -65,10 +65,11 @@ def make_part(
         skipped=repeats.skipped,
         rejected=notes.rejected,
         rejected_ids=notes.rejected_ids,
+        rejected_groups=notes.rejected_groups,
         left_out=left_out,
         cut_off=notes.cut_off,
         excerpt=notes.excerpt,
-        issues=chain(advice, alike, noted, repeats.conflicts(), counted, strays),
+        issues=chain(advice, alike, noted, repeats.conflicts(feed.rules.judge_records), counted, strays),
         sheets=content.reports(),
         replaces=replaces,
     )

@@ -54,14 +54,17 @@ class RepeatedIds:
         each = 3 * first.size // max(first.seen_ids.count, 1) + 100 * min(width, 100) + 700
         self._rows_by_id = RowsById(first) if ids * each > _WAITING_BYTES else None
 
-    def conflicts(self) -> Iterator[Issue]:
+    def conflicts(self, judged: bool) -> Iterator[Issue]:
+        """A record that is `judged` by rules once it is folded may yet be rejected."""
+        outcome = "They load or are rejected as one, with this row's values." if judged else "This row wins."
         for chunk, waiting in self._chunks() if self.skipped else ():
             if not waiting.keys().isdisjoint(chunk.ids):
                 for record_id, row, record in zip(chunk.ids, chunk.rows, chunk.records(), strict=True):
                     if folded := waiting.get(record_id):
-                        if folded.record and (issue := self._conflict(record_id, folded, (chunk.sheet, row), record)):
+                        place = chunk.sheet, row
+                        if folded.record and (issue := self._conflict(record_id, folded, place, record, outcome)):
                             yield issue
-                        self._fold(folded, (chunk.sheet, row), record)
+                        self._fold(folded, place, record)
                         if not folded.left:
                             del waiting[record_id]
 
@@ -106,7 +109,7 @@ class RepeatedIds:
             folded.places.update(dict.fromkeys(given, place))
             folded.last = place
 
-    def _conflict(self, record_id: str, folded: _Folded, place: _Place, sent: Record) -> Issue | None:
+    def _conflict(self, record_id: str, folded: _Folded, place: _Place, sent: Record, outcome: str) -> Issue | None:
         """What is lost when this row is folded in."""
         if self._is_older(sent, folded, place):
             message = f"The row is skipped: {_where(folded.last, place[0])} has the same ID, {record_id}, and is newer."
@@ -124,7 +127,7 @@ class RepeatedIds:
             return None
         names = ", ".join(map(name_of, lost[:5])) + (f" and {len(lost) - 5} more" if len(lost) > 5 else "")
         where = _where(folded.places[lost[0]], place[0])
-        message = f"The ID {record_id} is also in {where}, which differs in {names}. This row wins."
+        message = f"The ID {record_id} is also in {where}, which differs in {names}. {outcome}"
         return Issue(message, *place, name_of(lost[0]), kind="duplicate", id=record_id, value=_text(sent.get(lost[0])))
 
     def _effect(self, sent: Record, folded: _Folded, place: _Place) -> tuple[Record, list[str]]:

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 from itertools import compress, count
 from typing import Any
 
-from chalicelib.core.catalog import TEXT_KEY, Field, Fields, KeyPath, field_at, path_to
+from chalicelib.core.catalog import TEXT_KEY, Field, Fields, KeyPath, field_at, path_to, value_at
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Issue, LeftOut, Marker, Record
+from chalicelib.core.names import fold
 from chalicelib.core.values import cell_text, kind_of, reads_as
 from chalicelib.readers.assemble.chunks import Chunk, FirstPass
 from chalicelib.readers.assemble.read_notes import ReadNotes
+from chalicelib.readers.assemble.rejected_groups import loose_group
 from chalicelib.readers.assemble.seen_ids import SeenIds
 from chalicelib.readers.nested.from_columns import NestedField
 from chalicelib.rules.amend import Amended, amend
@@ -68,14 +70,17 @@ class _Amendments:
 
 def under_rules(first: FirstPass, feed: Feed, fields: Fields, notes: ReadNotes) -> tuple[FirstPass, LeftOut]:
     """Notes each invalid value and rejected row, and adds to `fields` what the rules make of the values."""
-    rules = field_rules(feed.rules)
+    rules = field_rules(feed.rules, {fold(feed.renamed(name)): kind for name, kind in feed.types.items()})
     ruled = list(_ruled_fields(rules, feed, fields, first))
+    survey = _Survey(ruled, fields, notes, [feed.path_to(name, fields) for name in feed.replace_by])
+    amendments = [survey.add(chunk) for chunk in first.chunks()] if ruled else []
+    # Innermost first, since a field may go with the one above it.
+    for path in sorted((one.path for one in ruled if one.rule.kind and one.action != "warn"), key=len, reverse=True):
+        _forget_objects(field_at(fields, path))
     if rules:
         declare_types(fields, rules, map(feed.renamed, feed.id))
     if not ruled:
         return first, {}
-    survey = _Survey(ruled, fields, notes)
-    amendments = [survey.add(chunk) for chunk in first.chunks()]
 
     def chunks() -> Iterator[Chunk]:
         return (one for one in map(_amended, first.chunks(), amendments) if one.ids)
@@ -100,14 +105,22 @@ def _ruled_fields(rules: list[FieldRule], feed: Feed, fields: Fields, first: Fir
             yield _RuledField(rule, path, column, path in ids, action or rule.declared.on_invalid, untyped)
 
 
+def _forget_objects(one: Field) -> None:
+    """Where a single value is asked for, no object is stored, unless it is an XML element with a text."""
+    if one.children and TEXT_KEY not in one.children:
+        one.children = {}
+        one.kinds.pop("object", None)
+        one.elements.pop("object", None)
+
+
 def _may_have_lone_elements(one: Field) -> bool:
     """XML makes an array only of an element that repeats."""
     return "array" in one.kinds and not one.repeats
 
 
 class _Survey:
-    def __init__(self, ruled: list[_RuledField], fields: Fields, notes: ReadNotes) -> None:
-        self._ruled, self._fields, self._notes = ruled, fields, notes
+    def __init__(self, ruled: list[_RuledField], fields: Fields, notes: ReadNotes, group: list[KeyPath]) -> None:
+        self._ruled, self._fields, self._notes, self._group = ruled, fields, notes, group
         self.omits = False
         self.left_out: LeftOut = {}
 
@@ -133,7 +146,16 @@ class _Survey:
                 self._notes.issues.append(issue)
         self._notes.rejected += len(amendments.rejected)
         self._notes.rejected_ids += [chunk.ids[at] for at in amendments.rejected]
+        if self._group and amendments.rejected:
+            self._note_groups(chunk, chunk.records(), {at: issues[at] for at in amendments.rejected})
         return amendments
+
+    def _note_groups(self, chunk: Chunk, records: list[Record], rejected: dict[int, list[Issue]]) -> None:
+        paths = {ruled.column: ruled.path for ruled in self._ruled}
+        for at, issues in rejected.items():
+            invalid = {(), *(paths[issue.column or ""] for issue in issues)}
+            values = (None if path in invalid else value_at(records[at], path) for path in self._group)
+            self._notes.rejected_groups.append((chunk.ids[at], loose_group(values)))
 
     def _count(self, ruled: _RuledField, results: list[Amended]) -> None:
         """The catalog must know of each kind that is stored. It may count too many, since the type is declared."""

@@ -4,7 +4,15 @@ from datetime import datetime
 
 from chalicelib.core.model import Doubtful
 from chalicelib.readers.inference.dates import DateOrder, read_date, read_zoned
-from chalicelib.readers.inference.evidence import VOTES, Decision, Evidence, FileHabits, is_outvoted, keep_stored
+from chalicelib.readers.inference.evidence import (
+    VOTES,
+    Decision,
+    Evidence,
+    FileHabits,
+    is_outvoted,
+    keep_stored,
+    types_setting,
+)
 from chalicelib.readers.inference.survey import Survey
 from chalicelib.readers.inference.text_values import Notation
 
@@ -46,10 +54,10 @@ def decide_dates(evidence: Evidence) -> Decision:
     if order := date_order(survey, evidence.habits):
         decision.readers["either first"] = decision.readers[order]
     elif survey.notations["either first"]:
-        hint = _format_hint(evidence, survey.first("either first")[1], "%Y")
+        hint = format_hint(evidence.name, survey.first("either first")[1], "%Y")
         decision.doubts.append((("either first",), f"may have the day or the month first. {KEPT_DATES} {hint}"))
     if survey.notations["short year"]:
-        hint = _format_hint(evidence, survey.first("short year")[1], "%y")
+        hint = format_hint(evidence.name, survey.first("short year")[1], "%y")
         decision.doubts.append((("short year",), f"is a date with a two-digit year. {KEPT_DATES} {hint}"))
     if (
         shown_date_orders(survey)
@@ -73,11 +81,11 @@ def _zoned(text: str) -> datetime | str:
     return read_zoned(text) or text
 
 
-def _format_hint(evidence: Evidence, example: str, year: str) -> str:
+def format_hint(name: str, example: str, year: str) -> str:
     mark = next(character for character in example if not character.isdigit())
     if example.partition(mark)[2][:1].isalpha():
-        return f"Set {evidence.setting(f'date:%d{mark}%b{mark}{year}')}."
-    return f'Set {evidence.setting(f"date:%d{mark}%m{mark}{year}")}, or "date:%m{mark}%d{mark}{year}".'
+        return f"Set {types_setting(name, f'date:%d{mark}%b{mark}{year}')}."
+    return f'Set {types_setting(name, f"date:%d{mark}%m{mark}{year}")}, or "date:%m{mark}%d{mark}{year}".'
 
 
 def _may_be_swapped(evidence: Evidence) -> bool:

@@ -20,6 +20,7 @@ from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.inference.cells import EXCEL_DIGITS, GAP, Cells, with_narrow_digits
 from chalicelib.readers.inference.choose_dates import (
     date_order,
+    format_hint,
     shown_date_orders,
 )
 from chalicelib.readers.inference.choose_numbers import shown_decimal_mark
@@ -83,6 +84,8 @@ class Column:
         self._told_of_long_number = self._numbers_as_text = self._all_plain_numbers = False
         self.ruled = False
         """Whether a rule reports each value that is not of its type, so that the column need not."""
+        self.standard: Callable[[Any], Any] | None = None
+        """Gives a value its rule's spelling, which must come before an ID is made of it, or a number turned to text."""
         self.marked = False
         """Whether a converted value may be a Marker or a Doubtful."""
         self.blanks_more = False
@@ -123,6 +126,8 @@ class Column:
             cells = cells.without_guards()
         elif self.source == "workbook" and not self.is_id:
             cells = cells.in_excel_digits()
+        if self.standard and (self.is_id or not cells.only_text):
+            cells = _changed(cells, self.standard)
         if self.declared == "text" and not cells.only_text:
             return _changed(cells, as_text)
         if self.declared == "boolean":
@@ -206,7 +211,10 @@ class Column:
             message = (
                 "is a date with two readings, so it stays in the ID as typed. Spelled otherwise, it is a new record."
             )
-            hint = f'Set types = {{ "{self.field.name}" = "date:FORMAT" }}, or "text".'
+            first = min((one for one in unsure if survey.count(one)), key=survey.first)
+            hint = format_hint(self.field.name, survey.first(first)[1], "%y" if first == "short year" else "%Y")
+            if self.ruled and self.declared == "date":
+                message = "is a date with two readings."
             decision.doubts.append((unsure, f"{message} {hint}"))
         return decision
 

@@ -52,7 +52,11 @@ class Evidence:
     """Whether a rule will refuse each value that is not read as the declared type."""
 
     def setting(self, kind: str) -> str:
-        return f'types = {{ "{self.name}" = "{kind}" }}'
+        return types_setting(self.name, kind)
+
+
+def types_setting(name: str, kind: str) -> str:
+    return f'types = {{ "{name}" = "{kind}" }}'
 
 
 @dataclass(slots=True)

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from chalicelib.core import limits
-from chalicelib.core.catalog import TEXT_KEY, Field, Fields, add_counts, meanings
+from chalicelib.core.catalog import TEXT_KEY, Field, Fields, add_counts, meanings, value_at
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Record, SheetReport
@@ -59,7 +59,9 @@ class NestedContent:
             ids = self._ids(records, faults)
             if faults:
                 for at, fault in sorted(faults.items()):
-                    notes.reject(id_issue(fault, None, rows[at], ids[at]))
+                    nodes_of_group = map(self._node, self._settings.group_names)
+                    values = [value_at(records[at], node.keys) if node else None for node in nodes_of_group]
+                    notes.reject(id_issue(fault, None, rows[at], ids[at]), values)
                 keep = [at not in faults for at in range(len(group))]
                 rows, records, ids = (
                     list(compress(rows, keep)),
@@ -170,6 +172,8 @@ class NestedContent:
             column.ruled = bool(declared) and bool(
                 {node, self._index.paths.get(path)} & set(map(self._node, self._settings.ruled))
             )
+            standards = {self._node(name): standard for name, standard in self._settings.standards.items()}
+            column.standard = standards.get(self._index.paths.get(path, node))
             column.counts = node.field.elements if in_array else node.field.kinds
             self._columns[node, in_array] = column
         return self._columns[node, in_array]

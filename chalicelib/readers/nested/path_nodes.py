@@ -14,7 +14,7 @@ from chalicelib.core.catalog import Field, add_counts
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Record
 from chalicelib.core.names import fold, key_of, name_of
-from chalicelib.core.values import Kind, count_texts, exact_date, kind_of
+from chalicelib.core.values import Kind, as_text, count_texts, exact_date, kind_of
 from chalicelib.readers.inference.cells import byte_size, trim, trim_all
 from chalicelib.readers.naming import FieldSettings, Spellings, clean_name, numbered, too_many_fields
 
@@ -103,6 +103,10 @@ class PathNode:
         return tidied if blanks or tidied != values else None
 
     def _take_mixed(self, values: list[Any], counts: dict[Kind, int], depth: int) -> list[Any] | None:
+        if self._blank:
+            kept = [None if type(one) in (int, float) and as_text(one) in self._blank else one for one in values]
+            if kept.count(None) > values.count(None):
+                return self._take_mixed(kept, counts, depth)
         types = set(map(type, values))
         changed = type(None) in types
         for one in sorted(types - {type(None)}, key=str):
@@ -140,11 +144,14 @@ class PathNode:
     def _is_blank(self, value: Any) -> bool:
         return not value if self._index.xml else value is None or value == ""
 
+    def _name(self, sent: str) -> str:
+        return clean_name(sent.rpartition("}")[2] if self._index.xml else sent) or "(blank)"
+
     def _key(self, sent: str) -> str | None:
         """The stored key of a name as it was sent, or None if it is no data."""
         if sent not in self._stored:
             settings = self._index.settings
-            name = clean_name(sent.rpartition("}")[2] if self._index.xml else sent) or "(blank)"
+            name = self._name(sent)
             name = settings.renamed_inside(self.path, name) if self.keys else settings.renamed(name)
             is_data = sent not in _SCHEMA_HINTS and not settings.is_ignored(
                 f"{self.path}.{name}" if self.keys else name
@@ -165,9 +172,11 @@ class PathNode:
     def _kept_apart(self, one: Record, pairs: list[tuple[str, str]]) -> Record:
         """Names of one object that differ only in spelling are numbered. The catalog's own spelling stays plain."""
         spelled, taken = {}, {fold(name_of(key)) for key, _ in pairs}
-        for key, sent in sorted(pairs, key=lambda pair: name_of(pair[0]) != pair[1]):
+        ranks = {sent: self._index.settings.alias_rank(self.path, self._name(sent)) for _, sent in pairs}
+        for key, sent in sorted(pairs, key=lambda pair: (ranks[pair[1]], name_of(pair[0]) != pair[1])):
             if key in spelled:
-                name = numbered(name_of(key), taken)
+                keeps_its_name = ranks[sent] and fold(self._name(sent)) not in taken
+                name = self._name(sent) if keeps_its_name else numbered(name_of(key), taken)
                 taken.add(fold(name))
                 key = key_of(self._spellings.spell(name))
             spelled[key] = one[sent]

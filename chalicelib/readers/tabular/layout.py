@@ -70,6 +70,7 @@ class Layout:
         self._taken.add(fold(name))
         self.columns[at] = self._new_column(name, at in self.id_places)
         self.columns[at].ruled = fold(name) in self.settings.ruled
+        self.columns[at].standard = self.settings.standards.get(fold(name))
         return fold(name)
 
     def _new_column(self, name: str, is_id: bool) -> Column:

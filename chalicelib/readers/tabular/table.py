@@ -65,7 +65,7 @@ class TableReader:
         if self._recognizer:
             self._recognizer.note_odd(ids[at] for at in findings)
             self._recognizer.keep_whole(self._layout, self._classifier.places_with_id_name)
-        if dropped := self._report(start, ids, findings, faults, header):
+        if dropped := self._report(start, rows, ids, findings, faults, header):
             keep = [at not in dropped for at in range(len(rows) if header is None else header)]
             rows, numbers = list(compress(rows, keep)), list(compress(numbers, keep))
             seen = seen and seen.only(keep)
@@ -117,7 +117,13 @@ class TableReader:
         return join_ids(settings.needed_id_names, [grid[at].values for at in header.id_places(settings) or ()], {})
 
     def _report(
-        self, start: int, ids: list[str], findings: dict[int, RowFinding], faults: IdFaults, header: int | None
+        self,
+        start: int,
+        rows: list[Row],
+        ids: list[str],
+        findings: dict[int, RowFinding],
+        faults: IdFaults,
+        header: int | None,
     ) -> set[int]:
         """Note the issues of these rows, and return the places of those that are no records."""
         dropped = set()
@@ -129,10 +135,12 @@ class TableReader:
                     "A value that holds a quote must be in quotes, with that one doubled.",
                 )
             if action in ("reject", "cut off"):
-                self._reject(Issue(message, self._sheet, start + at, kind="row", id=None if at in faults else ids[at]))
+                self._reject(
+                    Issue(message, self._sheet, start + at, kind="row", id=None if at in faults else ids[at]), rows[at]
+                )
                 self._notes.cut_off |= action == "cut off"
             elif action.startswith("note") and at in faults:
-                self._reject(id_issue(faults[at], self._sheet, start + at, ids[at]))
+                self._reject(id_issue(faults[at], self._sheet, start + at, ids[at]), rows[at])
             elif action.startswith("note"):
                 if action == "note" or not self._noted:
                     self._notes.issues.append(Issue(message, self._sheet, start + at, kind="row"))
@@ -141,9 +149,10 @@ class TableReader:
             dropped.add(at)
         return dropped
 
-    def _reject(self, issue: Issue) -> None:
+    def _reject(self, issue: Issue, row: Row) -> None:
         self.read += 1
-        self._notes.reject(issue)
+        places = map(self._layout.header.place_of, self._layout.settings.group_names)
+        self._notes.reject(issue, [None if at is None or at >= len(row) else row[at] for at in places])
 
     def _chunk(self, numbers: list[int], ids: list[str], grid: dict[int, Cells]) -> Chunk:
         columns = {}

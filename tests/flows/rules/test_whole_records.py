@@ -184,3 +184,57 @@ def test_a_wrong_rule_is_refused_with_its_place(rule, message):
 def test_a_constant_that_breaks_a_rule_is_refused():
     with pytest.raises(BadConfig, match=r"\[feeds.a\] set .* is not one of G"):
         read_feeds_file(b"[feeds.a]\nset.Rating = 'X'\n[collections.metadata.fields]\nRating.values = ['G']")
+
+
+@pytest.mark.parametrize(
+    ("second", "left"),
+    [
+        ("ID,Show,Title\n1,A,x\n,A,y\n4,B,z\n", ["1", "2", "3", "4"]),
+        ('[{"ID": 1, "Show": "A"}, {"Show": "A"}, {"ID": 4, "Show": "B"}]', ["1", "2", "3", "4"]),
+        ("ID,Show,Title\n1,A,x\n9,A,\n4,B,z\n", ["1", "2", "3", "4"]),
+        ("ID,Show,Title,Year\n1,A,x,\n2,A,y,20019\n4,B,z,\n", ["1", "2", "4"]),
+    ],
+)
+def test_a_rejected_row_that_names_no_stored_record_keeps_its_group(dock, second, left):
+    rules = 'fields.Year = { max = 2100, on_invalid = "reject" }'
+    dock.configure(f'[feeds.acme]\nreplace_by = "Show"\nid_prefix = "a:"\n{RULES}{rules}')
+    dock.load("ID,Show,Title\n1,A,x\n2,A,y\n3,A,y\n4,B,z\n5,B,z\n", "--feed", "acme")
+    assert dock.load(second, "--feed", "acme")["rejected"] == 1
+    assert ids(dock) == [f"a:{one}" for one in left]
+
+
+@pytest.mark.parametrize(
+    ("check", "failing"),
+    [
+        ("Cast.Age >= 0", ["1"]),
+        ("Cast.Age <= Cast.Most", ["2"]),
+        ("Tags <> 'x'", ["1"]),
+        ("ARRAY_LENGTH(Tags) < 2 OR Tags = 'y'", ["1"]),
+        ("Tags[1] = 'a' AND Tags <> 'q'", ["2"]),
+    ],
+)
+def test_a_check_must_hold_for_each_element(dock, check, failing):
+    dock.configure(f'[collections.metadata]\nchecks = ["{check}"]')
+    receipt = dock.load("""[
+        {"ID": 1, "Tags": ["a", "x"], "Cast": [{"Age": -5}, {"Age": 4}, {"Age": -1}]},
+        {"ID": 2, "Tags": ["y", "y"], "Cast": [{"Age": 5, "Most": 3}, {"Age": 1, "Most": 9}]},
+        {"ID": 3, "Tags": [], "Cast": []}]""")
+    assert rejected(receipt) == [(one, "check") for one in failing]
+
+
+def test_a_date_with_two_readings_is_unknown_to_a_check(dock):
+    dock.configure(RULES)
+    sent = "ID,Title,Start,End\n1,A,03/04/2025,01/02/2024\n2,B,05/04/2024,01/02/2025\n3,C,2025-01-01,2024-01-01\n"
+    assert (rejected(dock.load(sent)), ids(dock)) == ([("3", "check")], ["1", "2"])
+
+
+def test_no_row_of_a_rejected_record_is_said_to_win(dock):
+    dock.configure(RULES)
+    receipt = dock.load("ID,Title,Start,End\n1,A,5,9\n1,A,5,2\n")
+    assert rejected(receipt) == [("1", "check")] and "load or are rejected as one" in receipt["issues"][0]["message"]
+
+
+def test_attributes_alone_are_no_required_text(dock):
+    dock.configure("[collections.metadata.fields]\nT.required = true\nFirm.required = true")
+    sent = '<r><F><ID>1</ID><T l="en">A</T><Firm n="x"/></F><F><ID>2</ID><T l="en"/><Firm n="x"/></F></r>'
+    assert rejected(dock.load(sent, "--record", "F")) == [("2", "required")]
