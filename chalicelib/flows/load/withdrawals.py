@@ -130,6 +130,8 @@ class Withdrawals:
 
     def _point_out_missed_deletes(self, met: set[int]) -> None:
         """What the sender meant to end may be stored in another spelling. Nor does a blank stand for every value."""
+        if self._feed.name not in self._draft.before.feeds:
+            return
         sheets = list(self._sheets)
         for row in (row for row in self._last_deletes.values() if row.group not in met):
             member, sheet = sheets[row.place[0]]

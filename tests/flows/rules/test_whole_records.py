@@ -190,7 +190,7 @@ def test_a_constant_that_breaks_a_rule_is_refused():
     ("second", "left"),
     [
         ("ID,Show,Title\n1,A,x\n,A,y\n4,B,z\n", ["1", "2", "3", "4"]),
-        ('[{"ID": 1, "Show": "A"}, {"Show": "A"}, {"ID": 4, "Show": "B"}]', ["1", "2", "3", "4"]),
+        ('[{"ID":1,"Show":"A","Title":"x"},{"Show":"A"},{"ID":4,"Show":"B","Title":"z"}]', ["1", "2", "3", "4"]),
         ("ID,Show,Title\n1,A,x\n9,A,\n4,B,z\n", ["1", "2", "3", "4"]),
         ("ID,Show,Title,Year\n1,A,x,\n2,A,y,20019\n4,B,z,\n", ["1", "2", "4"]),
     ],
