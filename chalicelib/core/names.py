@@ -36,6 +36,7 @@ def key_of(name: str) -> str:
     return _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", name)
 
 
+@lru_cache(maxsize=1 << 12)
 def name_of(key: str) -> str:
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), key)
 

@@ -50,7 +50,8 @@ def differing(stored: Record, given: Record, dropped: Collection[str], exact: Co
     """The old and the new values of the fields that change. Only in the `exact` ones is true told from 1."""
     held = stored.get
     new = {key: value for key, value in given.items() if held(key) != value}
-    new |= {key: given[key] for key in exact if key in given and not identical(held(key), given[key])}
+    if exact:
+        new |= {key: given[key] for key in exact if key in given and not identical(held(key), given[key])}
     return {key: stored[key] for key in (*new, *dropped) if key in stored}, new
 
 

@@ -27,7 +27,7 @@ def apply(
     job: Job, draft: Draft, batches: Iterable[Batch], rehearsed: list[Merged], watch: Watch | None
 ) -> dict[int, Tally]:
     """Gives each entry's tally by its stamp. `rehearsed` is empty, or has each batch as it merges."""
-    writer, task, done = _Writer(job, watch), f"Loading {draft.name}", 0
+    writer, task, done = _Writer(job, draft, watch), f"Loading {draft.name}", 0
     start = job.delivery.written or 0
     with ThreadPoolExecutor(WRITERS) as pool, job.services.progress.during(task):
         for number, batch in enumerate(batches, start):
@@ -51,15 +51,17 @@ def apply(
 class _Writer:
     """Writes a few batches at once, so that the database works while Python prepares the next."""
 
-    def __init__(self, job: Job, watch: Watch | None) -> None:
+    def __init__(self, job: Job, draft: Draft, watch: Watch | None) -> None:
         self._job, self._watch = job, watch
         self.tallies = journal.tallies(job.database, job.collection, *_span(job)) if job.delivery.written else {}
+        # With a prefix, two IDs of one file may name the same record.
+        self._began_empty = not (job.before.feeds or draft.feed.id_prefix) and job.records.is_empty()
         self.under_way: deque[tuple[Future[None], set[str]]] = deque()
 
     def write(self, stamp: int, batch: Batch, merging: Merging, merged: Merged | None) -> None:
         job = self._job
         if merged is None:
-            rows = rows_by_id(batch)
+            rows = {} if self._is_all_new(batch) else rows_by_id(batch)
             stored = job.records.fetch(list(rows), rows, sole_claim(merging.feed, merging.first_feed))
             merged = merge_batch(batch, stored, merging)
         entry = job.commit(Entry(stamp, job.collection, job.delivery.number, "load", merged))
@@ -67,6 +69,10 @@ class _Writer:
         self.tallies[stamp] = entry.merged.tally
         if self._watch:
             self._watch(entry.merged)
+
+    def _is_all_new(self, batch: Batch) -> bool:
+        """A plain file gives each ID once, so its rows meet nothing in a collection that it is the first to fill."""
+        return self._began_empty and all(one.member is None and one.role in ("merge", "replace") for one in batch)
 
     def make_room(self, ids: set[str]) -> None:
         while len(self.under_way) > WRITERS or any(not ids.isdisjoint(other) for _, other in self.under_way):

@@ -6,7 +6,6 @@ from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadQuery
 from chalicelib.flows.services import Services
 from chalicelib.sql.names.paths import Path, find, is_listed
-from chalicelib.sql.search.rows import searched_paths
 from chalicelib.store.mongo.catalogs import read_catalog
 from chalicelib.store.mongo.database import Database
 from chalicelib.store.mongo.scan import scan_catalog
@@ -34,6 +33,8 @@ def ensure_indexes(services: Services, collection: str) -> None:
         for keys in {keys for names in declared for keys in _indexes(catalog, names)} - existing:
             table.create_index(list(keys))
     if settings.search:
+        from chalicelib.sql.search.rows import searched_paths  # which would add a twentieth to a small load
+
         paths = searched_paths((catalog or scan_catalog(database, collection)).fields, settings.search)
         ensure_text_index(table, [path.dotted for path in paths if path.dotted])
     _settled[database.name, collection] = (database, state)

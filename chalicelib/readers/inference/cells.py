@@ -27,7 +27,6 @@ _GUARDED = re.compile(r"\0('+[-=+@][^\0]*)")
 _WIDE = "０１２３４５６７８９．，－＋／：％"
 _NARROW = str.maketrans(_WIDE, "0123456789.,-+/:%")
 _WIDE_VALUE = re.compile(rf"[-.,/: \d{_WIDE}￥円]++")
-_WIDE_DIGIT = re.compile("[０-９]")
 _NINES = bytes.maketrans(b"012345678", b"9" * 9)
 _LONG_BYTES = 500
 _ONLY_TEXT = frozenset({str})
@@ -151,7 +150,7 @@ class Cells:
         return self._with_values([float(f"{one:.15g}") if type(one) is float else one for one in self.values])
 
     def with_narrow_digits(self) -> "Cells":
-        if self.text.isascii() or not _WIDE_DIGIT.search(self.text):
+        if self.text.isascii() or not any(map(self.text.__contains__, _WIDE[:10])):
             return self
         return self._with_values([with_narrow_digits(one) if type(one) is str else one for one in self.values])
 

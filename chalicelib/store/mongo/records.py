@@ -71,6 +71,9 @@ class Records:
         yield from self._find({**claimed_by(feed, first_feed), **_all_of(self._prefix)}, [*keys, BOOKKEEPING])
         yield from self._find_absent({FEEDS_PATH: feed, **_all_of(self._absent_prefix)})
 
+    def is_empty(self) -> bool:
+        return not self._has_absent and self._present.find_one({}, ["_id"]) is None
+
     def estimated_count(self) -> int:
         """Of all documents. It costs nothing, and is exact except after a crash or while a shard's documents move."""
         return self._present.estimated_document_count()
