@@ -19,7 +19,7 @@ from chalicelib.merge.stored import claims_of
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.tabular import find_tables
 from chalicelib.store.mongo import catalogs, journal
-from chalicelib.store.mongo.database import now
+from chalicelib.store.mongo.database import now, own
 from chalicelib.store.mongo.records import Records
 from tests.support.deliver import act, put, zipped
 from tests.support.dock import csv_bytes
@@ -302,6 +302,17 @@ def test_a_record_that_another_program_changed_is_mended(dock, work, monkeypatch
         monkeypatch.setattr(resent, "now", lambda: now() + timedelta(days=7))
         dock.load(titles(changed=[4]))
     assert stored_records(dock.services)["t5"]["Title"] == "Old"
+
+
+def test_a_memory_that_is_later_than_the_records_is_not_trusted(dock, work):
+    dock.load(titles())
+    dock.load(titles(changed=[5]))
+    last_files = own(dock.services.database, "last_files")
+    later = last_files.find_one()
+    empty(dock.services)
+    dock.load(titles())
+    last_files.replace_one({}, later)
+    assert dock.load(titles(changed=[5]))["updated"] == 1
 
 
 def test_nothing_is_spared_once_the_journal_since_has_expired(dock, work):
