@@ -18,6 +18,9 @@ from chalicelib.rules.fields import FieldRule, field_rules
 
 _VISIBLE = str.maketrans("", "", INVISIBLE)
 _COMPARISONS = 50_000
+_SEPARATORS = r"[\s_\-–./,:;'’()\[\]]+"
+_PUNCTUATION = re.compile(rf"(?<!\d){_SEPARATORS}|{_SEPARATORS}(?!\d)")
+"""Not between digits: 5.1 is not 51."""
 _UNNAMED = re.compile(r"Column [A-Z]{1,3}")
 
 
@@ -170,11 +173,8 @@ def likely_renames(names: list[str], known: Fields) -> dict[str, str]:
 
 
 def is_respelling(name: str, other: str) -> bool:
-    """Whether two names differ only in punctuation, a slip, or a unit that just one of them states."""
-    from difflib import ndiff
-
-    slips = sum(not line.startswith(" ") for line in ndiff(_letters(name), _letters(other)))
-    return slips <= 2 and not all(one.endswith((")", "]")) for one in (name, other))
+    """Whether two names differ only in letter case, spacing and punctuation. A sign such as $ or % has a meaning."""
+    return _PUNCTUATION.sub("", name.casefold()) == _PUNCTUATION.sub("", other.casefold())
 
 
 def _alike(name: str, names: dict[str, str], loosely: bool) -> str | None:

@@ -5,6 +5,7 @@ its own, pgp_process.py, which is ended if the content passes a limit.
 """
 
 import io
+import mmap
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,9 @@ _FOR_A_KEY = rb"(?:\x84.|\x85..|\x86....|\xc1(?:[\0-\xbf]|[\xc0-\xdf].|\xff....)
 _FOR_A_PASSWORD = rb"[\x8c\xc3].[\x04-\x06]"
 _MESSAGE = re.compile(rb"(?s)%s|%s(?:%s|%s)" % (_ARMOUR, _MARKER, _FOR_A_KEY, _FOR_A_PASSWORD))
 
+_ARMOUR_END = re.compile(rb"-----END PGP MESSAGE-----\s*")
+
+_ENCRYPTED = "it is encrypted with PGP, and "
 _PROCESS = "chalicelib.readers.pgp_process"
 _CAUSES = {
     "no-key": (
@@ -34,7 +38,10 @@ _CAUSES = {
     "password": ("pgp_key_password is missing or wrong", None),
     "other-key": ("not for the key in pgp_key", "Set the right key, or send the partner this one's public key."),
     "weak": ("in a way that is no longer safe ({})", "Ask for AES, with integrity protection."),
-    "damaged": ("it is damaged, cut short or packed by bzip2 ({})", "Ask for it again, packed by zlib or not at all."),
+    "damaged": (
+        "it is damaged, cut short, joined to another or packed by bzip2 ({})",
+        "Ask for it again, packed by zlib or not at all.",
+    ),
 }
 
 
@@ -46,8 +53,23 @@ def decrypt(source: BinaryIO, feed: Feed, usage: ArchiveUsage, most: int) -> Bin
     """Up to `most` bytes, all of which have passed the message's check for changes."""
     if not feed.pgp_key:
         raise BadFile("it is encrypted with PGP, and the feed has no key.", 'Set pgp_key = "file:PATH" for the feed.')
+    with _on_disk(source) as path:
+        if _has_another_message(path):
+            raise BadFile("it holds several PGP messages, one after another.", "Ask for each as a file, or in a ZIP.")
+        return _run(path, feed, usage, most)
+
+
+def check_key(feed: Feed) -> None:
+    """Raises BadConfig unless `pgp_key` holds a key that can decrypt, and that the password unlocks."""
+    try:
+        _run(None, feed, ArchiveUsage(), 0)
+    except BadFile as error:
+        raise BadConfig(error.message.removeprefix(_ENCRYPTED), error.hint) from None
+
+
+def _run(path: str | None, feed: Feed, usage: ArchiveUsage, most: int) -> BinaryIO:
     key, password = _secret(feed, "pgp_key"), _secret(feed, "pgp_key_password").rstrip(b"\r\n")
-    with _on_disk(source) as path, running(_PROCESS, (path, key, password.decode(errors="replace")), PIPE) as process:
+    with running(_PROCESS, (path, key, password.decode(errors="replace")), PIPE) as process:
         assert process.stdout and process.stderr
         content = _read(process.stdout, usage, most)
         cause = process.stderr.read().decode(errors="replace")
@@ -56,13 +78,20 @@ def decrypt(source: BinaryIO, feed: Feed, usage: ArchiveUsage, most: int) -> Bin
     return content
 
 
+def _has_another_message(path: str) -> bool:
+    """The library stops at the end of an armour, and passes over the rest."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        end = _ARMOUR_END.search(content) if re.match(_ARMOUR, content) else None
+        return bool(end and (_MESSAGE.match(content, end.end()) or content.find(b"-----BEGIN PGP", end.end()) >= 0))
+
+
 def _secret(feed: Feed, setting: str) -> bytes:
     from chalicelib.aws.secrets import read_secret
 
     try:
         return read_secret(reference) if (reference := getattr(feed, setting)) else b""
     except BadConfig as error:
-        raise BadFile(f"it is encrypted with PGP, and {setting} cannot be read.", str(error)) from None
+        raise BadFile(f"{_ENCRYPTED}{setting} cannot be read.", str(error)) from None
 
 
 @contextmanager
@@ -93,4 +122,4 @@ def _refusal(cause: str) -> Exception:
     if kind not in _CAUSES:
         return RuntimeError(f"The process that decrypts has failed: {cause[-500:]}")
     message, hint = _CAUSES[kind]
-    return BadFile(f"it is encrypted with PGP, and {message.format(detail[:200])}.", hint)
+    return BadFile(f"{_ENCRYPTED}{message.format(detail[:200])}.", hint)

@@ -8,8 +8,8 @@ from pysequoia import PyDecryptor, Tsk, decrypt_file
 from pysequoia.packet import Packet, PacketPile, Tag
 
 
-def write_content(path: str, keys: bytes, password: str) -> str | None:
-    """Gives the cause if it cannot: a word that pgp.py knows, and details."""
+def write_content(path: str | None, keys: bytes, password: str) -> str | None:
+    """Gives the cause if it cannot: a word that pgp.py knows, and details. With no path, only tries the keys."""
     try:
         secrets = [one for key in Tsk.split_bytes(keys) for one in _with_one_subkey(key)]
     except RuntimeError:
@@ -21,6 +21,9 @@ def write_content(path: str, keys: bytes, password: str) -> str | None:
         except RuntimeError as error:
             causes.add("no-key" if "No suitable" in str(error) else "password")
             continue
+        if path is None:
+            causes.add("unlocked")
+            continue
         try:
             decrypt_file(path, "/dev/stdout", decryptor)
         except RuntimeError as error:
@@ -30,6 +33,8 @@ def write_content(path: str, keys: bytes, password: str) -> str | None:
             causes.add("other-key")
         else:
             return None
+    if "unlocked" in causes and "password" not in causes:
+        return None
     return next((cause for cause in ("password", "other-key") if cause in causes), "no-key")
 
 

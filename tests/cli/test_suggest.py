@@ -82,11 +82,11 @@ def test_the_array_of_a_large_object_is_found(dock):
 
 def test_columns_are_renamed_to_the_fields_and_the_id_of_the_collection(dock):
     dock.load("Asset ID,Runtime\nA1,170\n", "--collection", "films", "--id", "Asset ID")
-    sample = "Row ID,asset_id,Run Time (min)\n1,A1,171\n"
+    sample = "Row ID,asset_id,Run-Time\n1,A1,171\n"
     assert settings_in(pasted(dock, sample, "--collection", "films")) == {
         "collection": "films",
         "id": "Asset ID",
-        "rename": {"asset_id": "Asset ID", "Run Time (min)": "Runtime"},
+        "rename": {"asset_id": "Asset ID", "Run-Time": "Runtime"},
     }
     assert dock.load(sample, "--feed", "acme")["updated"] == 1
 
@@ -95,6 +95,43 @@ def test_a_column_that_may_mean_something_else_is_not_renamed(dock):
     dock.load("ID,Runtime (sec),SeriesTitleInternalAlias\n1,60,A\n")
     section = pasted(dock, "ID,Runtime (min),SeasonTitleInternalAlias\n1,1,B\n")
     assert settings_in(section) == {"id": "ID"} and '# rename."Runtime (min)" = "Runtime (sec)"' in section
+
+
+@pytest.mark.parametrize(
+    ("known", "sent"),
+    [("Price USD", "Price AUD"), ("StartDate", "StartRate"), ("Price $", "Price €"), ("Runtime", "Run Time (min)")],
+)
+def test_only_a_respelling_is_renamed_unasked(dock, known, sent):
+    dock.load(f"ID,{known}\n1,5\n")
+    section = pasted(dock, f"ID,{sent}\n1,7\n")
+    assert settings_in(section) == {"id": "ID"} and "# rename." in section
+
+
+ARTICLES = "".join(f"{n:03};{size};2025-0{1 + n // 28}-{1 + n % 28:02}\n" for n in range(50) for size in "SML")
+
+
+@pytest.mark.parametrize(
+    ("sample", "chosen", "doubt"),
+    [
+        ("Art.-Nr.;Größe;Datum\n" + ARTICLES, ["Art.-Nr.", "Größe"], "Check that Größe will never change"),
+        ("Title,Price\nHeat,3.99\nHeat,4.99\nUp,5.99\n", ["Title", "Price"], "is a guess"),
+        ("Price,Title\n3.99,Heat\n5.99,Up\n", "Title", "is a guess"),
+        ("Row,Title,Year\n1,Heat,1995\n2,Ran,1985\n3,Up,2009\n", "Title", "is a guess"),
+        ("No.,Title\n1,Heat\n2,Ran\n", "Title", "is a guess"),
+        ("StudioID,Title,EAN\n7,Heat,4006381333931\n8,Up,4006381333948\n", "EAN", '# id = "StudioID"'),
+        ("Heat,1995\nUp,2009\nRan,1985\n", "Heat", "has a header"),
+        ("SKU,Day\nA,03.04.2025\nA,04.04.2025\n", ["SKU", "Day"], '# types.Day = "date:%m.%d.%Y"'),
+    ],
+    ids=range(8),
+)
+def test_an_id_that_may_not_last_is_avoided_or_doubted(dock, sample, chosen, doubt):
+    section = pasted(dock, sample)
+    assert settings_in(section) == {"id": chosen} and doubt in section
+
+
+def test_a_file_without_a_header_gets_no_section(dock):
+    result = dock.run("suggest", dock.file("sample", "A1,Heat,1995\nA2,Up,2009\nA3,Big,1988\n"))
+    assert (result.exit_code, result.stdout) == (1, "") and "no header" in result.stderr
 
 
 def test_a_doubt_is_left_to_a_person_with_the_lines_that_settle_it(dock):

@@ -150,3 +150,21 @@ def test_a_file_is_archived_as_it_came_and_loads_once_the_key_is_right(gpg, dock
     assert dock.query() == list(RECORDS.values())
     kept = [path.read_bytes() for path in (dock.folder / "bucket").rglob("*") if path.is_file()]
     assert content in kept and not any("Amélie".encode() in one for one in kept)
+
+
+@pytest.mark.parametrize("first", [[], ["--armor"]])
+@pytest.mark.parametrize("second", [[], ["--armor"]])
+def test_joined_messages_are_refused(gpg, first, second):
+    with pytest.raises(BadFile, match="several PGP messages" if first else "joined to another"):
+        read(gpg.encrypt(TITLES, *first) + gpg.encrypt(b"2,Heat\n", *second), pgp_key=gpg.key())
+
+
+@pytest.mark.parametrize(
+    ("key", "password", "cause"),
+    [("locked", "sésame", None), ("locked", "barley", "missing or wrong"), ("public", "x", "holds no secret key")],
+)
+def test_check_tries_the_key(gpg, dock, monkeypatch, key, password, cause):
+    monkeypatch.setenv("WORD", password)
+    dock.configure(f'[feeds.acme]\npgp_key = "{gpg.key(key)}"\npgp_key_password = "env:WORD"')
+    result = dock.run("check")
+    assert bool(result.exit_code) == bool(cause) and (cause or "uploads only") in result.output

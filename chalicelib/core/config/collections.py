@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import date
+from datetime import UTC, date, datetime
 
 from msgspec.structs import replace
 
@@ -41,6 +41,12 @@ def check_type(kind: str, giver: str) -> None:
     if not re.fullmatch(r"text|number|boolean|date(:.*%.+)?", kind):
         hint = 'Use "text", "number", "boolean", "date", or a date with its format such as "date:%d/%m/%Y".'
         raise BadConfig(f'{giver} the unknown type "{kind}".', hint)
+    if form := kind.partition(":")[2]:
+        try:
+            datetime.strptime(datetime(2024, 1, 31, tzinfo=UTC).strftime(form), form)
+        except (ValueError, re.error):
+            hint = 'Use the codes of strptime, each once, as in "date:%d/%m/%Y".'
+            raise BadConfig(f'{giver} the type "{kind}", by which no date can be read.', hint) from None
 
 
 def _check_names(collection: str, fields: dict[str, DeclaredField]) -> None:
@@ -56,6 +62,8 @@ def _make_field(table: TomlTable, where: str) -> DeclaredField:
     check_keys(table, DeclaredField.__struct_fields__, where)
     dates = {key: table[key].isoformat() for key in ("min", "max") if isinstance(table.get(key), date)}
     declared = convert(table | dates, DeclaredField, where)
+    if "values" in table and not declared.values:
+        raise BadConfig(f"{where} has an empty list of values.", "List the allowed ones, or take the key out.")
     if declared.type:
         check_type(declared.type, f"{where} has")
     return declared

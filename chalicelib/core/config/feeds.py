@@ -23,13 +23,21 @@ def make_feed(name: str, table: TomlTable, folder: Path | None = None, defaults:
     check_name(name, "feed")
     preset = table.get("preset", defaults.get("preset"))
     layers = layered(defaults, {} if preset is None else read_preset(preset, where).feed, table)
-    return _checked(name, with_references(layers, where, folder), where)
+    feed = _checked(name, with_references(layers, where, folder), where)
+    _check_clear(feed, table, where)
+    return feed
 
 
 def check_defaults(table: TomlTable) -> None:
     if "preset" in table:
         read_preset(table["preset"], "[defaults]")
-    _checked("defaults", table, "[defaults]")
+    _check_clear(_checked("defaults", table, "[defaults]"), table, "[defaults]")
+
+
+def _check_clear(feed: Feed, own: TomlTable, where: str) -> None:
+    """A feed's own `clear` may be among the blanks of [defaults], and wins."""
+    if "blank" in own and feed.clear and feed.clear.strip() in map(str.strip, feed.blank):
+        raise BadConfig(f'{where} blank has "{feed.clear}", which is also its clear.', "Take it out of one of them.")
 
 
 def with_references(table: TomlTable, where: str, folder: Path | None) -> TomlTable:

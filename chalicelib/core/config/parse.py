@@ -11,7 +11,7 @@ from chalicelib.core.config.shapes import Config, Feed, TomlTable, Written
 from chalicelib.core.config.tables import check_keys, check_name
 from chalicelib.core.config.webhooks import make_webhook
 from chalicelib.core.errors import BadConfig, did_you_mean
-from chalicelib.core.names import MANUAL
+from chalicelib.core.names import MANUAL, fold
 from chalicelib.core.view_settings import make_views
 
 _SECTIONS = ["defaults", *(key for key in Config.__struct_fields__ if key != "written")]
@@ -39,6 +39,9 @@ def parse_config(content: bytes, folder: Path | None = None) -> Config:
     config = replace(config, feeds={feed.name: under_rules(config, feed) for feed in feeds})
     for name in config.collections:
         _check_preferred(config, name)
+        own_feeds = [feed for feed in config.feeds.values() if feed.collection == name]
+        for feed in own_feeds or [feed_with(config, MANUAL, {"collection": name})]:
+            _check_id_is_single(feed)
     views = _sections(tables, "views")
     for name in views:
         check_name(name, "view")
@@ -50,7 +53,17 @@ def feed_with(config: Config, name: str, options: TomlTable) -> Feed:
     if name in config.feeds and not options:
         return config.feeds[name]
     table = config.written.feeds.get(name, {}) | options
-    return under_rules(config, make_feed(name, table, defaults=config.written.defaults))
+    feed = under_rules(config, make_feed(name, table, defaults=config.written.defaults))
+    if "id" in options:
+        _check_id_is_single(feed)
+    return feed
+
+
+def _check_id_is_single(feed: Feed) -> None:
+    ids = {fold(feed.renamed(name)) for name in feed.id}
+    for name, declared in feed.rules.fields.items():
+        if declared.split and fold(name) in ids:
+            raise BadConfig(f"{place_of_field(feed.collection, name)} is part of the ID, so it cannot have split.")
 
 
 def under_rules(config: Config, feed: Feed) -> Feed:

@@ -11,6 +11,10 @@ from chalicelib.sources.source import Listing, SourceError
 
 def check_feed(feed: Feed) -> str:
     """One line on what the server holds."""
+    if feed.pgp_key:
+        from chalicelib.readers.pgp import check_key
+
+        check_key(feed)
     if feed.url is None:
         return "No url: it takes uploads only."
     with closing(open_source(feed, read_secret)) as source:

@@ -75,7 +75,8 @@ def find_settings(services: Services, path: Path, name: str, chosen: TomlTable) 
             found["rename"] = renames
             rows = [{renames.get(column, column): text for column, text in row.items()} for row in rows]
         if rows:
-            found["id"] = choose_id(rows, [*filter(None, state.feeds.values()), feed().id])
+            found["id"], unsure = choose_id(rows, [*filter(None, state.feeds.values()), feed().id])
+            doubts += [] if "id" in own else unsure
     return layered(found, own), doubts
 
 

@@ -164,6 +164,15 @@ def test_a_check_that_the_columns_cannot_answer_fails_the_file(dock):
         ("checks = [\"Day > 'soon'\"]\nfields.Day.type = 'date'", "soon"),
         ("fields.A = { pattern = 'a)(b' }", '"A" has a pattern that cannot be used'),
         ("fields.A = { pattern = '(?=a)' }", "look-around"),
+        ("fields.A = { pattern = '(.*a.{2000}){3}b' }", "would be slow"),
+        ("fields.A = { pattern = '((a|aa){30}){30}' }", "would be slow"),
+        ("fields.A = { pattern = '(.{2000}a?)*b' }", "would be slow"),
+        ("fields.A = { type = 'date:%Q' }", "no date can be read"),
+        ("fields.A = { type = 'date:%d/%d/%Y' }", "no date can be read"),
+        ("fields.A = { values = [] }", "empty list"),
+        ("fields.A = { words = ['Open'] }", "no type"),
+        ("fields.id = { split = ',' }", "part of the ID"),
+        ("fields.A = { split = ',' }\n[feeds.a]\ncollection = 'films'\nid = ['B', 'A']", "part of the ID"),
         ("fields.A = { min = 5, max = 1 }", "min above its max"),
         ("fields.A = { min = 'five' }", "no number or date"),
         ("fields.A = { min = 1, type = 'text' }", "is text"),
@@ -179,6 +188,17 @@ def test_a_wrong_rule_is_refused_with_its_place(rule, message):
     with pytest.raises(BadConfig) as refusal:
         read_feeds_file(f"[collections.films]\n{rule}".encode())
     assert str(refusal.value).startswith("[collections.films") and message in str(refusal.value)
+
+
+@pytest.mark.parametrize("pattern", [".{1,4000}", r"[a-z.]{1,64}@[a-z.]{1,255}", r"\p{L}+[{9999}]\x{1000}"])
+def test_a_pattern_that_is_quick_may_have_large_counts(pattern):
+    config = read_feeds_file(f"[collections.films]\nfields.A.pattern = '{pattern}'".encode())
+    assert config.collections["films"].fields["A"].pattern == pattern
+
+
+def test_one_text_cannot_be_blank_and_clear():
+    with pytest.raises(BadConfig, match=r"\[feeds.a\] blank .* also its clear"):
+        read_feeds_file(b"[feeds.a]\nblank = ['-']\nclear = '-'")
 
 
 def test_a_constant_that_breaks_a_rule_is_refused():
