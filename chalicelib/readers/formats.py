@@ -1,9 +1,11 @@
 """The formats that are read. A reader is chosen by what a file holds, never by its name.
 
-To add a format, give it a branch in `open_content` and take it out of `_UNREAD_FORMATS`. Its reader gives either
+To add a format, give it a branch in `open_content`, take it out of `_UNREAD_FORMATS`, and name it in `_FORMATS`, the
+advice that a refusal ends with. Its reader gives either
 
-- a list of `Sheet`s, which are rows of cells, for `TableContent`: see tabular/delimited.py; or
-- a stream of records for `NestedContent`: see nested/json_records.py.
+- a list of `Sheet`s, which are rows of cells, for `TableContent`: see tabular/delimited.py. Each states its `kind`.
+  A row's number in issues and history is its place in the sheet, so give empty rows too, and count the header; or
+- a stream of records for `NestedContent`, which numbers them from 1: see nested/json_records.py.
 
 Headers, types, IDs and issues then work as they do for every other format.
 """

@@ -33,7 +33,6 @@ from chalicelib.readers.naming import FieldSettings
 from chalicelib.readers.nested.documents import NestedContent
 from chalicelib.readers.nested.reshape import reshaped
 from chalicelib.readers.nested.xml_names import NamesClash, local
-from chalicelib.readers.tabular.delimited import Delimited
 from chalicelib.readers.tabular.find_tables import TableContent
 from chalicelib.readers.tabular.layout import Layout
 from chalicelib.readers.tabular.sheet import Row, Unreadable
@@ -134,7 +133,7 @@ class Excerpt:
             if EXPLANATIONS in header:
                 header[header.index(EXPLANATIONS)] = _Dropped("")
             header += [""] * (max(layout.columns) + 1 - len(header))
-        is_text, is_rejected = isinstance(layout.sheet, Delimited), any(one.kind == "row" for one in issues)
+        is_text, is_rejected = layout.sheet.kind == "text", any(one.kind == "row" for one in issues)
         width = layout.header.width if is_rejected and is_text else len(header)
         cells = {
             at: _certain(unguarded(cell) if is_text else _as_sent(cell), layout.columns.get(at))

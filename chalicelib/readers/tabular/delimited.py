@@ -35,7 +35,7 @@ def open_delimited(source: BinaryIO, encoding: str, head: str, settings: FieldSe
     """`head` is the start of the text."""
     stated = _SEP_LINE.match(head)
     delimiter = stated[1] if stated else max(_DELIMITERS, key=partial(_fitness, head, settings))
-    return Delimited(None, partial(_rows, source, encoding, delimiter, bool(stated)), delimiter=delimiter)
+    return Delimited(None, partial(_rows, source, encoding, delimiter, bool(stated)), delimiter=delimiter, kind="text")
 
 
 def _fitness(head: str, settings: FieldSettings, delimiter: str) -> tuple[bool, int]:

@@ -16,7 +16,6 @@ from chalicelib.readers.excerpts.explanations import without_explanations
 from chalicelib.readers.members import NotData
 from chalicelib.readers.naming import FieldSettings, Spellings
 from chalicelib.readers.resent.recognizer import Recognizer
-from chalicelib.readers.tabular.delimited import Delimited
 from chalicelib.readers.tabular.group_names import with_group_names
 from chalicelib.readers.tabular.header import HeaderSearch, NameRow
 from chalicelib.readers.tabular.layout import Layout
@@ -36,7 +35,7 @@ class TableContent:
         self.fields: Fields = {}
         self.recognizer: Recognizer | None = None
         # A text file must load in flat memory. A workbook need not, and its dates are slow to write to disk.
-        self.room = (48 if sheets and isinstance(sheets[0], Delimited) else 256) * limits.MB
+        self.room = (48 if sheets and sheets[0].kind == "text" else 256) * limits.MB
         self._sheets, self._feed = sheets, feed
         self._settings, self._spellings = FieldSettings(feed), Spellings(known)
         self._layouts: dict[tuple[int, int], Layout] = {}
@@ -82,7 +81,7 @@ class TableContent:
         heads = [*search.above(header), NameRow.of(header.number, search.rows[header.number - 1], self._settings)]
         table, read, hidden = TableReader(layout, heads, notes, self.recognizer), Counter[Layout](), list[int]()
         ends_filled = False
-        for group in _row_groups(chain(search.rows[header.number :], rows), isinstance(sheet, Delimited)):
+        for group in _row_groups(chain(search.rows[header.number :], rows), sheet.kind == "text"):
             notes.count_rows(len(group), len(group) * len(layout.header.names))
             ends_filled = any(group[-1])
             if HiddenRow in set(map(type, group)):
@@ -129,7 +128,7 @@ class TableContent:
         reason, hint = ("it describes the columns of another sheet", None) if header else search.why_no_header()
         self._ignored[at] = reason
         if hint:
-            kind = NotData if isinstance(self._sheets[at], Delimited) and search.is_prose() else BadFile
+            kind = NotData if self._sheets[at].kind == "text" and search.is_prose() else BadFile
             refusal = kind(f'in sheet "{name}", {reason}.' if name else f"{reason}.", hint)
             if name and self._feed.sheets:
                 raise refusal

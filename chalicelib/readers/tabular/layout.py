@@ -8,7 +8,6 @@ from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.inference.columns import Column, SavedAs
 from chalicelib.readers.naming import FieldSettings, Spellings, numbered
 from chalicelib.readers.nested.from_columns import NestedColumn, NestedField, fields_along, holds_json
-from chalicelib.readers.tabular.delimited import Delimited
 from chalicelib.readers.tabular.header import NameRow
 from chalicelib.readers.tabular.sheet import Sheet
 
@@ -102,7 +101,9 @@ class Layout:
 
 
 def _source(sheet: Sheet) -> SavedAs:
-    return "csv" if isinstance(sheet, Delimited) else "exported workbook" if sheet.name == EXPORT_SHEET else "workbook"
+    if sheet.kind == "text":
+        return "csv"
+    return "exported workbook" if sheet.name == EXPORT_SHEET else "workbook"
 
 
 def _nested_paths(known: Fields) -> dict[str, tuple[str, KeyPath]]:

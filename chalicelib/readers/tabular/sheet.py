@@ -1,8 +1,8 @@
 """A grid of cells, as every tabular format gives it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 Row = list[Any]
 """Cells from column A on. Rows may differ in length.
@@ -35,3 +35,5 @@ class Sheet:
     rows: Callable[[], Iterator[Row]]
     """Every row from row 1 on, empty ones too. Nothing is parsed until it is called, and it can be called again."""
     hidden: bool = False
+    kind: Literal["text", "workbook"] = field(kw_only=True)
+    """Whether every cell is text, from which types are worked out, or each was saved with a type of its own."""

@@ -36,7 +36,7 @@ def sheets(package: Package, main: str) -> list[Sheet]:
         kind, member = relations[link]
         if kind == "worksheet":
             rows = partial(_rows, package, member, styles, strings)
-            found.append(Sheet(_text(data, 12 + 2 * len(link)), rows, hidden=bool(data[0])))
+            found.append(Sheet(_text(data, 12 + 2 * len(link)), rows, hidden=bool(data[0]), kind="workbook"))
     return found
 
 

@@ -33,10 +33,10 @@ def sheets(source: BinaryIO, encoding: str | None) -> list[Sheet]:
                 styles.update(_styles(document, offset, from_1904))
             case b"Worksheet":
                 name = attributes(document.tag(tag[0])).get("Name")
-                found.append(Sheet(name, partial(_rows, document, offset, styles, from_1904)))
+                found.append(Sheet(name, partial(_rows, document, offset, styles, from_1904), kind="workbook"))
                 limits.check(len(found), limits.SHEETS, "sheets")
             case b"Visible":
-                found[-1] = Sheet(found[-1].name, found[-1].rows, hidden=True)
+                found[-1] = Sheet(found[-1].name, found[-1].rows, hidden=True, kind="workbook")
             case _:
                 return found
     raise damaged()

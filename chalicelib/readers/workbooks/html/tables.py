@@ -35,7 +35,9 @@ def sheets(text: str) -> list[Sheet]:
     names = re.findall(r"<x:ExcelWorksheet>\s*<x:Name>([^<]*)", text)
     if len(names) != len(tables):
         names = [f"Table {n + 1}" if len(tables) > 1 else None for n in range(len(tables))]
-    return [Sheet(name, partial(_rows, table, page)) for name, table in zip(names, tables, strict=True)]
+    return [
+        Sheet(name, partial(_rows, table, page), kind="workbook") for name, table in zip(names, tables, strict=True)
+    ]
 
 
 def _tables(text: str) -> list[tuple[int, str]]:

@@ -50,7 +50,7 @@ def sheets(package: Package) -> list[Sheet]:
             table = attributes(document.tag(tag[0]))
             if "name" in table:  # one without is the cache of a link to another program
                 hidden = table.get("style-name") in styles.hidden_tables
-                found.append(Sheet(table["name"], partial(_rows, document, offset, styles), hidden))
+                found.append(Sheet(table["name"], partial(_rows, document, offset, styles), hidden, kind="workbook"))
                 limits.check(len(found), limits.SHEETS, "sheets")
     raise damaged()
 

@@ -33,7 +33,10 @@ def sheets(stream: bytes, code_page: int | None, encoding: str | None) -> list[S
         raise unknown_encoding() from error
     codes = {number: found.format_str for number, found in book.format_map.items()}
     styles = numbered_formats([style.format_key for style in book.xf_list], codes, bool(book.datemode))
-    return [Sheet(sheet.name, partial(_rows, sheet, styles), bool(sheet.visibility)) for sheet in book.sheets()]
+    return [
+        Sheet(sheet.name, partial(_rows, sheet, styles), bool(sheet.visibility), kind="workbook")
+        for sheet in book.sheets()
+    ]
 
 
 def _rows(sheet: Any, styles: list[NumberFormat]) -> Iterator[Row]:

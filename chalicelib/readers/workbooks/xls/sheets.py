@@ -64,7 +64,7 @@ def _worksheets(stream: bytes, by_type: _GlobalRecords) -> Iterator[Sheet]:
         start, state, kind = struct.unpack_from("<IBB", data)
         if kind == _WORKSHEET:
             rows = partial(_rows, book, start, ends[start] - start)
-            yield Sheet(short_text(data, 6, count_bytes=1), rows, hidden=bool(state & 3))
+            yield Sheet(short_text(data, 6, count_bytes=1), rows, hidden=bool(state & 3), kind="workbook")
 
 
 def _rows(book: XlsWorkbook, start: int, size: int) -> Iterator[Row]:

@@ -44,7 +44,7 @@ def sheets(package: Package, main: str) -> list[Sheet]:
             raise damaged()
         if kind == "worksheet":
             hidden = entry.get("state", "visible") != "visible"
-            found.append(Sheet(entry["name"], partial(_rows, package, member, book), hidden))
+            found.append(Sheet(entry["name"], partial(_rows, package, member, book), hidden, kind="workbook"))
     return found
 
 
