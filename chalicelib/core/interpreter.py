@@ -1,5 +1,6 @@
 """The interpreter's tuning. It holds for the whole process, so each change is undone when its block ends."""
 
+import csv
 import gc
 import sys
 import threading
@@ -7,13 +8,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
+from chalicelib.core import limits
+
 _Value = TypeVar("_Value")
 
 
 class _Setting(Generic[_Value]):
     """Blocks may overlap, on any threads: the first to begin tunes it, and the last to end restores it."""
 
-    def __init__(self, read: Callable[[], _Value], write: Callable[[_Value], None], tuned: _Value) -> None:
+    def __init__(self, read: Callable[[], _Value], write: Callable[[_Value], object], tuned: _Value) -> None:
         self._read, self._write, self._tuned = read, write, tuned
         self._before = read()
         self._blocks = 0
@@ -36,6 +39,7 @@ class _Setting(Generic[_Value]):
 _QUICK_SWITCHES = _Setting(sys.getswitchinterval, sys.setswitchinterval, 0.0002)
 _NO_COLLECTION = _Setting(gc.isenabled, lambda on: gc.enable() if on else gc.disable(), False)
 _HIGH_THRESHOLDS = _Setting(gc.get_threshold, lambda counts: gc.set_threshold(*counts), (200_000, 5, 5))
+_LONG_FIELDS = _Setting(csv.field_size_limit, csv.field_size_limit, limits.RECORD_BYTES)
 
 
 @contextmanager
@@ -53,3 +57,20 @@ def rare_garbage_collection() -> Iterator[None]:
     """For start-up: imports make little garbage, and looking for it would take a tenth of their time."""
     with _HIGH_THRESHOLDS:
         yield
+
+
+@contextmanager
+def long_csv_fields() -> Iterator[None]:
+    """By itself the csv module refuses a value of over 128 KB."""
+    with _LONG_FIELDS:
+        yield
+
+
+def collect_new_garbage() -> None:
+    """Between the files of `bulk_work`, since parsers leave cycles. It looks only at what was made since the last."""
+    gc.collect(0)
+
+
+def collect_all_garbage() -> None:
+    """Now and then in long `bulk_work`. It looks at every object."""
+    gc.collect()

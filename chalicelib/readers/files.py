@@ -3,7 +3,6 @@
 This module opens archives. formats.py chooses the reader for what is in them.
 """
 
-import gc
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from chalicelib.core import limits
 from chalicelib.core.catalog import Fields, add_fields
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
+from chalicelib.core.interpreter import collect_new_garbage
 from chalicelib.core.model import Part, SheetReport
 from chalicelib.readers.archives import (
     GZIP_MARK,
@@ -93,7 +93,7 @@ def read_file(
             outcomes = _Outcomes()
             for number, unpacked in enumerate(islice(files, start, None), 1):
                 if number % _COLLECT_EVERY == 0:
-                    gc.collect(0)
+                    collect_new_garbage()
                 part = _read(unpacked, feed, known, ahead, recognizer)
                 recognizer = None if part.read else recognizer
                 outcomes.add(part)

@@ -3,7 +3,6 @@
 They only ever save time: a member that they do not deliver, for whatever reason, is read here as usual.
 """
 
-import gc
 import os
 import pickle
 import sys
@@ -20,7 +19,7 @@ from chalicelib.core import limits
 from chalicelib.core.catalog import Fields
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
-from chalicelib.core.interpreter import bulk_work
+from chalicelib.core.interpreter import bulk_work, collect_new_garbage
 from chalicelib.readers.archives import ArchiveUsage, Zip, damage_refused
 from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.child_process import running
@@ -82,7 +81,7 @@ def _serve(path: Path, feed: Feed, first: int, output: BinaryIO) -> None:
                 packs = _packed(member.open(), feed) if member.size <= _MEMBER_BYTES else []
             pickle.dump((place, packs), output)
             output.flush()
-            gc.collect(0)
+            collect_new_garbage()
 
 
 def _packed(source: BinaryIO, feed: Feed) -> list[bytes]:

@@ -1,6 +1,5 @@
 """One task of one delivery, done under its collection's lease."""
 
-import gc
 import threading
 from copy import copy
 
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from chalicelib.core.catalog import Field, Fields, covers, sum_fields, walk
 from chalicelib.core.errors import BadFile
+from chalicelib.core.interpreter import collect_all_garbage
 from chalicelib.core.model import Deadline
 from chalicelib.core.names import BOOKKEEPING, EARLIER, key_of, name_of
 from chalicelib.flows.services import Services
@@ -59,7 +59,7 @@ class Job:
         self.save()
         if out_of_time:
             raise OutOfTime
-        gc.collect()
+        collect_all_garbage()
         self._next_save = Deadline.after(SAVE_SECONDS)
 
     @property

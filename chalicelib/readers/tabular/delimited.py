@@ -11,6 +11,7 @@ from itertools import islice
 from typing import BinaryIO
 
 from chalicelib.core import limits
+from chalicelib.core.interpreter import long_csv_fields
 from chalicelib.readers.assemble.chunks import too_large
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.naming import FieldSettings, clean_name
@@ -38,6 +39,7 @@ def open_delimited(source: BinaryIO, encoding: str, head: str, settings: FieldSe
     return Delimited(None, partial(_rows, source, encoding, delimiter, bool(stated)), delimiter=delimiter, kind="text")
 
 
+@long_csv_fields()
 def _fitness(head: str, settings: FieldSettings, delimiter: str) -> tuple[bool, int]:
     """The right delimiter sets the ID's name apart, in the widest header. Failing that, it makes the widest row."""
     widest = 1
@@ -51,7 +53,7 @@ def _fitness(head: str, settings: FieldSettings, delimiter: str) -> tuple[bool, 
 
 
 def _rows(source: BinaryIO, encoding: str, delimiter: str, stated: bool) -> Iterator[Row]:
-    with open_text(source, encoding) as text:
+    with long_csv_fields(), open_text(source, encoding) as text:
         if stated:
             text.readline()  # Excel does not show this line, so it has no row number.
         lines = iter(partial(text.readline, limits.RECORD_BYTES + 1), "")

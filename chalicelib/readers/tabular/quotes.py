@@ -12,8 +12,6 @@ from chalicelib.readers.tabular.sheet import Row, UnendedRow
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 _DOS_END = "\x1a"
 
-csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
-
 
 def split_plainly(line: str, delimiter: str) -> Row:
     return _ended(line.rstrip("\r\n").split(delimiter), line)
