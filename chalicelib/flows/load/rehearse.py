@@ -1,7 +1,5 @@
 """What batches would do, worked out as the loader does it and written nowhere."""
 
-import pickle
-import zlib
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -12,6 +10,7 @@ from chalicelib.merge.batches import Batch, Merged, merge_batch, new_records, ro
 from chalicelib.merge.digest import Digest
 from chalicelib.merge.stored import NOTHING, Current, sole_claim
 from chalicelib.merge.tally import Tally
+from chalicelib.store.spill import SpilledById
 
 
 @dataclass
@@ -29,7 +28,9 @@ def rehearse(
     """With the stamp that the first batch would get, what `watch` is shown can be written as it is."""
     rehearsal, holds, task, done = Rehearsal(), Holds(draft), f"Checking {draft.name}", 0
     sole = sole_claim(draft.feed.name, draft.first_feed)
-    with closing(_Overlay()) as overlay, draft.services.progress.during(task):
+    # What earlier batches would have written, where a later one may name the same record.
+    overlay: SpilledById[Current] = SpilledById(compress=True)
+    with closing(overlay), draft.services.progress.during(task):
         for stamp, batch in enumerate(batches, first_stamp):
             rows = rows_by_id(batch)
             stored = draft.records.fetch(list(rows), rows, sole)
@@ -40,7 +41,7 @@ def rehearse(
             if draft.intent.based_on or draft.is_dry_run:
                 rehearsal.digest.add(merged, new_records(batch, merged))
             if batch[0].member is not None or (draft.feed.replace_by and draft.feed.delete_when):
-                overlay.write(_after(batch, merged, current, stamp))
+                overlay.write(_after(batch, merged, current, stamp).items())
             if watch:
                 watch(merged)
             done += len(merged.ids)
@@ -52,26 +53,3 @@ def rehearse(
 def _after(batch: Batch, merged: Merged, current: dict[str, Current], stamp: int) -> dict[str, Current]:
     inserted = {one: Current(stamp, record, merged.sole) for one, record in new_records(batch, merged).items()}
     return inserted | {change.id: change.after(current.get(change.id, NOTHING), stamp) for change in merged.changes}
-
-
-class _Overlay:
-    """What earlier batches would have written, where a later one may name the same record. It is kept on disk."""
-
-    def __init__(self) -> None:
-        import sqlite3
-
-        self._store = sqlite3.connect("")
-        self._store.execute("CREATE TABLE written (id TEXT PRIMARY KEY, current BLOB)")
-        self._empty = True
-
-    def read(self, ids: Iterable[str]) -> dict[str, Current]:
-        found = [] if self._empty else (self._store.execute("SELECT * FROM written WHERE id = ?", [one]) for one in ids)
-        return {record_id: pickle.loads(zlib.decompress(packed)) for rows in found for record_id, packed in rows}
-
-    def write(self, written: dict[str, Current]) -> None:
-        rows = ((record_id, zlib.compress(pickle.dumps(current), 1)) for record_id, current in written.items())
-        self._store.executemany("REPLACE INTO written VALUES (?, ?)", rows)
-        self._empty = False
-
-    def close(self) -> None:
-        self._store.close()

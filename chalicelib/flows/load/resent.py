@@ -128,7 +128,7 @@ class Resent:
     def _changed_since(self, memory: _Memory) -> set[str] | None:
         """IDs as the file has them. None if the journal cannot tell, or does not account for the count of records."""
         database, collection = self._job.database, self._job.collection
-        start, oldest = journal.stamp_of(memory.turn + 1), journal.first_stamp(database, collection)
+        start, oldest = journal.stamp_of(memory.turn + 1), journal.oldest_stamp(database, collection)
         # A restored database may have a memory that is later than its records.
         if oldest is None or oldest >= start or memory.turn >= self._job.turn:
             return None

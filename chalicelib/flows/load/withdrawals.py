@@ -61,7 +61,10 @@ class Withdrawals:
         places: dict[Role, list[int]] = defaultdict(list)
         for at, (record_id, row) in enumerate(zip(rows.ids, rows.records, strict=True)):
             afresh = record_id in self._deletes or record_id in rows.restarted
-            places["wait" if is_delete_row and is_delete_row(row) else "replace" if afresh else section.role].append(at)
+            if is_delete_row and is_delete_row(row):
+                places["wait"].append(at)
+            else:
+                places["replace" if afresh else section.role].append(at)
         return [section._replace(rows=rows.only(some), role=role) for role, some in places.items()]
 
     def observe(self, section: Section) -> None:

@@ -63,13 +63,13 @@ def _expire(services: Services, collection: str) -> None:
 
 def _expire_journal(services: Services, collection: str, cutoff: datetime) -> None:
     database = services.database
-    if journal.first_stamp(database, collection) == journal.first_stamp(database, collection, cutoff):
+    if journal.oldest_stamp(database, collection) == journal.oldest_stamp(database, collection, cutoff):
         return
     with hold_collection(database, collection) as lease:
         # Recovery reads the journal, so it stays whole while anything is unfinished.
         if lease and not deliveries.first_in_queue(database, collection):
             check_not_ahead(database, services.bucket)  # an undo that a rebuild has yet to apply reads it too
-            recent = journal.first_stamp(database, collection, cutoff)
+            recent = journal.oldest_stamp(database, collection, cutoff)
             # Undoing a recent delivery may need an older one that was undone after it.
             keep = (
                 clean_start(database, collection, turn_of(recent)) if recent else deliveries.newest_turn(database) + 1

@@ -54,7 +54,7 @@ def has_expired(services: Services, delivery: Delivery) -> bool:
         reached = min(turn for turn, _ in delivery.rewrites)
         return journal.last_forgotten(database, collection).stamp >= journal.stamp_of(reached)
     firsts = [reading.stamps[0] for reading in delivery.readings if reading.stamps[1]]
-    return bool(firsts) and (journal.first_stamp(database, collection) or math.inf) > min(firsts)
+    return bool(firsts) and (journal.oldest_stamp(database, collection) or math.inf) > min(firsts)
 
 
 def check_undoable(services: Services, delivery: Delivery) -> None:

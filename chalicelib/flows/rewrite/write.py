@@ -11,7 +11,7 @@ from chalicelib.merge.stored import NOTHING, Current
 from chalicelib.merge.tally import Tally
 from chalicelib.store.mongo import journal
 from chalicelib.store.mongo.fenced import RefusedRecord
-from chalicelib.store.mongo.journal import Action, Entry, Phase, span_of, stamp_of
+from chalicelib.store.mongo.journal import Entry, EntryKind, Phase, span_of, stamp_of
 
 Leave = Callable[[str, Current], bool]
 """Whether a record is done with."""
@@ -36,7 +36,7 @@ def check_as_previewed(job: Job, batches: Callable[[Leave], Iterator[Merged]]) -
         raise Conflict(CHANGED_SINCE_PREVIEW)
 
 
-def write_changes(job: Job, action: Action, phase: Phase, batches: Callable[[Leave], Iterator[Merged]]) -> Tally:
+def write_changes(job: Job, action: EntryKind, phase: Phase, batches: Callable[[Leave], Iterator[Merged]]) -> Tally:
     """A later run finishes the last entry, and works out anew what is left."""
     start, stop = span_of(job.turn, phase)
     tallies = journal.tallies(job.database, job.collection, start, stop)

@@ -16,7 +16,12 @@ from chalicelib.readers.assemble.group_by_id import RowsById
 from chalicelib.readers.assemble.seen_ids import BUCKETS
 
 _WAITING_BYTES = 96 * limits.MB
-_Place = tuple[str | None, int]
+# Estimates of the memory that a waiting record takes: its values as objects, each field's place, and the rest.
+_UNPACKED_FACTOR, _BYTES_A_FIELD, _BYTES_A_RECORD = 3, 100, 700
+_MOST_FILLED_FIELDS = 100
+_FIELDS_NAMED = 5
+"""In one issue."""
+_SheetRow = tuple[str | None, int]
 
 
 @dataclass(slots=True)
@@ -24,9 +29,9 @@ class _Folded:
     left: int
     """How many of its rows are still to come."""
     record: Record = field(default_factory=dict)
-    places: dict[str, _Place] = field(default_factory=dict)
+    places: dict[str, _SheetRow] = field(default_factory=dict)
     """The row that gave each value."""
-    last: _Place = (None, 0)
+    last: _SheetRow = (None, 0)
     size: int = 0
     restarted: bool = False
 
@@ -51,7 +56,8 @@ class RepeatedIds:
         self._marked = first.marked or any(column.marked for column in first.columns)
         ids, rows = first.seen_ids.count_repeats()
         self.skipped = rows - ids
-        each = 3 * first.size // max(first.seen_ids.count, 1) + 100 * min(width, 100) + 700
+        values = _UNPACKED_FACTOR * first.size // max(first.seen_ids.count, 1)
+        each = values + _BYTES_A_FIELD * min(width, _MOST_FILLED_FIELDS) + _BYTES_A_RECORD
         self._rows_by_id = RowsById(first) if ids * each > _WAITING_BYTES else None
 
     def conflicts(self, judged: bool) -> Iterator[Issue]:
@@ -97,7 +103,7 @@ class RepeatedIds:
             else:
                 yield record_id, _Folded(0, record, {}, (chunk.sheet, row), size)
 
-    def _fold(self, folded: _Folded, place: _Place, sent: Record) -> None:
+    def _fold(self, folded: _Folded, place: _SheetRow, sent: Record) -> None:
         folded.left -= 1
         if not self._is_older(sent, folded, place):
             if self._is_delete_row and self._is_delete_row(folded.record):
@@ -109,7 +115,7 @@ class RepeatedIds:
             folded.places.update(dict.fromkeys(given, place))
             folded.last = place
 
-    def _conflict(self, record_id: str, folded: _Folded, place: _Place, sent: Record, outcome: str) -> Issue | None:
+    def _conflict(self, record_id: str, folded: _Folded, place: _SheetRow, sent: Record, outcome: str) -> Issue | None:
         """What is lost when this row is folded in."""
         if self._is_older(sent, folded, place):
             message = f"The row is skipped: {_where(folded.last, place[0])} has the same ID, {record_id}, and is newer."
@@ -125,17 +131,18 @@ class RepeatedIds:
         lost = [key for key, new in given.items() if held.get(key, new) != new and _differs(held[key], new)]
         if not (lost := lost + dropped):
             return None
-        names = ", ".join(map(name_of, lost[:5])) + (f" and {len(lost) - 5} more" if len(lost) > 5 else "")
+        named, unnamed = lost[:_FIELDS_NAMED], lost[_FIELDS_NAMED:]
+        names = ", ".join(map(name_of, named)) + (f" and {len(unnamed)} more" if unnamed else "")
         where = _where(folded.places[lost[0]], place[0])
         message = f"The ID {record_id} is also in {where}, which differs in {names}. {outcome}"
         return Issue(message, *place, name_of(lost[0]), kind="duplicate", id=record_id, value=_text(sent.get(lost[0])))
 
-    def _effect(self, sent: Record, folded: _Folded, place: _Place) -> tuple[Record, list[str]]:
+    def _effect(self, sent: Record, folded: _Folded, place: _SheetRow) -> tuple[Record, list[str]]:
         """A row that replaces leaves what other sheets gave."""
         given, dropped = row_effect(folded.record, sent, self._replaces, self._marked)
         return given, [key for key in dropped if folded.places[key][0] == place[0]]
 
-    def _is_older(self, sent: Record, folded: _Folded, place: _Place) -> bool:
+    def _is_older(self, sent: Record, folded: _Folded, place: _SheetRow) -> bool:
         if not self._newer_by:
             return False
         # Another sheet that lacks the column adds to the record, and is no version of it.
@@ -151,7 +158,7 @@ def _text(value: Any) -> str | None:
     return None if value is None or isinstance(value, Marker) else cell_text(value)
 
 
-def _where(place: _Place, seen_from: str | None) -> str:
+def _where(place: _SheetRow, seen_from: str | None) -> str:
     sheet, row = place
     return f"row {row}" if sheet == seen_from else f'row {row} of sheet "{sheet}"'
 
@@ -171,7 +178,7 @@ def _split(finished: list[tuple[str, _Folded]], sheet: str | None, marked: bool)
 
 
 def _earlier(folded: _Folded) -> list[tuple[str | None, int, list[str]]]:
-    keys: dict[_Place, list[str]] = {}
+    keys: dict[_SheetRow, list[str]] = {}
     for key, place in folded.places.items():
         if place != folded.last:
             keys.setdefault(place, []).append(key)

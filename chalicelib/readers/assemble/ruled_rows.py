@@ -54,7 +54,9 @@ class _RuledField:
             self.passed.clear()
         new = set(values) - (self.passed if classes == {str} else set())
         new.discard("")
-        found = new if self.rule.declared.split else self.rule.suspects(new) if self.rule.kind else set()
+        found = new
+        if not self.rule.declared.split:
+            found = self.rule.suspects(new) if self.rule.kind else set()
         if classes == {str}:
             self.passed |= new - found
         return compress(count(), map(found.__contains__, values)) if found else ()

@@ -226,13 +226,9 @@ def _place(member: str | None, row: str) -> str:
 def _as_sent(cell: Any) -> Any:
     if isinstance(cell, Unreadable):
         return ErrorCell()
-    return (
-        cell
-        if type(cell) in (str, int, float)
-        else float(cell)
-        if isinstance(cell, float)
-        else Cells([cell], ()).values[0]
-    )
+    if type(cell) in (str, int, float):
+        return cell
+    return float(cell) if isinstance(cell, float) else Cells([cell], ()).values[0]
 
 
 def _certain(cell: Any, column: Column | None) -> Any:

@@ -82,4 +82,6 @@ def _value(cell: Any, xml: bool) -> Any:
         return JsonCursor(io.StringIO(cell.removeprefix(_LITERAL))).value()[0] if cell.startswith(_LITERAL) else cell
     if xml or not isinstance(cell, int | float):
         return as_text(cell)
-    return cell if isinstance(cell, int) else int(cell) if cell.is_integer() and abs(cell) < 2**53 else float(cell)
+    if isinstance(cell, int):
+        return cell
+    return int(cell) if cell.is_integer() and abs(cell) < 2**53 else float(cell)

@@ -4,7 +4,7 @@ from datetime import date, datetime, time, timedelta
 
 from chalicelib.readers.tabular.sheet import Unreadable
 
-Moment = date | datetime | time | timedelta | Unreadable
+DateCell = date | datetime | time | timedelta | Unreadable
 
 _DAY = timedelta(days=1)
 _FALSE_LEAP_DAY = 60
@@ -17,7 +17,7 @@ def epoch(from_1904: bool, before_leap_day: bool) -> datetime:
     return datetime(1904, 1, 1) if from_1904 else datetime(1899, 12, 31 if before_leap_day else 30)
 
 
-def as_date(serial: float, from_1904: bool) -> Moment:
+def as_date(serial: float, from_1904: bool) -> DateCell:
     if _FALSE_LEAP_DAY < serial < _ORDINARY_DAYS and not (from_1904 or serial % 1):
         return date.fromordinal(_DAY_0 + int(serial))  # the commonest kind, in a fifth of the time
     if 0 < serial < 1:
@@ -31,13 +31,13 @@ def as_date(serial: float, from_1904: bool) -> Moment:
     return moment if serial % 1 else moment.date()
 
 
-def as_time(serial: float, from_1904: bool) -> Moment:
+def as_time(serial: float, from_1904: bool) -> DateCell:
     if serial >= _LONGEST_CLOCK:
         return as_date(serial, from_1904)
     return (datetime.min + _span(serial)).time() if 0 <= serial < 1 else as_duration(serial)
 
 
-def as_duration(serial: float) -> Moment:
+def as_duration(serial: float) -> DateCell:
     return _span(serial) if abs(serial) < timedelta.max.days else Unreadable(f"a duration of {serial:g} days")
 
 
@@ -45,7 +45,7 @@ def time_or_duration(span: timedelta) -> time | timedelta:
     return (datetime.min + span).time() if timedelta() <= span < _DAY else span
 
 
-def from_iso(text: str) -> Moment:
+def from_iso(text: str) -> DateCell:
     """A zone is dropped, since a cell shows none."""
     text = text.strip()
     try:

@@ -23,7 +23,7 @@ from chalicelib.store.markers import pack_row, unpack_row
 from chalicelib.store.mongo.database import Database, Document, Table, now, own
 from chalicelib.store.mongo.overflow import forget_overflow, pack_bytes, unpack_bytes
 
-Action = Literal["load", "undo", "replay", "ranking", "roll back"]
+EntryKind = Literal["load", "undo", "replay", "ranking", "roll back"]
 
 _BATCH_BITS, _PHASE_BITS = 26, 2
 _PAGE = 8
@@ -44,7 +44,7 @@ class Entry:
     stamp: int
     collection: str
     delivery: int
-    action: Action
+    action: EntryKind
     merged: Merged
     time: datetime = field(default_factory=now)
 
@@ -114,7 +114,8 @@ def lasting_entries(
     for entry in entries(database, collection, start, stop, changing=True):
         if entry.action == "roll back":
             continue
-        if phase != (phase := entry.stamp >> _BATCH_BITS):
+        if entry.stamp >> _BATCH_BITS != phase:
+            phase = entry.stamp >> _BATCH_BITS
             rollback = tallies(database, collection, (phase + 1) << _BATCH_BITS, (phase + 2) << _BATCH_BITS)
             kept = Tally.total(rollback.values()).refused if rollback else None
         if kept is None or kept:
@@ -148,7 +149,7 @@ def tallies(database: Database, collection: str, start: int, stop: int) -> dict[
     return {int(document["_id"]): _tally(database, document) for document in found}
 
 
-def first_stamp(database: Database, collection: str, since: datetime | None = None) -> int | None:
+def oldest_stamp(database: Database, collection: str, since: datetime | None = None) -> int | None:
     """The stamp of the oldest entry, or of the oldest one written `since`."""
     recent = {"time": {"$gte": since}} if since else {}
     found = _table(database).find_one({"collection": collection, **recent}, ["_id"], sort=[("_id", 1)])
@@ -177,10 +178,12 @@ def _document(database: Database, entry: Entry) -> Document:
 def _body(merged: Merged) -> Document:
     """Most rows give the same keys, so each such pattern is kept once, and `sent` has its number."""
     patterns: dict[tuple[str, ...], int] = {}
-    sent = [
-        _INSERTED if one is None else patterns.setdefault(one, len(patterns)) if type(one) is tuple else _VERBATIM
-        for one in merged.sent
-    ]
+    sent = []
+    for one in merged.sent:
+        if type(one) is tuple:
+            sent.append(patterns.setdefault(one, len(patterns)))
+        else:
+            sent.append(_INSERTED if one is None else _VERBATIM)
     return {
         "rows": msgspec.msgpack.encode((merged.ids, merged.numbers, sent)),  # BSON would spell out each item's index
         "patterns": list(patterns),

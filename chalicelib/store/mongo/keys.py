@@ -34,7 +34,11 @@ class Key:
 
     @property
     def kind(self) -> KeyKind:
-        return "partner" if self.feed else "admin" if self.admin else "link" if self.link else "read"
+        if self.feed:
+            return "partner"
+        if self.admin:
+            return "admin"
+        return "link" if self.link else "read"
 
     def covers(self, collection: str) -> bool:
         return not self.feed and (not self.collections or collection in self.collections)

@@ -14,7 +14,7 @@ from chalicelib.core.model import Doubtful, Marker, Record
 from chalicelib.merge.batches import Sent
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.database import Database, Document, Table, own
-from chalicelib.store.mongo.journal import Action
+from chalicelib.store.mongo.journal import EntryKind
 
 KEPT = "format1"
 """The key under which a delivery keeps what the upgrade overwrites, and the prefix of the upgrade's own tables."""
@@ -63,7 +63,7 @@ class OldEntry:
 
     stamp: int
     delivery: int
-    action: Action
+    action: EntryKind
     time: datetime
     ids: list[str]
     numbers: list[int]
