@@ -9,7 +9,7 @@ SIGNS = "$€£¥￥₽₹₩₪₺₴₫฿"
 SPACES = " \u00a0\u202f\u2009"
 
 _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|CNY|INR|BRL|MXN|RUB"
-_SIGN = rf"[{SIGNS}]|(?:R|US|CA?|AU?|NZ|HK|S|MX|NT)\$"
+_SIGN = rf"[{SIGNS}]|(?:R|US|CA?|AU?|NZ|HK|S|MX|NT|AR|CL|CO)\$"
 UNIT_BEFORE = rf"{_SIGN}|(?:{_CODES}|kr\.?)(?=[{SPACES}])"
 UNIT_AFTER = rf"%|{_SIGN}|{_CODES}|kr\.?|zł|Kč|Ft|руб\.?|円|元"
 _SAME = {"EUR": "€", "GBP": "£", "INR": "₹", "RUB": "₽", "руб": "₽", "￥": "¥", "US$": "USD", "PLN": "zł", "CZK": "Kč"}
@@ -27,6 +27,10 @@ _LIKELY = re.compile(
     rf"|[.,0-9][0-9.,'’{SPACES}]*+(?=[^\0]{{1,8}}\0)"
     rf"(?:[-)]?[{SPACES}]*+(?:{UNIT_AFTER})[-)]?|[-)])))(?=\0)"
 )
+_SCALE = r" ?(?:[KkMmB]|[Bb]n|MM|mn|Mio\.?|Mrd\.?|thousand|[mb]illion)"
+_ROUND_AMOUNT = re.compile(
+    rf"\0-?(?:{_FIRST_UNIT} ?[0-9][0-9.,]*+{_SCALE}|[0-9][0-9.,]*+{_SCALE} ?(?:{_SIGN}|{_CODES}))(?=\0)"
+)
 _YEAR = re.compile(r"(?:1[89]|20)\d\d")
 
 
@@ -40,6 +44,11 @@ class Amount(NamedTuple):
 def count_amounts(joined: str) -> int:
     """Among texts that each have a NUL on both sides."""
     return sum(count for text, count in Counter(_LIKELY.findall(joined)).items() if split_amount(text))
+
+
+def count_round_amounts(joined: str) -> int:
+    """The likes of `$1.5M`, which are never read as numbers. A column of them shows one near its start."""
+    return len(_ROUND_AMOUNT.findall(joined)) if _ROUND_AMOUNT.search(joined, 0, 512) else 0
 
 
 def split_amount(text: str) -> Amount | None:

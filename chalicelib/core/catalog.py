@@ -1,5 +1,6 @@
 """A collection's catalog: every field that it holds, with counts from which the field's type follows."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -39,6 +40,7 @@ class Field:
     """The values that were sent here and stayed text, in arrays too, by what they read as (see `values.count_texts`).
 
     A word that stood among numbers or dates counts as a "placeholder", and a date with two readings as "doubtful".
+    An amount in another currency is an "amount" there too.
     Compare these counts with their own sum, and not with `kinds`: a record that is sent twice is counted twice here.
     """
     currencies: dict[str, int] = field(default_factory=dict)
@@ -61,10 +63,13 @@ class Field:
 
     @property
     def votes(self) -> dict[Kind, float]:
-        """How many values speak for each type, looking through arrays. Placeholders such as `TBD` do not."""
+        """How many values speak for each type, looking through arrays.
+
+        Placeholders such as `TBD` do not, nor do amounts in another currency beside numbers.
+        """
         votes: dict[Kind, float] = {kind: self.kinds.get(kind, 0) + self.elements.get(kind, 0) for kind in _TIE_ORDER}
-        if placeholders := self.texts.get("placeholder"):
-            votes["text"] *= 1 - placeholders / sum(self.texts.values())
+        if silent := self.texts.get("placeholder", 0) + self.texts.get("amount", 0) * bool(votes["number"]):
+            votes["text"] *= 1 - silent / sum(self.texts.values())
         return votes
 
     @property
@@ -78,6 +83,12 @@ class Field:
     def words(self) -> int:
         """How many of its texts stand for no number, date or blank. Amounts that stayed text are among them."""
         return self.texts.get("word", 0) + self.texts.get("amount", 0)
+
+    @property
+    def readings(self) -> Counter[str]:
+        """`texts`, with its numbers and dates counted as texts that spell them would be."""
+        typed = {kind: self.kinds.get(kind, 0) + self.elements.get(kind, 0) for kind in _TIE_ORDER[:3]}
+        return Counter[str](self.texts) + Counter(typed)
 
     @property
     def currency(self) -> str | None:

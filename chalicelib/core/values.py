@@ -8,12 +8,14 @@ A blank has no key; only inside a JSON array do None and "" keep their places.
 import json
 import re
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal
 
-from chalicelib.core.amounts import AMOUNT_START, count_amounts, split_amount
+from chalicelib.core.amounts import AMOUNT_START, count_amounts, count_round_amounts, split_amount
+from chalicelib.core.local_spellings import count_local_spellings, starts_with_local_spellings
 from chalicelib.core.names import name_of
 
 Kind = Literal["text", "number", "boolean", "date", "object", "array", "other"]
@@ -26,7 +28,7 @@ GAP = "\0"
 
 PLACEHOLDER = re.compile(
     r"\0(?i:tb[acd]|#?n\.?/?a\.?|none|null|nil|nan|\\N|-?inf(?:inity)?|unknown|open|pending|various|ongoing|perpetual"
-    r"|[-–—−?.x]{1,3})(?=\0)"
+    r"|nat|undefined|[(<](?:null|none|blank|na)[)>]|[-–—−?.x]{1,3})(?=\0)"
 )
 """Finds, in joined texts, the words that people write where a number or a date would stand."""
 
@@ -38,6 +40,7 @@ _READS_AS = re.compile(
     r"|(?P<duration>-?\d{1,9}:\d\d:\d\d(?:\.\d+)?)",
     re.ASCII,
 )
+_FIRST_TEXT = re.compile(r"\0[^\0]")
 _ALL_NINES = bytes.maketrans(b"012345678", b"9" * 9)
 _NUMERIC_START = re.compile(rf"\0(?:{AMOUNT_START})")
 _NUMERIC_SHAPE = re.compile(rb"\0([-+.9][-+.:9EeTZ ]{0,63}+)(?=\0)")
@@ -72,28 +75,41 @@ def reads_as(text: str) -> str:
 def count_texts(joined: str, filled: int) -> dict[str, int]:
     """`reads_as` for many texts at once. Each has a GAP on both sides, and `filled` of them are not empty.
 
-    Words such as `$9.99` and `12%` count as "amount".
+    Words such as `$9.99` and `12%` count as "amount", and those such as `9,50` as `count_local_spellings` has them.
     """
-    if not (_NUMERIC_START.search(joined) or PLACEHOLDER.match(joined)):
+    is_local = starts_with_local_spellings(joined)
+    if not (is_local or _NUMERIC_START.search(joined) or starts_with_placeholder(joined)):
         return {"word": filled} if filled else {}
     shapes = joined.encode(errors="replace").translate(_ALL_NINES)
     first = shapes[: shapes.find(0, 1)]
     if 1 < len(first) < 65 and len(shapes) == len(first) * filled + 1 and shapes.startswith(first * filled):
         shape = first[1:].decode()
-        if not split_amount(shape):
+        if not (is_local or split_amount(shape) or count_round_amounts(f"{GAP}{shape}{GAP}")):
             return {reads_as(shape): filled}
-    counts: dict[str, int] = {}
+    counts: Counter[str] = Counter()
     found = _NUMERIC_SHAPE.findall(shapes)
     for shape, count in Counter(found).items() if found else ():
         if (reading := reads_as(shape.decode())) not in ("word", "placeholder"):
-            counts[reading] = counts.get(reading, 0) + count
-    rest = filled - sum(counts.values())
+            counts[reading] += count
+    if counts.total() < filled and (counts or is_local):
+        counts.update(count_local_spellings(joined))
+    rest = filled - counts.total()
+    counts["amount"] = count_amounts(joined) + count_round_amounts(joined) if rest else 0
     # Among nothing but words, placeholders are not worth a search.
-    if rest and (counts or PLACEHOLDER.match(joined)):
+    if rest and (counts.total() or starts_with_placeholder(joined)):
         counts["placeholder"] = len(PLACEHOLDER.findall(joined))
-    counts["amount"] = count_amounts(joined) if rest else 0
-    counts["word"] = rest - counts.get("placeholder", 0) - counts["amount"]
-    return {reading: count for reading, count in counts.items() if count}
+    counts["word"] = filled - counts.total()
+    return dict(+counts)
+
+
+def starts_with_placeholder(joined: str) -> bool:
+    first = _FIRST_TEXT.search(joined)
+    return first is not None and PLACEHOLDER.match(joined, first.start()) is not None
+
+
+def spell_values(readings: Mapping[str, int]) -> bool:
+    """Whether texts with these counts are mostly numbers or dates, leaving placeholders aside."""
+    return sum(readings.values()) - readings.get("placeholder", 0) > 2 * readings.get("word", 0)
 
 
 def identical(a: Any, b: Any) -> bool:

@@ -389,3 +389,13 @@ def test_an_id_of_format_1_is_respelled_as_a_load_spells_it():
     assert respell_id("a|14 May 2024", False) == ("a|14 May 2024", ["a|14 May 2024"])
     assert respell_id("a|03/04/2025", True)[0] == "a|03/04/2025"
     assert respell_id("a|03/04/2025", True, order_of_ids(["b|31/01/2024"]))[0] == "a|2025-04-03"
+
+
+def test_the_dollars_of_other_countries_are_other_currencies():
+    def shown(*locales):
+        return books.xlsx([["ID", "V"], *([at, books.Shown(5, f"[$$-{one}]0.00")] for at, one in enumerate(locales))])
+
+    found = read(shown("409", "1009", "80A", "en-CA"))
+    assert found.column("V") == ["$5.00", "CA$5.00", "MX$5.00", "CA$5.00"]
+    assert "$ and CA$ and MX$" in found.said
+    assert read(shown("1009", "C0C")).column("V") == [5, 5]

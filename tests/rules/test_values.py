@@ -82,13 +82,13 @@ def test_a_declared_type_never_flips(dock):
 
 @pytest.mark.parametrize(
     ("sent", "stored"),
-    [(["5", "1,234"], [5, None]), (["1.5", "2,5", "1.234"], [1.5, 2.5, None]), (["$5", "€5", "6"], [None, None, 6])],
+    [(["5", "1,234"], [5, None]), (["1.5", "2,5", "1.234"], [1.5, 2.5, None]), (["$5", "€5", "6"], [5, None, 6])],
 )
 def test_a_number_in_doubt_costs_only_its_own_cell(dock, sent, stored):
     fields(dock, "Price = { min = 0 }")
     receipt = dock.load(csv_bytes(["ID", "Price"], *enumerate(sent)))
     assert [one["Price"] for one in dock.query()] == stored
-    assert [one["kind"] for one in receipt["issues"]] == ["type"] * stored.count(None)
+    assert [one["kind"] for one in receipt["issues"]].count("type") == stored.count(None)
 
 
 def test_a_declaration_reaches_the_stored_records_with_the_next_delivery(dock):
@@ -256,3 +256,11 @@ def test_a_bad_date_is_told_with_the_format_that_it_was_read_by(dock):
     fields(dock, 'Day = { type = "date:%d/%m/%Y" }', 'types.Day = "date:%m/%d/%Y"')
     [issue] = dock.load("ID,Day\n1,31/01/2025\n", "--feed", "acme")["issues"]
     assert "of the form %m/%d/%Y" in issue["message"]
+
+
+@pytest.mark.parametrize("rule", ['type = "number"', "min = 0"])
+def test_only_the_amount_in_another_currency_is_invalid(dock, rule):
+    dock.configure(f"[collections.metadata.fields]\nP = {{ {rule} }}\n")
+    receipt = dock.load("ID,P\n1,€9\n2,$5\n3,$6\n")
+    assert [row.get("P") for row in dock.query()] == [None, 5, 6]
+    assert any(one["message"].startswith('"€9" is not in $') for one in receipt["issues"])

@@ -104,8 +104,11 @@ def test_words_among_numbers_sort_with_the_nulls_and_there_as_text(table):
         ("COALESCE(Price, 0) > 10", '"Price" holds text'),
         ("Title > 500", "put the other side in quotes"),
         *((sql, '"Day" = "date:') for sql in ("Day > '2024-01-01'", "Day > DATE('now')", "Day < Out", "YEAR(Day) = 1")),
-        *((f"SELECT {term}", '"Day" holds text') for term in ("STRFTIME('%Y', Day)", "CAST(Day AS DATETIME)")),
-        ("JULIANDAY('now') - JULIANDAY(Day) > 30", '"Day" holds text'),
+        *(
+            (f"SELECT {term}", '"Day" holds dates in an unknown format')
+            for term in ("STRFTIME('%Y', Day)", "CAST(Day AS DATETIME)")
+        ),
+        ("JULIANDAY('now') - JULIANDAY(Day) > 30", '"Day" holds dates in an unknown format'),
         ("SELECT TIME_TO_SEC(Year)", '"Year" holds numbers'),
         ("YEAR(Year) = 1999", '"Year" holds numbers'),
         ("Year < Out", '"Year" holds numbers'),

@@ -7,6 +7,7 @@ import pytest
 from msgspec import to_builtins
 
 from chalicelib import wiring
+from chalicelib.core.catalog import Field
 from chalicelib.core.errors import Unavailable
 from chalicelib.flows.migrate.upgrade import upgrade
 from chalicelib.flows.query.exports import describe_export, find_export
@@ -14,6 +15,7 @@ from chalicelib.flows.review.history import record_history
 from chalicelib.store.mongo import catalogs
 from chalicelib.store.mongo.database import about, needs_upgrade, own
 from chalicelib.store.mongo.keys import find_key
+from chalicelib.store.mongo.migrations.counts import count_texts_in
 from tests.store.format1 import release
 from tests.support import faults
 from tests.support.faults import Fault, let_leases_run_out, recover, under
@@ -235,3 +237,23 @@ def test_a_loader_of_the_release_cannot_write_afterwards(dock, tmp_path):
 def test_a_retry_warns_of_what_another_feed_sent_later(dock, story):
     [first] = [one["id"] for one in story["receipts"] if one["feed"] == "one"]
     assert dock.json("retry", first, "--dry-run")["newer_values"] == 12
+
+
+def test_the_upgraded_ids_are_known_to_hold_dates(dock, story):
+    receipt = dock.load("Title,Start,Fee\nB,03/04/2024,7\nC,20240514,7\n", "--feed", "avails")
+    assert (receipt["inserted"], receipt["updated"], receipt["rejected"]) == (0, 1, 1)
+
+
+def test_the_upgrade_counts_every_reading_of_a_text():
+    texts = ["$5", "$1.5M", "9,50", "31.01.2024", "31/01/2024", "31-Jan-24", "Heat"]
+    fields = {"T": Field("T", {"text": 7}), "N": Field("N", {"number": 9, "text": 7})}
+    count_texts_in(fields, [{"T": one, "N": one} for one in texts])
+    assert fields["T"].texts == {
+        "amount": 2,
+        "comma number": 1,
+        "local date": 1,
+        "day first": 1,
+        "doubtful": 1,
+        "word": 1,
+    }
+    assert fields["N"].texts == {"amount": 2, "doubtful": 1, "placeholder": 4}

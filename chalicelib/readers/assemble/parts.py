@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import chain, starmap
 
@@ -18,12 +17,12 @@ from chalicelib.readers.assemble.composite_id import id_advice
 from chalicelib.readers.assemble.issue_cells import with_cells
 from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.assemble.repeated_ids import RepeatedIds
+from chalicelib.readers.assemble.respelled_ids import with_respelled_ids
 from chalicelib.readers.assemble.ruled_rows import under_rules
 from chalicelib.readers.assemble.seen_ids import SeenIds
 from chalicelib.readers.assemble.stray_rows import stray_rows
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.inference.columns import Column
-from chalicelib.readers.inference.date_keys import with_components_changed
 from chalicelib.readers.inference.evidence import FileHabits
 from chalicelib.readers.naming import Spellings, resemblances, too_many_fields
 from chalicelib.readers.nested.from_columns import nested_again
@@ -86,7 +85,7 @@ def settled_pass(content: Content, feed: Feed, notes: ReadNotes) -> FirstPass:
 def _settled(first: FirstPass, feed: Feed, notes: ReadNotes) -> FirstPass:
     settle(first, feed, notes)
     if any(column.respells_ids for column in first.columns):
-        return _with_respelled_ids(first, len(feed.id) > 1, notes)
+        return with_respelled_ids(first, len(feed.id) > 1, notes)
     return first
 
 
@@ -137,25 +136,6 @@ def _habits(columns: list[Column]) -> FileHabits:
     orders_by_mark = Counter(mark for mark, _ in orders)
     agreed = {mark: order for mark, order in orders if orders_by_mark[mark] == 1}
     return FileHabits(marks.pop() if len(marks) == 1 else None, agreed)
-
-
-def _with_respelled_ids(first: FirstPass, composite: bool, notes: ReadNotes) -> FirstPass:
-    """Only the whole file shows what its dates mean, so the IDs that hold them are made again after the first pass."""
-
-    def respelled(chunk: Chunk) -> Chunk:
-        spellings: dict[str, str] = {}
-        for column, cells in chunk.columns.items():
-            if column.respells_ids:
-                spellings.update(zip(cells.values, column.convert(cells), strict=True))
-        ids = [with_components_changed(one, composite, lambda text: spellings.get(text, text)) for one in chunk.ids]
-        return replace(chunk, ids=ids)
-
-    dated = next(column for column in first.columns if column.respells_ids)
-    notes.rejected_ids[:] = [with_components_changed(one, composite, dated.convert_text) for one in notes.rejected_ids]
-    seen_ids = SeenIds()
-    for chunk in map(respelled, first.chunks()):
-        seen_ids.add(chunk.ids)
-    return replace(first, seen_ids=seen_ids, chunks=lambda: map(respelled, first.chunks()))
 
 
 def _count_new(fields: Fields, known: Fields) -> int:

@@ -4,15 +4,7 @@ from datetime import datetime
 
 from chalicelib.core.model import Doubtful
 from chalicelib.readers.inference.dates import DateOrder, read_date, read_zoned
-from chalicelib.readers.inference.evidence import (
-    VOTES,
-    Decision,
-    Evidence,
-    FileHabits,
-    is_outvoted,
-    keep_stored,
-    types_setting,
-)
+from chalicelib.readers.inference.evidence import VOTES, Decision, Evidence, FileHabits, is_outvoted, keep_stored
 from chalicelib.readers.inference.survey import Survey
 from chalicelib.readers.inference.text_values import Notation
 
@@ -31,12 +23,16 @@ def shown_date_orders(survey: Survey) -> set[tuple[str, DateOrder]]:
 
 
 def date_order(survey: Survey, habits: FileHabits) -> DateOrder | None:
-    """The column's own dates settle it if they show an order at all, and else those of the file's other columns."""
+    """The column's own dates settle it if they show an order at all, and else those of the file's other columns.
+
+    Where nothing shows one, dates with points have the day first, as in every country that writes them so.
+    """
     if len(survey.date_marks) != 1:
         return None
     if shown := shown_date_orders(survey):
         return shown.pop()[1] if len(shown) == 1 else None
-    return habits.date_orders.get(next(iter(survey.date_marks)))
+    [mark] = survey.date_marks
+    return habits.date_orders.get(mark, "day first" if mark == "." else None)
 
 
 def decide_dates(evidence: Evidence) -> Decision:
@@ -54,10 +50,10 @@ def decide_dates(evidence: Evidence) -> Decision:
     if order := date_order(survey, evidence.habits):
         decision.readers["either first"] = decision.readers[order]
     elif survey.notations["either first"]:
-        hint = format_hint(evidence.name, survey.first("either first")[1], "%Y")
+        hint = format_hint(evidence, "either first")
         decision.doubts.append((("either first",), f"may have the day or the month first. {KEPT_DATES} {hint}"))
     if survey.notations["short year"]:
-        hint = format_hint(evidence.name, survey.first("short year")[1], "%y")
+        hint = format_hint(evidence, "short year")
         decision.doubts.append((("short year",), f"is a date with a two-digit year. {KEPT_DATES} {hint}"))
     if (
         shown_date_orders(survey)
@@ -81,11 +77,12 @@ def _zoned(text: str) -> datetime | str:
     return read_zoned(text) or text
 
 
-def format_hint(name: str, example: str, year: str) -> str:
+def format_hint(evidence: Evidence, notation: Notation) -> str:
+    example, year = evidence.survey.first(notation)[1], "%y" if notation == "short year" else "%Y"
     mark = next(character for character in example if not character.isdigit())
     if example.partition(mark)[2][:1].isalpha():
-        return f"Set {types_setting(name, f'date:%d{mark}%b{mark}{year}')}."
-    return f'Set {types_setting(name, f"date:%d{mark}%m{mark}{year}")}, or "date:%m{mark}%d{mark}{year}".'
+        return f"Set {evidence.setting(f'date:%d{mark}%b{mark}{year}')}."
+    return f'Set {evidence.setting(f"date:%d{mark}%m{mark}{year}")}, or "date:%m{mark}%d{mark}{year}".'
 
 
 def _may_be_swapped(evidence: Evidence) -> bool:

@@ -1,6 +1,7 @@
 """How to read a column that is mostly numbers: its decimal mark, its unit, and whether they are numbers at all."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -44,10 +45,19 @@ def readable_units(evidence: Evidence) -> frozenset[str]:
     if evidence.declared and not evidence.ruled:
         return frozenset(sent)
     units = sent & {evidence.currency} if evidence.currency else sent - {""}
-    units = units if len(units) == 1 else set()
+    if len(units) > 1:
+        units = {_usual_unit(survey)} if evidence.ruled else set()
     # With no other numbers beside it, (1) is more likely a label than minus one.
     labels = survey.amounts.keys() == {("", "integer")} and not survey.count(*VOTES["number"])
     return frozenset(units if labels and evidence.known.type != "number" else units | (sent & {""}))
+
+
+def _usual_unit(survey: Survey) -> str:
+    """That of most amounts, or else the first."""
+    counts: Counter[str] = Counter()
+    for kind in sorted(survey.amounts, key=survey.amount_examples.__getitem__):
+        counts[kind[0]] += survey.amounts[kind] if kind[0] else 0
+    return counts.most_common(1)[0][0]
 
 
 def decide_numbers(evidence: Evidence) -> Decision:
@@ -99,7 +109,11 @@ def _unless_identifiers(evidence: Evidence, mark: str, notations: list[Notation]
 def _unit_doubts(evidence: Evidence) -> Iterator[tuple[tuple[Notation, ...], str]]:
     survey = evidence.survey
     units = {unit for unit, _ in survey.amounts} - {""}
-    if survey.notations["amount"] and evidence.currency:
+    if survey.notations["amount"] and evidence.ruled and units:
+        own = evidence.currency or _usual_unit(survey)
+        if others := " and ".join(sorted(units - {own})):
+            yield ("amount",), f"is not in {own}, as the field's numbers are. Amounts in {others} are invalid here."
+    elif survey.notations["amount"] and evidence.currency:
         yield ("amount",), f"is not in {evidence.currency}, as the field's numbers are. Such values are kept as text."
     elif evidence.declared and not evidence.ruled and len(units | {evidence.currency} - {None}) > 1 and units:
         named = " and ".join(sorted({*units, evidence.currency or min(units)}))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from chalicelib.core.model import Doubtful
-from chalicelib.core.values import Kind, as_text
+from chalicelib.core.values import Kind, as_text, spell_values
 from chalicelib.readers.inference.choose_dates import KEPT_DATES, UNSURE_DATES, decide_dates
 from chalicelib.readers.inference.choose_numbers import decide_numbers, is_dotted, readable_units
 from chalicelib.readers.inference.dates import read_time
@@ -20,7 +20,7 @@ from chalicelib.readers.inference.evidence import (
     keep_stored,
 )
 from chalicelib.readers.inference.survey import NATIVE, Survey
-from chalicelib.readers.inference.text_values import Notation, notation_of
+from chalicelib.readers.inference.text_values import Notation, may_be_a_word, notation_of
 
 _FEW_WORDS = 3
 _TWO_READINGS: tuple[Notation, ...] = ("point or thousands", "comma or thousands", *UNSURE_DATES)
@@ -28,14 +28,15 @@ _TWO_READINGS: tuple[Notation, ...] = ("point or thousands", "comma or thousands
 
 def choose_type(evidence: Evidence) -> Decision:
     if _fits_untyped_field(evidence):
-        return Decision("text")
+        is_among_values = spell_values(evidence.known.readings) and not evidence.nested
+        return Decision("text", {"unknown": blank} if is_among_values else {})
     units = readable_units(evidence)
     evidence = replace(evidence, survey=evidence.survey.with_amounts_as_numbers(units))
     survey, known = evidence.survey, evidence.known
     decision = _DECIDERS[evidence.declared or _vote(evidence)](evidence)
     decision.units = units
     decision.coded |= not evidence.declared and any(one not in decision.readers for one in _found(survey, CODES))
-    if decision.kind != "text" or _is_text_only_for_its_spelling(evidence):
+    if decision.kind != "text" or _is_text_only_for_its_spelling(evidence) or _says_nothing_yet(evidence):
         decision.readers["unknown"] = blank
     if decision.kind != "date":
         decision.readers |= dict.fromkeys((*UNSURE_DATES, "no such date"), Doubtful)
@@ -59,6 +60,17 @@ def _is_text_only_for_its_spelling(evidence: Evidence) -> bool:
     return unread > survey.notations["word"] or (is_typed and not survey.notations["word"])
 
 
+def _says_nothing_yet(evidence: Evidence) -> bool:
+    """Whether it and its field have only the likes of "N/A", which would stay among the numbers of later files."""
+    survey = evidence.survey
+    if evidence.declared or evidence.nested or evidence.known.words or not survey.notations["unknown"]:
+        return False
+    if survey.count(*NO_VOTE) < survey.notations.total():
+        return False
+    texts = {value for value in evidence.values() if type(value) is str}
+    return not any(notation_of(text) == "unknown" and may_be_a_word(text) for text in texts)
+
+
 def _found(survey: Survey, notations: tuple[Notation, ...]) -> list[Notation]:
     return [one for one in notations if survey.notations[one]]
 
@@ -72,7 +84,8 @@ def _fits_untyped_field(evidence: Evidence) -> bool:
     values = survey.notations.total() - survey.count("word", *NO_VOTE)
     plain = sum(survey.readings[reading] for reading in ("number", "date", "zoned"))
     stored = known.kinds.get("text", 0) + known.elements.get("text", 0)
-    return values <= stored and (values <= plain or known.words > 0)
+    has_other_texts = known.texts.keys() - {"number", "date", "zoned", "duration", "placeholder"}
+    return values <= stored and (values <= plain or bool(has_other_texts))
 
 
 def _vote(evidence: Evidence) -> Kind:

@@ -15,17 +15,13 @@ from chalicelib.core.amounts import PERCENT
 from chalicelib.core.catalog import Field, add_counts
 from chalicelib.core.model import Doubtful, Issue, IssueKind, Marker
 from chalicelib.core.names import key_of
-from chalicelib.core.values import TRUTHS, Kind, as_text
+from chalicelib.core.values import TRUTHS, Kind, as_text, count_texts
 from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.inference.cells import EXCEL_DIGITS, GAP, Cells, with_narrow_digits
-from chalicelib.readers.inference.choose_dates import (
-    date_order,
-    format_hint,
-    shown_date_orders,
-)
+from chalicelib.readers.inference.choose_dates import shown_date_orders
+from chalicelib.readers.inference.choose_key_dates import decide_key_dates, holds_dates, key_readings
 from chalicelib.readers.inference.choose_numbers import shown_decimal_mark
 from chalicelib.readers.inference.choose_type import choose_type
-from chalicelib.readers.inference.date_keys import key_spelling
 from chalicelib.readers.inference.dates import DateOrder, read_with_format
 from chalicelib.readers.inference.evidence import (
     CODES,
@@ -34,9 +30,10 @@ from chalicelib.readers.inference.evidence import (
     FileHabits,
     blank,
     keep_stored,
+    reject_row,
 )
 from chalicelib.readers.inference.survey import NATIVE, ORDERED_DATES, Survey
-from chalicelib.readers.inference.text_values import Notation, amount_kind, is_numeric, iso_dates, notation_of
+from chalicelib.readers.inference.text_values import NUMERALS, Notation, amount_kind, is_numeric, iso_dates, notation_of
 from chalicelib.readers.tabular.sheet import Unreadable
 
 SavedAs = Literal["csv", "workbook", "exported workbook", "document"]
@@ -48,8 +45,13 @@ _MAY_BE_DATE = re.compile(
 )
 _MANY_DIGITS = re.compile(r"\0[^\0]{30}")
 _PLAIN: set[Notation] = {"integer", "point", "point or thousands", "placeholder", "unknown", "word"}
-_KEY_DATES: tuple[Notation, ...] = ("one date", *ORDERED_DATES)
-_LEFT_OUT = (keep_stored, blank)
+_MAY_BE_LOCAL: tuple[Notation, ...] = (
+    *(one for one in NUMERALS if one != "integer"),
+    "one date",
+    "short year",
+    *ORDERED_DATES,
+)
+_LEFT_OUT = (keep_stored, blank, reject_row)
 _REMEMBERED = 20_000
 _PLURALS: dict[Kind, str] = {"number": "numbers", "date": "dates", "boolean": "true and false"}
 
@@ -109,6 +111,11 @@ class Column:
         )
 
     @property
+    def rejection(self) -> str:
+        """Why a row is rejected where `convert` gives a Marker for a part of its ID."""
+        return self._decision.rejection
+
+    @property
     def has_codes(self) -> bool:
         return not self.is_id and self.surveyed.count(*CODES) > 0
 
@@ -139,7 +146,8 @@ class Column:
     def survey(self, cells: Cells, notes: ReadNotes) -> None:
         cells = cells if self._plain else cells.with_narrow_digits()
         # Most IDs are soon seen to hold no date.
-        self.surveyed.add(cells, self._plain and not (self._finds_key_dates and _MAY_BE_DATE.search(cells.text)))
+        dated = self._finds_key_dates and (holds_dates(self.known) or _MAY_BE_DATE.search(cells.text))
+        self.surveyed.add(cells, self._plain and not dated)
         if self.declared == "text" and not self.field.codes and _DIGITS.search(cells.text):
             self.field.codes = 1
         self.marked |= Marker in cells.types or Unreadable in cells.types
@@ -168,12 +176,13 @@ class Column:
             self.looked_twice = True
             return chain.from_iterable(cells.with_narrow_digits().values for cells in again())
 
+        about = self.field.name, self.surveyed, self.known, self.declared, decimal, habits
+        evidence = Evidence(*about, coded, self.known.currency or self.field.currency, self._nested, values, self.ruled)
         if self._finds_key_dates:
-            self._decision = self._decide_key_dates(habits)
+            self._decision = decide_key_dates(evidence)
+            self.respells_ids = bool(self._decision.readers)
         elif self.surveyed.notations and not (self._plain or self._is_exported_text()):
-            currency = self.known.currency or self.field.currency
-            about = self.field.name, self.surveyed, self.known, self.declared, decimal, habits
-            self._decision = choose_type(Evidence(*about, coded, currency, self._nested, values, self.ruled))
+            self._decision = choose_type(evidence)
         decision = self._decision
         self.surveyed = self.surveyed.with_amounts_as_numbers(decision.units)
         notations = self.surveyed.notations
@@ -191,7 +200,7 @@ class Column:
         )
         self.marked |= keeps or Doubtful in readers
         self.blanks_more = blank in readers
-        self._count()
+        self._count(again)
         for issue in self._issues():
             notes.issues.append(issue)
 
@@ -200,40 +209,34 @@ class Column:
         only_text = not self.surveyed.count(*NATIVE.values()) and self.known.type in ("text", "object")
         return self.source == "exported workbook" and only_text and not self.declared
 
-    def _decide_key_dates(self, habits: FileHabits) -> Decision:
-        survey, order = self.surveyed, date_order(self.surveyed, habits)
-        decision = Decision("text")
-        self.respells_ids = survey.count(*_KEY_DATES) > 0 and not survey.has_only_plain_dates
-        if self.respells_ids:
-            decision.readers = dict.fromkeys(_KEY_DATES, lambda text: key_spelling(text, order))
-        unsure: tuple[Notation, ...] = ("short year",) if order else ("short year", "either first")
-        if survey.count(*unsure):
-            message = (
-                "is a date with two readings, so it stays in the ID as typed. Spelled otherwise, it is a new record."
-            )
-            first = min((one for one in unsure if survey.count(one)), key=survey.first)
-            hint = format_hint(self.field.name, survey.first(first)[1], "%y" if first == "short year" else "%Y")
-            if self.ruled and self.declared == "date":
-                message = "is a date with two readings."
-            decision.doubts.append((unsure, f"{message} {hint}"))
-        return decision
-
     def _read_no_other_format(self) -> None:
         decision = self._decision
         decision.readers = {one: how if how in _LEFT_OUT else Doubtful for one, how in decision.readers.items()}
         decision.doubts = [doubt for doubt in decision.doubts if doubt[0] == ("no such date",)]
 
-    def _count(self) -> None:
+    def _count(self, again: Callable[[], Iterator[Cells]]) -> None:
         """Add what will be stored to the field's counts."""
         decision, field = self._decision, self.field
         for notation, count in self._stored().items():
             add_counts(self.counts, {self._kind_of(notation): count})
-        add_counts(field.texts, self._text_readings())
+        if self._keeps_local_spellings():
+            for cells in again():
+                add_counts(field.texts, _readings_of(self.convert(cells)))
+        else:
+            add_counts(field.texts, self._text_readings())
         field.codes |= decision.coded
         field.verbatim |= self._plain and "text" in self.counts
         currencies = decision.units - {"", PERCENT}
         if decision.kind == "number" and len(currencies) == 1:
             field.currencies |= dict.fromkeys(currencies, 1)
+
+    def _keeps_local_spellings(self) -> bool:
+        """Whether it stays text though it may be mostly the likes of `9,500`, which the survey does not tell apart."""
+        survey = self.surveyed
+        if self.kind != "text" or self._plain or not survey.count(*_MAY_BE_LOCAL):
+            return False
+        plain = sum(survey.readings[reading] for reading in ("number", "date"))
+        return survey.count("integer", *_MAY_BE_LOCAL) > max(plain - survey.count(*CODES), survey.notations["word"])
 
     def _stored(self) -> Counter[Notation]:
         readers = self._decision.readers
@@ -246,14 +249,15 @@ class Column:
         doubtful = sum(count for notation, count in stored.items() if readers.get(notation) is Doubtful)
         if self.kind != "text":
             zoned = 0 if "zoned" in readers else stored["zoned"]
-            return {"zoned": zoned, "doubtful": doubtful, "placeholder": texts - zoned - doubtful}
-        readings = Counter({reading: count for reading, count in survey.readings.items() if reading != "word"})
+            strays = {"zoned": zoned, "doubtful": doubtful, "amount": stored["amount"] if self.kind == "number" else 0}
+            return {**strays, "placeholder": texts - sum(strays.values())}
+        counted = key_readings(survey, self.known, self._decision) if self._finds_key_dates else survey.readings
+        readings = Counter({reading: count for reading, count in counted.items() if reading != "word"})
         readings["placeholder"] -= survey.notations["unknown"] * self.blanks_more
         readings["number"] += stored["number"] * self._numbers_as_text
         readings["amount"] += stored["amount"] * (self._kind_of("amount") == "text")
-        if self.respells_ids:
-            readings["date"] = survey.count(*_KEY_DATES)
-        return {**readings, "doubtful": doubtful, "word": max(0, texts - readings.total() - doubtful)}
+        readings["doubtful"] += doubtful
+        return {**readings, "word": max(0, texts - readings.total())}
 
     def convert(self, cells: Cells) -> list[Any]:
         """The values to store, with "" for a blank."""
@@ -309,7 +313,8 @@ class Column:
         for notations, message in self._decision.doubts:
             row, example = self.surveyed.first(*notations)
             told.update(notations)
-            if not (self.ruled and self._stays_untyped(notations)):
+            # A rule says only that an amount is no number, and knows nothing of currencies.
+            if not (self.ruled and self._stays_untyped(notations)) or notations == ("amount",):
                 yield self._issue("ambiguous", f'"{example}" {message}', row)
         if self.blanks_more:
             yield self._issue_about(
@@ -353,6 +358,13 @@ class _ConvertedTexts(dict[str, Any]):
         reader = self._readers.get(notation)
         value = self[sent] = reader(text) if reader else sent
         return value
+
+
+def _readings_of(values: list[Any]) -> dict[str, int]:
+    texts = [value.replace(GAP, " ") for value in values if type(value) is str and value]
+    readings = count_texts(GAP.join(["", *texts, ""]), len(texts))
+    add_counts(readings, {"doubtful": sum(type(value) is Doubtful for value in values)})
+    return readings
 
 
 def _described(reader: Callable[[Any], Any]) -> object:

@@ -2,23 +2,50 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import product
+from typing import get_args
 
 from chalicelib.core.values import date_text
-from chalicelib.readers.inference.dates import DateOrder, date_mark, read_date
+from chalicelib.readers.inference.dates import (
+    DateOrder,
+    date_mark,
+    has_short_year,
+    may_be_version,
+    read_date,
+    read_zoned,
+)
 
 _COMPONENT = re.compile(r"((?:[^\\|]|\\.)*)\|", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_VERSION = re.compile(r"\d{4}\.(?:\d\.\d+|\d+\.\d)")
+_FINER_THAN_STORED = re.compile(r"\.\d{3}0*[1-9]")
+_SHORT_YEAR = re.compile(r"(?<=[-/. ])(?=\d\d(?:\Z|[T, ]+\d+:))")
 
 
 def key_spelling(text: str, order: DateOrder | None = None) -> str:
     """One component of an ID. Without an `order`, the likes of 03/04/2025 stay as they are. So does 2024.1.5."""
-    day_first, month_first = read_date(text) if 8 <= len(text) <= 64 else (None, None)
+    if not 8 <= len(text) <= 64 or may_be_version(text):
+        return text
+    day_first, month_first = read_date(text)
     if day_first and month_first and day_first != month_first:
-        date = {"day first": day_first, "month first": month_first, None: None}[order]
+        date = {
+            "day first": day_first,
+            "month first": month_first,
+            None: day_first if date_mark(text) == "." else None,
+        }[order]
     else:
-        date = day_first or month_first
-    return date_text(date) if date and not _VERSION.fullmatch(text) else text
+        date = day_first or month_first or (None if _FINER_THAN_STORED.search(text) else read_zoned(text))
+    return date_text(date) if date else text
+
+
+def possible_ids(record_id: str, composite: bool) -> set[str]:
+    """The IDs that one whose dates have two readings may stand for."""
+
+    def spelled(order: DateOrder, century: str, text: str) -> str:
+        return key_spelling(_SHORT_YEAR.sub(century, text, 1) if has_short_year(text) else text, order)
+
+    ways = product(get_args(DateOrder), ("19", "20"))
+    return {with_components_changed(record_id, composite, partial(spelled, *way)) for way in ways}
 
 
 def with_components_changed(record_id: str, composite: bool, change: Callable[[str], str]) -> str:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Literal
 
+from chalicelib.core.local_spellings import WEEKDAY
 from chalicelib.core.values import reads_as
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
@@ -17,9 +18,9 @@ _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}){_TIME}", re.ASCII)
 _DAY_AND_NAME = re.compile(rf"{_DAY}\.?[-/ ]([A-Za-z]{{3,9}})\.?,?[-/ ](\d{{4}}){_TIME}", re.ASCII)
 _NAME_AND_DAY = re.compile(rf"([A-Za-z]{{3,9}})\.? {_DAY},? (\d{{4}}){_TIME}", re.ASCII)
 _SHORT_YEAR = re.compile(rf"(?:\d\d?/\d\d?/|[0-3]\d\.[01]\d\.|\d\d?[- ][A-Za-z]{{3}}[- ])\d\d{_TIME}", re.ASCII)
-WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:[a-z]{0,3}day)?,? "
 _WEEKDAY = re.compile(rf"\A{WEEKDAY}")
 _TIME_ALONE = re.compile(r"(\d{1,4}):(\d\d)(?=[: AP])(?::(\d\d))? ?(?:([AP])M)?", re.ASCII)
+_VERSION = re.compile(r"\d{4}\.(?:\d\.\d+|\d+\.\d)")
 _DATE_MARK = re.compile(r"\d\d?([-/.])\d\d?\1\d{4}")
 
 DateOrder = Literal["day first", "month first"]
@@ -53,6 +54,10 @@ def date_mark(text: str) -> str | None:
     """What separates the numbers of a date whose year comes last."""
     found = _DATE_MARK.match(text)
     return found[1] if found else None
+
+
+def may_be_version(text: str) -> bool:
+    return _VERSION.fullmatch(text) is not None
 
 
 def looks_like_date(text: str) -> bool:

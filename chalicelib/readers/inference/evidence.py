@@ -52,11 +52,7 @@ class Evidence:
     """Whether a rule will refuse each value that is not read as the declared type."""
 
     def setting(self, kind: str) -> str:
-        return types_setting(self.name, kind)
-
-
-def types_setting(name: str, kind: str) -> str:
-    return f'types = {{ "{name}" = "{kind}" }}'
+        return f'types = {{ "{self.name}" = "{kind}" }}'
 
 
 @dataclass(slots=True)
@@ -68,11 +64,18 @@ class Decision:
     """Notations that a person should hear about, with what to say after the first example."""
     coded: bool = False
     mark: str = "."
+    rejection: str = ""
+    """Why a row is rejected, to follow the text for which a reader of an ID gives a Marker."""
     units: frozenset[str] = frozenset()
     """Amounts in these units are read as their digits are."""
 
 
 def keep_stored(_text: str) -> Marker:
+    return Marker.KEEP
+
+
+def reject_row(_text: str) -> Marker:
+    """For a part of an ID."""
     return Marker.KEEP
 
 
@@ -85,4 +88,5 @@ def is_outvoted(evidence: Evidence, kind: Kind) -> bool:
     known = evidence.known
     words = min(known.votes["text"], known.words) if known.texts else known.votes["text"]
     few = evidence.survey.count(*VOTES[kind]) < min(_TOO_FEW, words)
-    return few and not evidence.declared and known.type == "text"
+    in_its_currency = any(unit == evidence.currency for unit, _ in evidence.survey.amounts)
+    return few and not (evidence.declared or in_its_currency) and known.type == "text"

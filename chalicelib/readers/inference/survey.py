@@ -9,9 +9,10 @@ from functools import lru_cache
 from itertools import repeat
 from typing import Any
 
+from chalicelib.core.amounts import count_round_amounts
 from chalicelib.core.values import as_text, count_texts, reads_as
 from chalicelib.readers.inference.cells import Cells
-from chalicelib.readers.inference.dates import date_mark, is_time
+from chalicelib.readers.inference.dates import date_mark, is_time, may_be_version
 from chalicelib.readers.inference.text_values import (
     AmountKind,
     Notation,
@@ -47,6 +48,8 @@ class Survey:
         self.date_marks: set[str] = set()
         self.has_only_plain_dates = True
         """Whether each text that is a date is like 2024-01-31, with no time."""
+        self.versions = 0
+        """How many of its dates are like 2024.1.5."""
         self.has_only_plain_times = True
         """Whether each text that is a time is like 01:56:20."""
         self.readings: Counter[str] = Counter()
@@ -66,11 +69,14 @@ class Survey:
                 if (reading := reads_as(shape)) != "placeholder":
                     self.readings[reading] += count
             self.readings["placeholder"] += notations["placeholder"] + notations["unknown"]
+            if notations["word"] and (round_amounts := count_round_amounts(cells.text)):
+                self.readings["amount"] += round_amounts
             self.paddings.update(filter(None, map(_padding_of_number, shapes)))
             if any(notation in notations for notation in ("one date", *ORDERED_DATES)):
                 plain_dates = sum(
                     count for shape, count in shapes.items() if len(shape) == 10 and reads_as(shape) == "date"
                 )
+                self.versions += sum(count for shape, count in shapes.items() if may_be_version(shape))
                 self.has_only_plain_dates &= plain_dates >= sum(notations[one] for one in ("one date", *ORDERED_DATES))
             if "time" in notations:
                 self.has_only_plain_times &= all(

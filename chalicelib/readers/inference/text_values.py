@@ -9,9 +9,10 @@ from itertools import compress
 from typing import Any, Literal
 
 from chalicelib.core.amounts import PERCENT, SIGNS, UNIT_AFTER, UNIT_BEFORE, split_amount
-from chalicelib.core.values import PLACEHOLDER, reads_as
+from chalicelib.core.local_spellings import WEEKDAY
+from chalicelib.core.values import PLACEHOLDER, reads_as, starts_with_placeholder
 from chalicelib.readers.inference.cells import GAP, Cells, whole
-from chalicelib.readers.inference.dates import WEEKDAY, has_short_year, is_time, looks_like_date, read_date
+from chalicelib.readers.inference.dates import has_short_year, is_time, looks_like_date, read_date
 
 Notation = Literal[
     "word",
@@ -74,7 +75,10 @@ _CANDIDATE = (
 _CANDIDATES = re.compile(
     rf"\0(?=[-−+.(\d{SIGNS}tfk]|[A-Z]{{1,2}}+\$|[A-Z]{{3}}|[JFMASONDTW])({_CANDIDATE})(?=\0)", re.ASCII
 )
-_UNKNOWN = re.compile(r"(?i:n\.?/?a\.?|none|null|nan|\\N|unknown|[-–—−]{1,3}|[?.]|0000-00-00(?: 00:00:00)?)")
+_NEVER_A_WORD = re.compile(
+    r"(?i:n\.?/a\.?|n\.a\.?|null|\\N|[(<](?:null|none|blank|na)[)>])|NaN|nan|NaT|[-–—−]{1,3}|0000-00-00(?: 00:00:00)?"
+)
+_UNKNOWN = re.compile(rf"{_NEVER_A_WORD.pattern}|(?i:na\.?|none|nil|nan|nat|unknown|undefined)|[?.]")
 _LONGEST = 64
 _SHORT = 4096
 _SIGNS_OF_A_VALUE = (*"0123456789", "$", "€", "£", "rue\0", "RUE\0", "alse\0", "ALSE\0")
@@ -122,16 +126,12 @@ def count_notations(cells: Cells) -> tuple[Counter[Notation], Counter[str], Coun
         if notation == "amount" and (kind := amount_kind(sample)):
             amounts[kind] += count
     # A long column of nothing but words is not worth a search for placeholders.
-    if len(found) < texts and (found or not cells.only_text or len(text) < _SHORT or _starts_with_placeholder(text)):
+    if len(found) < texts and (found or not cells.only_text or len(text) < _SHORT or starts_with_placeholder(text)):
         for placeholder, count in Counter(PLACEHOLDER.findall(text)).items():
             if placeholder[1:] not in samples:
                 notations[_known_notation(placeholder[1:])] += count
     notations["word"] = texts - (notations.total() - notations["word"])
     return +notations, shapes, amounts
-
-
-def _starts_with_placeholder(text: str) -> bool:
-    return PLACEHOLDER.match(GAP + text.lstrip(GAP)[:12]) is not None
 
 
 def _candidates(cells: Cells) -> list[str]:
@@ -178,6 +178,11 @@ def notation_of(text: str) -> Notation:
         return "unknown"
     notation = _notation_of_candidate(text) if _CANDIDATES.match(between) else "word"
     return "placeholder" if notation == "word" and PLACEHOLDER.match(between) else notation
+
+
+def may_be_a_word(unknown: str) -> bool:
+    """With no values beside it, `NA` may be Namibia and `None` an answer, but `N/A` is neither."""
+    return _NEVER_A_WORD.fullmatch(unknown) is None
 
 
 def rough_notation(text: str) -> Literal["word", "filler", "value"]:

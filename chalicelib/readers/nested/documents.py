@@ -10,7 +10,7 @@ from chalicelib.core import limits
 from chalicelib.core.catalog import TEXT_KEY, Field, Fields, add_counts, meanings, value_at
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
-from chalicelib.core.model import Record, SheetReport
+from chalicelib.core.model import Issue, Record, SheetReport
 from chalicelib.readers.assemble.chunks import Chunk, ValueSlots, groups_by_size
 from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.assemble.record_ids import IdFaults, id_issue, id_texts, join_ids
@@ -76,6 +76,14 @@ class NestedContent:
                     yield self._chunk(rows, records, ids, size)
         if self._index.counting:
             self._end_first_pass(read)
+            for path, texts in self._index.unknowns.items():
+                more = texts.total() - 1
+                said = (
+                    f"and {more:,} more are no values, and are read as blanks"
+                    if more
+                    else "is no value, and is read as a blank"
+                )
+                notes.issues.append(Issue(f'"{next(iter(texts))}" {said}.', None, None, path, kind="blank"))
 
     def _end_first_pass(self, read: int) -> None:
         self._read, self._index.counting = read, False

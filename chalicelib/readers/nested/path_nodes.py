@@ -3,6 +3,7 @@
 The work is done a path at a time over many records, which is several times faster than walking each record.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -10,12 +11,13 @@ from operator import itemgetter
 from typing import Any
 
 from chalicelib.core import limits
-from chalicelib.core.catalog import Field, add_counts
+from chalicelib.core.catalog import TEXT_KEY, Field, add_counts, meanings
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Record
 from chalicelib.core.names import fold, key_of, name_of
 from chalicelib.core.values import Kind, as_text, count_texts, exact_date, kind_of
 from chalicelib.readers.inference.cells import byte_size, trim, trim_all
+from chalicelib.readers.inference.unknowns import unknowns_among_values
 from chalicelib.readers.naming import FieldSettings, Spellings, clean_name, numbered, too_many_fields
 
 _SCHEMA_HINTS = {
@@ -36,6 +38,8 @@ class PathIndex:
     count: int = 0
     counting: bool = True
     """False once the first pass has ended."""
+    unknowns: dict[str, Counter[str]] = field(default_factory=dict)
+    """By path, the likes of `N/A` that were read as blanks."""
 
 
 class PathNode:
@@ -96,11 +100,26 @@ class PathNode:
         if not self._index.xml:
             byte_size(text)
         blanks = 0 if all(tidied) else tidied.count("")
+        readings = count_texts(text, len(tidied) - blanks) if self._index.counting or self._index.xml else {}
+        if self._index.xml and not in_array and (unknowns := self._unknowns(text, readings)):
+            if self._index.counting:
+                self._index.unknowns.setdefault(self.path, Counter()).update(filter(unknowns.__contains__, tidied))
+            tidied, text = trim_all(["" if one in unknowns else one for one in tidied])
+            blanks = tidied.count("")
+            readings = count_texts(text, len(tidied) - blanks)
         self._count(counts, "text", len(tidied) - (0 if in_array and not self._index.xml else blanks))
         if self._index.counting:
             self.field.verbatim = 1
-            add_counts(self.field.texts, count_texts(text, len(tidied) - blanks))
+            add_counts(self.field.texts, readings)
         return tidied if blanks or tidied != values else None
+
+    def _unknowns(self, text: str, readings: dict[str, int]) -> set[str]:
+        """An ID keeps them, and a field with a stated type is left to its column."""
+        found = unknowns_among_values(text, readings, self.known)
+        settings, path = self._index.settings, self.path.casefold().removesuffix(f".{TEXT_KEY}")
+        if found and any(path in meanings(name) for name in (*settings.id_names, *settings.types)):
+            return set()
+        return found - {settings.clear}
 
     def _take_mixed(self, values: list[Any], counts: dict[Kind, int], depth: int) -> list[Any] | None:
         if self._blank:
@@ -108,11 +127,11 @@ class PathNode:
             if kept.count(None) > values.count(None):
                 return self._take_mixed(kept, counts, depth)
         types = set(map(type, values))
-        changed = type(None) in types
+        changed, texts = type(None) in types, None
         for one in sorted(types - {type(None)}, key=str):
             some: list[Any] = values if len(types) == 1 else [value for value in values if type(value) is one]
             if one is str:
-                changed |= self.take_values(some, counts is self.field.elements, depth) is not None
+                texts = self.take_values(some, counts is self.field.elements, depth)
                 continue
             if one is dict:
                 self.take_objects(some, self.take_keys(some), depth + 1)
@@ -122,7 +141,10 @@ class PathNode:
             blanks = some.count(one()) if self._index.xml and not all(some) else 0
             changed |= blanks > 0
             self._count(counts, kind_of(some[0]), len(some) - blanks)
-        return [self._tidied(value) if type(value) is str else value for value in values] if changed else None
+        if texts is None:
+            return list(values) if changed else None
+        tidied = iter(texts)
+        return [next(tidied) if type(value) is str else value for value in values]
 
     def _tidied(self, text: str) -> str:
         return "" if (text := trim(text)) in self._blank else text

@@ -37,6 +37,19 @@ _NAMED = {
     "euro currency": "[$€-2] #,##0.00",
     **dict.fromkeys(["yes/no", "true/false", "on/off"], ""),
 }
+# A format names its country by a Windows locale number or by two letters. A plain `$` is that of the United States.
+_DOLLARS = {
+    "CA$": "CA 1009 C0C",
+    "MX$": "MX 80A",
+    "A$": "AU C09",
+    "NZ$": "NZ 1409 481",
+    "HK$": "HK 3C09 C04",
+    "S$": "SG 4809 1004",
+    "AR$": "AR 2C0A",
+    "CL$": "CL 340A",
+    "CO$": "CO 240A",
+}
+_DOLLAR_OF = {country: sign for sign, countries in _DOLLARS.items() for country in countries.split()}
 _TOKEN = re.compile(r'"[^"]*"?|[\\_*].|\[[^\]]*\]?|general|standard|am/pm|(?<=s)[.,]0+|.', re.IGNORECASE | re.DOTALL)
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)\s*(-?\d+(?:\.\d+)?(?:E[-+]?\d+)?)\]")
 _COMPARE: dict[str, Callable[[float, float], bool]] = {
@@ -153,7 +166,9 @@ class _DigitMask:
 
 def _literal(token: str) -> str:
     if token.startswith("[$"):
-        return token[2:].removesuffix("]").partition("-")[0]  # a currency, then a locale
+        sign, _, locale = token[2:].removesuffix("]").partition("-")
+        country = locale.upper().rpartition("-")[2][-4:].lstrip("0")
+        return _DOLLAR_OF.get(country, sign) if sign == "$" else sign
     if token[0] in "[_*":
         return ""
     return token[1:] if token[0] == "\\" else token.strip('"')

@@ -38,7 +38,7 @@ def moment(*values: Value, timed: bool = False) -> Mql:
     elif first.type == "text" and not (first.literal and as_date(first).type == "date"):
         # As in SQLite, a time of day alone is on the first day of 2000.
         text = to_text(_expect_dates(first, timed)).mql
-        date = let(lambda one: or_else(date_of_text(one), _time_of_day(one)), text)
+        date = let(lambda one: or_else(date_of_text(one, first.spellings), _time_of_day(one)), text)
     else:
         date = as_date(_expect_dates(first, timed)).mql
     for modifier in values[1:]:

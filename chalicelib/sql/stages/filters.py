@@ -120,7 +120,7 @@ class _FilterBuilder:
 
     def _near_dates(self, node: Node, value: Value, lows: Sequence[Node], highs: Sequence[Node]) -> Filter | None:
         """Dates that are stored as text: an index finds the days around the limits, whatever the zones are."""
-        if value.kinds - {"text", "object"}:
+        if value.kinds - {"text", "object"} or value.spellings:
             return None
         try:
             tests = {"$gte": min(_day(low, -1) for low in lows)} if lows else {}

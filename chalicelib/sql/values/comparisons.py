@@ -9,6 +9,7 @@ from typing import Any
 from bson import Decimal128, ObjectId
 
 from chalicelib.core.errors import BadQuery
+from chalicelib.core.local_spellings import DATE_READINGS, GROUP_SPACES
 from chalicelib.core.values import as_text as spelled
 from chalicelib.core.values import kind_of
 from chalicelib.sql.syntax.literals import DURATION, boolean_in, date_in, number_in
@@ -79,13 +80,17 @@ def is_among(value: Value, choices: Sequence[Node]) -> Value:
     otherwise = UNKNOWN if any(choice.value is None for choice in choices) else FALSE
     subject = _converted_if_possible(value, as_date) if spells_dates(value) else value
     found = strict(lambda one: cond({"$in": [one, wanted]}, TRUE, otherwise), subject.mql, otherwise=UNKNOWN)
+    if value.spellings & DATE_READINGS:  # '31.01.2024' finds its own spelling too
+        found = cond({"$in": [or_else(value.mql), wanted]}, TRUE, found)
     return Value(found, "truth")
 
 
 def spells_dates(value: Value) -> bool:
     """Whether it is a field of dates that holds some as text, where one moment has many spellings."""
     origin = value.origin
-    return origin is not None and origin.order == "date" and bool(origin.readings & {"date", "zoned"})
+    return (
+        origin is not None and origin.order == "date" and bool(origin.readings & {"date", "zoned"} or origin.spellings)
+    )
 
 
 def negate(truth: Value) -> Value:
@@ -127,6 +132,7 @@ def equals(value: Value, node: Node) -> list[Any]:
         found += [bool(node.value), int(node.value)]
     if order_of(value) == "number" and "text" in value.kinds:
         found += _with_trailing_zeros(node)
+        found += _in_local_spellings([spelled(node.value), *_with_trailing_zeros(node)], value.spellings)
     if spells_dates(value):
         found += filter(None, [date_in(spelled(node.value))])
     decimals = [Decimal128(repr(typed))] if _is_fraction(typed) else []
@@ -140,6 +146,18 @@ def _with_trailing_zeros(node: Node) -> list[str]:
         return []
     fraction = plain[2] or "0"
     return [f"{plain[1]}.{fraction:0<{width}}" for width in range(len(fraction), _MOST_DECIMALS + 1)]
+
+
+def _in_local_spellings(numbers: list[str], spellings: frozenset[str]) -> list[str]:
+    """1234.5 finds "1.234,5" in a field that is read so."""
+    point, group = ",." if "comma number" in spellings else ".,"
+    found = []
+    for number in numbers if spellings else ():
+        if plain := re.fullmatch(r"(-?)(0|[1-9][0-9]{0,17})(\.[0-9]+)?", number):
+            sign, whole, fraction = plain.groups("")
+            wholes = [f"{int(whole):_}".replace("_", mark) for mark in ("", group, *GROUP_SPACES)]
+            found += [sign + one + fraction.replace(".", point) for one in wholes]
+    return found
 
 
 def bounded(symbol: str, limit: Any) -> tuple[str, Any]:

@@ -8,6 +8,7 @@ from chalicelib.core.values import Kind, kind_of
 from chalicelib.core.values import as_text as spelled
 from chalicelib.sql.syntax.literals import DATE, DURATION, NUMBER, date_in, number_in
 from chalicelib.sql.syntax.tree import Node
+from chalicelib.sql.values.local_spellings import local_date, plain_number
 from chalicelib.sql.values.mql import (
     Mql,
     cond,
@@ -24,8 +25,8 @@ from chalicelib.sql.values.mql import (
 
 Type = Kind | Literal["null", "mixed", "truth"]
 
-Order = Literal["number", "date", "duration", "text", "doubtful"]
-"""Dates with two readings, such as `01/02/2024`, are "doubtful": they have an order, and nobody knows which."""
+Order = Literal["number", "date", "duration", "text", "doubtful", "doubtful number"]
+"""Texts with two readings, such as `01/02/2024` and `9,500`, are doubtful: nobody knows their order."""
 
 FALSE, UNKNOWN, TRUE = 0, 1, 2
 """A truth is one of these, so that AND is the least of its operands and OR the greatest."""
@@ -44,6 +45,8 @@ class FieldFacts:
     readings: frozenset[str]
     """What its texts read as; see `Field.texts`."""
     is_id: bool = False
+    spellings: frozenset[str] = frozenset()
+    """The local spellings in which its texts are read as numbers or dates."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +62,10 @@ class Value:
 
     def with_mql(self, mql: Mql) -> "Value":
         return replace(self, mql=mql)
+
+    @property
+    def spellings(self) -> frozenset[str]:
+        return self.origin.spellings if self.origin else frozenset()
 
     @property
     def kinds(self) -> frozenset[Kind]:
@@ -105,7 +112,10 @@ def _same(value: Mql) -> Mql:
 
 def as_number(value: Value) -> Value:
     """Text counts if it spells a number, however loosely. Anything else is null."""
-    ways: dict[Kind, Callable[[Mql], Mql]] = {"number": _same, "text": _number_of_text}
+    ways: dict[Kind, Callable[[Mql], Mql]] = {
+        "number": _same,
+        "text": lambda text: _number_of_text(plain_number(text, value.spellings)),
+    }
     if value.type != "number":
         ways["boolean"] = lambda one: {"$toInt": one}
     known = _known(value, lambda one: number_in(one) if isinstance(one, str) else _number_of(one))
@@ -145,11 +155,13 @@ def to_text(value: Value) -> Value:
 
 def as_date(value: Value) -> Value:
     known = _known(value, lambda one: date_in(spelled(one)))
-    return known or Value(by_kind(value, {"date": _same, "text": date_of_text}), "date")
+    return known or Value(
+        by_kind(value, {"date": _same, "text": lambda text: date_of_text(text, value.spellings)}), "date"
+    )
 
 
-def date_of_text(text: Mql) -> Mql:
-    return let(lambda one: cond(matches(one, rf"^{DATE}\z"), convert(one, "date")), text)
+def date_of_text(text: Mql, spellings: frozenset[str] = frozenset()) -> Mql:
+    return let(lambda one: cond(matches(one, rf"^{DATE}\z"), convert(one, "date"), local_date(one, spellings)), text)
 
 
 def as_seconds(value: Value) -> Value:

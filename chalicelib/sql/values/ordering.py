@@ -11,6 +11,7 @@ from bson import Decimal128
 
 from chalicelib.core.catalog import Field
 from chalicelib.core.errors import BadQuery
+from chalicelib.core.local_spellings import DATE_READINGS, NUMBER_READINGS
 from chalicelib.sql.syntax.tree import Node
 from chalicelib.sql.values.conversions import (
     FieldFacts,
@@ -31,8 +32,12 @@ _ORDER_OF_READING: dict[str, Order] = {
     "zoned": "date",
     "duration": "duration",
     "doubtful": "doubtful",
+    **dict.fromkeys(NUMBER_READINGS, "number"),
+    **dict.fromkeys(DATE_READINGS, "date"),
 }
-_PRECEDENCE: tuple[Order, ...] = ("date", "number", "duration", "doubtful", "text")
+_PRECEDENCE: tuple[Order, ...] = ("date", "number", "duration", "doubtful", "doubtful number", "text")
+_LOCAL_READINGS: dict[Order | None, frozenset[str]] = {"number": NUMBER_READINGS, "date": DATE_READINGS}
+_MEANT: dict[Order, Order] = {"doubtful": "date", "doubtful number": "number"}
 _LONG_DIGITS = "[0-9]{19,34}"
 """Too many for a 64-bit integer, and few enough for a decimal: an account number, say."""
 
@@ -42,6 +47,7 @@ _HOLDS: dict[Order | None, str] = {
     "date": "dates",
     "text": "text",
     "doubtful": "dates in an unknown format",
+    "doubtful number": "numbers with an unknown decimal mark",
 }
 
 
@@ -57,10 +63,31 @@ def origin_of(column: Node, field: Field) -> FieldFacts:
             votes[_ORDER_OF_READING.get(reading, "text")] += field.kinds.get("text", 0) * share
     held = [order for order in _PRECEDENCE if votes[order]]
     usual = _ORDER_OF_TYPE.get(field.type) or max(held, key=votes.__getitem__, default=None)
+    amounts = field.kinds.get("text", 0) * field.texts.get("amount", 0) / (sum(field.texts.values()) or 1)
+    if usual == "number" and amounts > votes["number"]:
+        usual = "text"  # Most of it is in another currency than its numbers.
     # A few amounts among words, as in titles, are words too.
     among_words = 2 * field.texts.get("amount", 0) <= field.words
     readings = frozenset("word" if reading == "amount" and among_words else reading for reading in field.texts)
-    return FieldFacts(column, usual, frozenset(held), readings, column.value.is_id)
+    order, spellings = _with_local_spellings(usual, field, column.value.is_id)
+    return FieldFacts(column, order, frozenset(held), readings, column.value.is_id, spellings)
+
+
+def _with_local_spellings(order: Order | None, field: Field, is_id: bool) -> tuple[Order | None, frozenset[str]]:
+    """The spellings in which a field of text is read, or the doubt that they cast on its order, as `9,500` does."""
+    texts = field.texts
+    spellings = frozenset(one for one in texts if one in _LOCAL_READINGS.get(order, ()))
+    if field.type != "text" or not spellings:
+        return order, frozenset()
+    if "doubtful number" in spellings or {"point number", "comma number"} <= spellings:
+        doubt: Order = "doubtful number"
+    elif order == "date" and len(texts.keys() & {"day first", "month first", "doubtful"}) > 1:
+        doubt = "doubtful"
+    else:
+        return order, spellings
+    # A few IDs that are spelled oddly are words among the others.
+    are_few = is_id and 2 * sum(texts[one] for one in spellings) < sum(texts.values())
+    return order if are_few else doubt, frozenset()
 
 
 def order_of(value: Value) -> Order | None:
@@ -100,12 +127,13 @@ def expect_an_order(value: Value) -> Value:
 
 def expect_some_numbers(value: Value) -> Value:
     """Arithmetic shows a NULL for each word, so it is of use as soon as a field has any numbers."""
-    return value if value.origin and "number" in value.origin.held else expect(value, "number")
+    has_numbers = value.origin and "number" in value.origin.held and value.origin.order != "doubtful number"
+    return value if has_numbers else expect(value, "number")
 
 
 def in_order(value: Value, order: Order) -> Value:
     """The value as it is compared in this order. What has no place there is null."""
-    expect(value, "date" if order == "doubtful" else order)
+    expect(value, _MEANT.get(order, order))
     if order == "number":
         return _exact_number(value)
     return {"date": as_date, "duration": as_seconds}.get(order, to_text)(value)
@@ -146,7 +174,7 @@ def _exact_number(value: Value) -> Value:
         return as_number(value)
 
     def parse(text: Mql) -> Mql:
-        return cond(matches(text, rf"^{_LONG_DIGITS}\z"), convert(text, "decimal"), as_number(Value(text, "text")).mql)
+        return cond(matches(text, rf"^{_LONG_DIGITS}\z"), convert(text, "decimal"), as_number(value.with_mql(text)).mql)
 
     return Value(let(parse, value.mql), "number")
 
@@ -155,6 +183,9 @@ def _unreadable(origin: FieldFacts, wanted: Order) -> BadQuery:
     name = f'"{origin.column.value.name}"'
     if wanted in ("text", "duration"):
         hint = f"To read it as text, use CAST({name} AS TEXT)."
+    elif origin.order == "doubtful number":
+        hint = f"""Set the feed's decimal, and {name} = "number" in its types, and load it again."""
+        hint += f" Or take the thousands mark out, as in REPLACE({name}, ',', '') + 0."
     elif origin.order == "duration":
         hint = f"Compare it with a duration such as '1:30:00'. For its seconds, use TIME_TO_SEC({name})."
     elif origin.order == "date":

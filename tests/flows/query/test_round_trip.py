@@ -95,6 +95,24 @@ def test_a_field_that_two_files_gave_two_types_loads_back(dock, files):
     assert_loads_back(dock, FORMATS)
 
 
+@pytest.mark.parametrize(
+    "files", [[["NA"], ["5", "6", "7"]], [["9,50", "N/A", "20,00"]], [["31.01.2024", "03.04.2025"]]]
+)
+def test_unknowns_and_local_spellings_from_xml_load_back(dock, files):
+    for at, texts in enumerate(files):
+        rows = (
+            f"<c><ID>{at}-{place}</ID><V>{text}</V><A><V>{text}</V><W>x</W></A></c>" for place, text in enumerate(texts)
+        )
+        dock.load(f"<r>{''.join(rows)}</r>", "--record", "c")
+    assert_loads_back(dock, FORMATS)
+
+
+def test_a_field_that_has_switched_currency_loads_back(dock):
+    for rows in ("1,$5\n2,$6\n", "3,€7\n4,€8\n5,€9\n"):
+        dock.load("ID,P\n" + rows)
+    assert_loads_back(dock, FORMATS)
+
+
 def test_a_nested_id_and_nested_dates_load_back(dock):
     xml = "<r><c><Basic><Key>k1</Key><Out>31 Jan 2024</Out></Basic></c></r>"
     dock.configure('[feeds.acme]\nrecord = "c"\nid = "Basic.Key"\ntypes = { "Basic.Out" = "date" }\n')

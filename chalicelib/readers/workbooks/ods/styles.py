@@ -80,6 +80,6 @@ def _digits(number: Element) -> str:
 
 def _quoted(text: Element) -> str:
     if local(text.tag) == "currency-symbol":
-        return f"[${text.text or ''}]"
+        return f"[${text.text or ''}-{attributes(text).get('country', '')}]"
     is_text = local(text.tag) in ("text", "embedded-text")
     return "".join("\\" + character for character in text.text or "") if is_text else ""

@@ -5,6 +5,7 @@ from typing import Any
 
 from chalicelib.core.catalog import Field, Fields, add_counts, walk
 from chalicelib.core.config import Feed
+from chalicelib.core.local_spellings import DATE_READINGS, NUMBER_READINGS
 from chalicelib.core.model import Record
 from chalicelib.core.values import GAP, count_texts
 from chalicelib.store.mongo.migrations.format1 import OldDelivery
@@ -47,8 +48,9 @@ def add_new_counts(catalog: Fields, sent: Fields) -> None:
 
 def _readings(one: Field, texts: list[str]) -> dict[str, int]:
     readings = count_texts(GAP.join(["", *texts, ""]), len(texts))
-    if one.type in ("number", "date", "boolean") and "word" in readings:
-        readings["placeholder"] = readings.get("placeholder", 0) + readings.pop("word")
+    if one.type in ("number", "date", "boolean"):
+        for stray in readings.keys() & {"word", *NUMBER_READINGS, *DATE_READINGS}:
+            readings["placeholder"] = readings.get("placeholder", 0) + readings.pop(stray)
     return readings
 
 

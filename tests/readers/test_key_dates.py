@@ -1,0 +1,79 @@
+"""A date in an ID meets the stored one in any spelling, or its row is rejected."""
+
+import pytest
+
+from chalicelib.readers.inference.date_keys import respell_id
+from tests.readers.files import as_csv, as_json, as_xlsx, read
+
+
+def keyed(starts, known, write=as_csv):
+    return read(
+        write([["A", "S"], *(["x", one] for one in starts)]),
+        known,
+        id=["A", "S"],
+        **{"record": "c"} if write is as_xml else {},
+    )
+
+
+def as_xml(rows):
+    return "<r>" + "".join(f"<c><A>{a}</A><S>{s}</S><N><M>1</M></N></c>" for a, s in rows[1:]) + "</r>"
+
+
+@pytest.fixture
+def dated():
+    known = {}
+    keyed(["2024-05-14"], known)
+    return known
+
+
+@pytest.mark.parametrize("write", [as_csv, as_xlsx, as_json])
+@pytest.mark.parametrize(
+    "start", ["2024-05-14T00:00:00Z", "2024-05-14T02:00:00+02:00", "20240514", 20240514, "2024.5.14"]
+)
+def test_one_reading_meets_the_stored_dates(dated, write, start):
+    assert keyed([start], dated, write).records == {"x|2024-05-14": {"A": "x", "S": "2024-05-14"}}
+    assert dated["S"].texts == {"date": 2}
+
+
+@pytest.mark.parametrize("write", [as_csv, as_xml])
+@pytest.mark.parametrize(
+    ("start", "setting", "spared"),
+    [
+        ("03/04/2025", "date:%d/%m/%Y", {"x|2025-04-03", "x|2025-03-04"}),
+        ("14-May-24", "date:%d-%b-%y", {"x|2024-05-14"}),
+        ("5/14/24", "date:%m/%d/%y", {"x|2024-05-14"}),
+        ("45426", "date:FORMAT", set()),
+    ],
+)
+def test_two_readings_are_rejected_among_stored_dates(dated, write, start, setting, spared):
+    found = keyed([start, "2024-05-15"], dated, write)
+    assert (list(found.records), found.counts) == (["x|2024-05-15"], (2, 0, 1))
+    assert start in found.said and setting in found.said
+    assert spared <= set(found.part.rejected_ids)
+
+
+def test_a_file_of_nothing_but_such_dates_doubles_nothing(dock):
+    dock.load("A,S\nx,03/04/2025\nx,25/04/2025\n", "--id", "A", "--id", "S")
+    receipt = dock.load("A,S\nx,03/04/2025\n", "--id", "A", "--id", "S")
+    assert (receipt["rejected"], receipt["inserted"]) == (1, 0)
+    assert [row["S"] for row in dock.query()] == ["2025-04-03", "2025-04-25"]
+
+
+@pytest.mark.parametrize(
+    "starts", [["20240514", "20240515"], ["2024.1.5", "2024.1.6"], ["03/04/2025", "2024-05-14", "2024-05-15"]]
+)
+def test_what_was_stored_as_typed_is_found_again(starts):
+    known = {}
+    for _ in range(2):
+        assert keyed(starts, known).column("S") == starts
+
+
+def test_dates_with_points_have_the_day_first():
+    assert keyed(["03.04.2025", "04.04.2025"], {}).column("S") == ["2025-04-03", "2025-04-04"]
+    assert keyed(["03.04.2025", "04.25.2025"], {}).column("S") == ["2025-03-04", "2025-04-25"]
+    assert read("ID,V\n1,03.04.2025\n").column("V")[0].month == 4
+
+
+@pytest.mark.parametrize("start", ["03.04.2025", "2024-05-14T00:00:00Z", "2024-05-14T00:00:00.0001Z", "20240514"])
+def test_the_upgrade_spells_an_id_as_a_first_load_does(start):
+    assert [respell_id(f"x|{start}", True)[0]] == list(keyed([start], {}).records)
