@@ -6,8 +6,8 @@ import msgspec
 from chalicelib.cli.terminal import collection_option, services
 from chalicelib.core.errors import NotFound
 from chalicelib.flows.changes.pages import read_changes
+from chalicelib.flows.query.access import expect_known, view_query
 from chalicelib.flows.query.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE
-from chalicelib.flows.query.reading import expect_known, view_query
 
 
 @click.command()

@@ -15,8 +15,8 @@ from chalicelib.core.errors import BadQuery
 from chalicelib.core.interpreter import bulk_work
 from chalicelib.core.model import Record
 from chalicelib.core.names import DEFAULT_COLLECTION, fold
-from chalicelib.flows.query.answers import counted, prepare, sources_of
-from chalicelib.flows.query.reading import Query, spelled_collection
+from chalicelib.flows.query.access import Query, spelled_collection
+from chalicelib.flows.query.answers import counted, inputs_of, prepare
 from chalicelib.flows.query.tables import keyed, save_tables
 from chalicelib.flows.services import Services
 from chalicelib.output.flat import columns, headers
@@ -81,7 +81,7 @@ def query(
         asked = (
             replace(asked, collection=_queried(clients, asked, collection)) if search or record_ids or folder else asked
         )
-        answer = prepare(clients, asked, sources_of(clients, asked))
+        answer = prepare(clients, asked, inputs_of(clients, asked))
     if explain:
         from bson import json_util
 

@@ -12,11 +12,11 @@ from chalice.app import Response
 from chalicelib.core.errors import BadRequest
 from chalicelib.core.names import DEFAULT_COLLECTION, fold
 from chalicelib.flows.query import exports
-from chalicelib.flows.query.answers import Answer, prepare, sources_of
+from chalicelib.flows.query.access import Query, spelled_collection
+from chalicelib.flows.query.answers import Answer, inputs_of, prepare
 from chalicelib.flows.query.exports import Export, describe_export, filename, find_export, request_export
 from chalicelib.flows.query.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, prepare_page, read_page
 from chalicelib.flows.query.past import MOST_CHANGED
-from chalicelib.flows.query.reading import Query, spelled_collection
 from chalicelib.flows.query.tags import is_among, tag_of
 from chalicelib.handlers.accept import preferred
 from chalicelib.handlers.bodies import Count, Json, NextPage
@@ -55,7 +55,7 @@ def count_records(call: Call, collection: str) -> Count:
 
 
 def _unpaged(call: Call, query: Query) -> Answer:
-    return prepare(call.services, query, sources_of(call.services, query, call.deadline, most_changed=MOST_CHANGED))
+    return prepare(call.services, query, inputs_of(call.services, query, call.deadline, most_changed=MOST_CHANGED))
 
 
 def _warning(answer: Answer) -> dict[str, str]:

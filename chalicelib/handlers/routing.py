@@ -23,7 +23,7 @@ from chalicelib.core.errors import (
 )
 from chalicelib.core.model import Deadline
 from chalicelib.core.problem import Problem
-from chalicelib.flows.query.reading import allow, require
+from chalicelib.flows.query.access import allow, require
 from chalicelib.flows.services import Services
 from chalicelib.handlers.accept import weights
 from chalicelib.handlers.bodies import Error

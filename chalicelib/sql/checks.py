@@ -6,8 +6,8 @@ from datetime import datetime
 from chalicelib.core.catalog import Catalog, Field, Fields, add_counts
 from chalicelib.core.errors import BadQuery
 from chalicelib.sql.compiler import compile_query
+from chalicelib.sql.inputs import QueriedCollection, QueryInputs
 from chalicelib.sql.names.paths import Path, find
-from chalicelib.sql.sources import Sources, Stored
 from chalicelib.sql.syntax.statements import parse
 from chalicelib.sql.syntax.tree import STAR, SUBQUERIES, FromItem, Node, Select, Statement, branch
 from chalicelib.sql.values.mql import Stage
@@ -50,7 +50,9 @@ def compile_check(text: str, fields: Fields, now: datetime) -> Check:
     statement = Statement(Select(sources=(source,), where=branch("not", None, resolved(_condition(text)))), (source,))
     read = {path.top: _with_unread_dates(fields[path.top]) for path in paths}
     read |= {copy: replace(read[key], name=f"{_WHOLE}{read[key].name}") for copy, key in copies.items()}
-    plan = compile_query(statement, Sources({_RECORDS: Stored(Catalog(_RECORDS, read))}), tuple(arrays), now)
+    plan = compile_query(
+        statement, QueryInputs({_RECORDS: QueriedCollection(Catalog(_RECORDS, read))}), tuple(arrays), now
+    )
     copying: list[Stage] = [{"$set": {copy: f"${key}" for copy, key in copies.items()}}] if copies else []
     return Check(text, paths, [*copying, *plan.stages])
 

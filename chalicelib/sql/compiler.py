@@ -6,12 +6,12 @@ from datetime import datetime
 
 from chalicelib.core.errors import BadConfig, BadQuery
 from chalicelib.core.names import DEFAULT_COLLECTION, fold
+from chalicelib.sql.inputs import QueryInputs
 from chalicelib.sql.names.paths import find, unwound
 from chalicelib.sql.names.resolve import Around, Context, resolve
 from chalicelib.sql.names.tables import Table
 from chalicelib.sql.plan import QueryPlan, Relation, SortKey
 from chalicelib.sql.search.rows import Search, searched
-from chalicelib.sql.sources import Sources
 from chalicelib.sql.stages.bookkeeping import with_bookkeeping
 from chalicelib.sql.stages.subqueries import Subquery, plan_checked
 from chalicelib.sql.stages.unions import united
@@ -50,7 +50,7 @@ def wrong_view(name: str, error: BadQuery) -> BadConfig:
 
 def compile_query(
     statement: Statement,
-    sources: Sources,
+    sources: QueryInputs,
     unwind: Sequence[str],
     now: datetime,
     search: Search | None = None,
@@ -86,7 +86,7 @@ def _counts(node: Node) -> bool:
 
 
 class _Compiler:
-    def __init__(self, sources: Sources, now: datetime) -> None:
+    def __init__(self, sources: QueryInputs, now: datetime) -> None:
         self._sources = sources
         self._context = Context(now, self._subquery)
 

@@ -6,11 +6,11 @@ import pytest
 
 from chalicelib.core.catalog import walk
 from chalicelib.core.errors import BadQuery
+from chalicelib.flows.query.access import Query
 from chalicelib.flows.query.answers import prepare
-from chalicelib.flows.query.reading import Query
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import FORMATS
-from chalicelib.sql.sources import Sources, Stored
+from chalicelib.sql.inputs import QueriedCollection, QueryInputs
 from chalicelib.store.mongo.database import connect
 from chalicelib.store.mongo.pipelines import indexed_paths
 from chalicelib.store.mongo.scan import scan_catalog
@@ -38,8 +38,10 @@ class Table:
         query = Query(self.table.name, sql, unwind)
         spellings = {source.rows: source.rows.lower() for source in query.statement.named}
         tables = {name: self.tables.get(name, self) for name in spellings.values()}
-        stored = {name: Stored(one.catalog, indexed_paths(services.database, name)) for name, one in tables.items()}
-        return prepare(services, query, Sources(stored, names=spellings))
+        stored = {
+            name: QueriedCollection(one.catalog, indexed_paths(services.database, name)) for name, one in tables.items()
+        }
+        return prepare(services, query, QueryInputs(stored, names=spellings))
 
     def query(self, sql="", *unwind):
         answer = self.answer(sql, *unwind)

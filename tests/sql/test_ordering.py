@@ -8,8 +8,8 @@ import pytest
 
 from chalicelib.core.errors import BadQuery
 from chalicelib.core.model import NEVER
+from chalicelib.flows.query.access import Query
 from chalicelib.flows.query.paging import Room, read_page
-from chalicelib.flows.query.reading import Query
 from chalicelib.output.formats import FORMATS
 
 ACCOUNT = "4070281000000000000"

@@ -6,8 +6,8 @@ import threading
 import msgspec
 
 from chalicelib.flows.changes.pages import read_changes
-from chalicelib.flows.query.answers import prepare, sources_of
-from chalicelib.flows.query.reading import Query
+from chalicelib.flows.query.access import Query
+from chalicelib.flows.query.answers import inputs_of, prepare
 from chalicelib.output.formats import FORMATS
 from tests.support.faults import Fault
 
@@ -19,7 +19,7 @@ def filled(record):
 def answered(services, sql="", as_of=""):
     """The rows of an answer, its columns, and its warning."""
     query = Query("metadata", sql, as_of=as_of)
-    answer = prepare(services, query, sources_of(services, query))
+    answer = prepare(services, query, inputs_of(services, query))
     rows = json.loads(b"".join(FORMATS["json"].write(answer.plan.fields, answer.batches())))
     return rows, {one.name for one in answer.plan.fields.values()}, answer.warning()
 

@@ -8,25 +8,25 @@ from dataclasses import dataclass, replace
 from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadQuery
 from chalicelib.core.model import NEVER, Deadline, Record
+from chalicelib.flows.query.access import Query, access_of, expect_known
 from chalicelib.flows.query.as_of import Then, then_of
 from chalicelib.flows.query.bookkeeping import with_bookkeeping_columns
 from chalicelib.flows.query.moments import Moment, moment_at, moment_now, whole_moment
 from chalicelib.flows.query.past import catalog_then, look_back
-from chalicelib.flows.query.reading import Query, expect_known, reading_of
 from chalicelib.flows.query.search import search_for
 from chalicelib.flows.services import Services
 from chalicelib.output.shapes import Shaper, shaper
 from chalicelib.sql.compiler import compile_query
+from chalicelib.sql.inputs import QueriedCollection, QueryInputs
 from chalicelib.sql.plan import QueryPlan
 from chalicelib.sql.search.rows import Search
-from chalicelib.sql.sources import Sources, Stored
 from chalicelib.sql.stages import matching
 from chalicelib.sql.stages.record_ids import with_record_ids
 from chalicelib.sql.values import text_size
 from chalicelib.sql.values.mql import SCRATCH
 from chalicelib.store.mongo import pipelines, snapshots
 from chalicelib.store.mongo.catalogs import read_catalog, was_loaded
-from chalicelib.store.mongo.database import Document, Table
+from chalicelib.store.mongo.database import Document, MongoCollection
 from chalicelib.store.mongo.pasts import cut_early
 
 NOT_WHOLE = "This answer may hold part of a delivery: one was under way, and no snapshot could serve."
@@ -34,11 +34,11 @@ NOT_WHOLE = "This answer may hold part of a delivery: one was under way, and no 
 _BATCH_CELLS = 100_000
 _COUNT = f"{SCRATCH}count"
 
-_kept: dict[str, tuple[Catalog, Table, Shaper]] = {}
+_kept: dict[str, tuple[Catalog, MongoCollection, Shaper]] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
-class SourcesAt(Sources):
+class InputsAt(QueryInputs):
     moment: Moment
     then: Then | None
     """What `as_of` names."""
@@ -48,9 +48,9 @@ class SourcesAt(Sources):
 class Answer:
     """A query that is ready to run."""
 
-    sources: Sources
+    inputs: QueryInputs
     plan: QueryPlan
-    table: Table
+    table: MongoCollection
     shape: Shaper
     hides: bool = False
     """Whether it is for a key, and reads a view: the key must then learn nothing but its rows."""
@@ -81,7 +81,7 @@ class Answer:
     def _documents(
         self, pipeline: list[Document], deadline: Deadline, most: int
     ) -> Generator[list[Document], None, None]:
-        if self.then and (first := self.sources.collections.get(self.plan.collection)):
+        if self.then and (first := self.inputs.collections.get(self.plan.collection)):
             pipeline = cut_early(pipeline, first.start)
         if self.moment is None or self.moment.time is None:
             return pipelines.batches(self.table, pipeline, deadline, most)
@@ -97,16 +97,16 @@ class Answer:
         return {"collection": self.table.name, **pipelines.explain(self.table, pipeline), "pipeline": pipeline}
 
 
-def sources_of(
+def inputs_of(
     services: Services,
     query: Query,
     deadline: Deadline = NEVER,
     scan: Callable[[str], Catalog] | None = None,
     most_changed: float = math.inf,
-) -> SourcesAt:
+) -> InputsAt:
     """`scan` gives the catalog of a collection that feeddock did not load, where the caller keeps some."""
-    reading = reading_of(services, query)
-    names, joins = list(dict.fromkeys(reading.collections)), len(reading.collections) > 1
+    access = access_of(services, query)
+    names, joins = list(dict.fromkeys(access.collections)), len(access.collections) > 1
     then = then_of(services, query, names) if query.as_of else None
     moment = _moment_for(services, names, then)
     collections = {}
@@ -114,20 +114,22 @@ def sources_of(
         found = _catalog_at(services, moment, name, deadline, scan)
         if then:
             found = catalog_then(moment, found, then.stops[name])
-        collections[name] = Stored(found, pipelines.indexed_paths(services.database, name) if joins else frozenset())
-    sources = Sources(collections, reading.views, reading.spellings)
-    return _placed(services, sources, moment, then, deadline, most_changed)
+        collections[name] = QueriedCollection(
+            found, pipelines.indexed_paths(services.database, name) if joins else frozenset()
+        )
+    inputs = QueryInputs(collections, access.views, access.spellings)
+    return _placed(services, inputs, moment, then, deadline, most_changed)
 
 
-def sources_again(
-    services: Services, query: Query, sources: Sources, time: snapshots.ClusterTime | None, deadline: Deadline
-) -> SourcesAt:
+def inputs_again(
+    services: Services, query: Query, inputs: QueryInputs, time: snapshots.ClusterTime | None, deadline: Deadline
+) -> InputsAt:
     """For an answer that goes on, by the catalogs that it began with, and at the same `time` if MongoDB still can."""
-    names = list(sources.collections)
+    names = list(inputs.collections)
     then = then_of(services, query, names) if query.as_of else None
     same = moment_at(services.database, names, time) if time and not then else None
     moment = same if same and same.between_deliveries else _moment_for(services, names, then)
-    return _placed(services, sources, moment, then, deadline, math.inf)
+    return _placed(services, inputs, moment, then, deadline, math.inf)
 
 
 def _moment_for(services: Services, names: list[str], then: Then | None) -> Moment:
@@ -136,13 +138,13 @@ def _moment_for(services: Services, names: list[str], then: Then | None) -> Mome
 
 
 def _placed(
-    services: Services, sources: Sources, moment: Moment, then: Then | None, deadline: Deadline, most_changed: float
-) -> SourcesAt:
-    collections = sources.collections
+    services: Services, inputs: QueryInputs, moment: Moment, then: Then | None, deadline: Deadline, most_changed: float
+) -> InputsAt:
+    collections = inputs.collections
     if then:
         moment, starts = look_back(services, moment, then.stops, deadline, most_changed)
         collections = {name: replace(stored, start=starts[name]) for name, stored in collections.items()}
-    return SourcesAt(collections, sources.views, sources.names, moment=moment, then=then)
+    return InputsAt(collections, inputs.views, inputs.names, moment=moment, then=then)
 
 
 def catalog_of(services: Services, collection: str, deadline: Deadline = NEVER) -> Catalog:
@@ -170,19 +172,19 @@ def _catalog_at(
     return read_catalog(services.database, name) or Catalog(name, {})
 
 
-def prepare(services: Services, query: Query, sources: Sources) -> Answer:
-    moment, then = (sources.moment, sources.then) if isinstance(sources, SourcesAt) else (None, None)
-    sources = with_bookkeeping_columns(services, sources, query.sql)
+def prepare(services: Services, query: Query, inputs: QueryInputs) -> Answer:
+    moment, then = (inputs.moment, inputs.then) if isinstance(inputs, InputsAt) else (None, None)
+    inputs = with_bookkeeping_columns(services, inputs, query.sql)
     search = _search_at(services, moment, query)
-    plan = compile_query(query.statement, sources, query.unwind, then.time if then else query.now, search)
+    plan = compile_query(query.statement, inputs, query.unwind, then.time if then else query.now, search)
     plan = with_record_ids(plan, query.collection) if query.record_ids else plan
-    first = sources.collections.get(plan.collection)
-    managed = all(stored.catalog.managed for stored in sources.collections.values())
+    first = inputs.collections.get(plan.collection)
+    managed = all(stored.catalog.managed for stored in inputs.collections.values())
     if first and plan.fields is first.catalog.fields and managed == first.catalog.managed:
         table, shape = _shared(services, first.catalog)
     else:
         table, shape = pipelines.records(services.database, plan.collection, managed), shaper(plan.fields, managed)
-    return Answer(sources, plan, table, shape, bool(query.key and sources.views), moment, then)
+    return Answer(inputs, plan, table, shape, bool(query.key and inputs.views), moment, then)
 
 
 def _search_at(services: Services, moment: Moment | None, query: Query) -> Search | None:
@@ -194,7 +196,7 @@ def _search_at(services: Services, moment: Moment | None, query: Query) -> Searc
     )
 
 
-def _shared(services: Services, catalog: Catalog) -> tuple[Table, Shaper]:
+def _shared(services: Services, catalog: Catalog) -> tuple[MongoCollection, Shaper]:
     """The table and the shaper of whole records, kept until the catalog changes."""
     known = _kept.get(catalog.collection)
     if known is None or known[0] is not catalog:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from chalicelib.core.errors import BadRequest, Conflict, FeeddockError, NotFound
-from chalicelib.flows.query.reading import Query
+from chalicelib.flows.query.access import Query
 from chalicelib.flows.rewrite.standing import has_expired
 from chalicelib.flows.services import Services
 from chalicelib.store.delivery import Delivery

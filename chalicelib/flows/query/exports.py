@@ -15,17 +15,17 @@ from chalicelib.core.errors import BadConfig, Conflict, FeeddockError, Forbidden
 from chalicelib.core.model import Deadline, Record
 from chalicelib.core.problem import Problem
 from chalicelib.core.values import moment
-from chalicelib.flows.query.answers import NOT_WHOLE, Answer, prepare, sources_again, sources_of
+from chalicelib.flows.query.access import Query, access_of
+from chalicelib.flows.query.answers import NOT_WHOLE, Answer, inputs_again, inputs_of, prepare
 from chalicelib.flows.query.as_of import then_of
-from chalicelib.flows.query.reading import Query, reading_of
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import FORMATS, Format
+from chalicelib.sql.inputs import QueriedCollection, QueryInputs
 from chalicelib.sql.plan import Place
-from chalicelib.sql.sources import Sources, Stored
 from chalicelib.store.mongo import exports
 from chalicelib.store.mongo.catalogs import was_loaded
 from chalicelib.store.mongo.database import database_errors
-from chalicelib.store.mongo.exports import ExportState, SavedCollection, SavedSources, Status
+from chalicelib.store.mongo.exports import ExportState, ExportStatus, SavedCollection, SavedInputs
 from chalicelib.store.mongo.keys import Key, valid_key
 
 REQUESTS = "export-requests/"
@@ -48,7 +48,7 @@ class Export(Struct, kw_only=True):
     """A background export. Only one that is done has a `url`. A `warning` says that it may hold part of a delivery."""
 
     id: str
-    status: Status
+    status: ExportStatus
     collection: str
     format: str
     rows: int
@@ -83,11 +83,11 @@ def store_answer(services: Services, name: str, format: Format, chunks: Iterable
 
 def request_export(services: Services, key: Key, query: Query, format: Format) -> ExportState:
     """A faulty query is refused here, except that names which need a scan or a look back wait for the run."""
-    reading = reading_of(services, query)
+    access = access_of(services, query)
     if query.as_of:
-        then_of(services, query, reading.collections)
-    elif all(was_loaded(services.database, name) for name in reading.collections):
-        prepare(services, query, sources_of(services, query))
+        then_of(services, query, access.collections)
+    elif all(was_loaded(services.database, name) for name in access.collections):
+        prepare(services, query, inputs_of(services, query))
     export = ExportState(
         owner=key.id,
         collection=query.collection,
@@ -96,7 +96,7 @@ def request_export(services: Services, key: Key, query: Query, format: Format) -
         parameters=orjson.dumps(query.parameters).decode(),
         search=query.search,
         record_ids=query.record_ids,
-        named=tuple(reading.named),
+        named=tuple(access.named),
         as_of=query.as_of,
         format=format.name,
     )
@@ -198,7 +198,7 @@ def _advance(services: Services, export: ExportState, deadline: Deadline) -> Non
         if isinstance(error, TooSlow):
             hint = "Narrow the query, sort by an index or not at all, and ask for CSV or JSON."
             error = TooSlow("This export has a step that takes longer than one run may.", hint)
-        status: Status = "cancelled" if isinstance(error, _Cancelled) else "failed"
+        status: ExportStatus = "cancelled" if isinstance(error, _Cancelled) else "failed"
         export = replace(export, status=status, error=Problem.of(error))
     exports.release_export(services.database, export, pause)
 
@@ -240,11 +240,11 @@ def _write(services: Services, export: ExportState, deadline: Deadline) -> Expor
     format = FORMATS[export.format]
     limit = format.reading_time(Deadline(deadline.at + _GRACE_SECONDS))
     if export.sources:
-        sources = sources_again(services, query, _restored(export.sources), export.time, limit)
+        inputs = inputs_again(services, query, _restored(export.sources), export.time, limit)
     else:
-        sources, export = sources_of(services, query, limit), replace(export, rows=0, bytes=0, parts=[])
-    answer, at = prepare(services, query, sources), sources.moment
-    part = _Part(answer, export, deadline, limit, _watch(services, export))
+        inputs, export = inputs_of(services, query, limit), replace(export, rows=0, bytes=0, parts=[])
+    answer, at = prepare(services, query, inputs), inputs.moment
+    part = _PieceWriter(answer, export, deadline, limit, _watch(services, export))
     stored = services.bucket.put(_key(export), part.chunks(format))
     export = replace(export, parts=[*export.parts, stored.key], rows=part.rows, bytes=export.bytes + stored.size)
     moved = bool(export.sources) and not query.as_of and export.versions != at.versions
@@ -252,23 +252,25 @@ def _write(services: Services, export: ExportState, deadline: Deadline) -> Expor
     export = replace(export, time=at.time, versions=at.versions, warning=warning)
     if part.complete:
         return replace(export, written=True, status="done" if len(export.parts) == 1 else "running")
-    return replace(export, last_sort_keys=part.keys, sources=_saved(sources))
+    return replace(export, last_sort_keys=part.keys, sources=_saved(inputs))
 
 
-def _saved(sources: Sources) -> SavedSources:
+def _saved(inputs: QueryInputs) -> SavedInputs:
     collections = [
         SavedCollection(name, pack(one.catalog.fields), one.catalog.managed, one.catalog.id_key, sorted(one.indexed))
-        for name, one in sources.collections.items()
+        for name, one in inputs.collections.items()
     ]
-    return SavedSources(collections, dict(sources.views), dict(sources.names))
+    return SavedInputs(collections, dict(inputs.views), dict(inputs.names))
 
 
-def _restored(saved: SavedSources) -> Sources:
+def _restored(saved: SavedInputs) -> QueryInputs:
     collections = {
-        one.name: Stored(Catalog(one.name, unpack(one.fields), one.managed, id_key=one.id_key), frozenset(one.indexed))
+        one.name: QueriedCollection(
+            Catalog(one.name, unpack(one.fields), one.managed, id_key=one.id_key), frozenset(one.indexed)
+        )
         for one in saved.collections
     }
-    return Sources(collections, saved.views, saved.names)
+    return QueryInputs(collections, saved.views, saved.names)
 
 
 def _join(services: Services, export: ExportState) -> ExportState:
@@ -286,7 +288,7 @@ def _key(export: ExportState) -> str:
     return f"{RESULTS}{export.id}/{export.run}.{export.format}"
 
 
-class _Part:
+class _PieceWriter:
     def __init__(
         self, answer: Answer, export: ExportState, deadline: Deadline, limit: Deadline, check: Callable[[], None]
     ) -> None:

@@ -3,8 +3,8 @@
 from chalicelib.core.catalog import Catalog, Field, walk
 from chalicelib.core.model import NEVER, Deadline
 from chalicelib.core.names import fold
-from chalicelib.flows.query.answers import catalog_of, prepare, sources_of
-from chalicelib.flows.query.reading import Query, view_query
+from chalicelib.flows.query.access import Query, view_query
+from chalicelib.flows.query.answers import catalog_of, inputs_of, prepare
 from chalicelib.flows.services import Services
 from chalicelib.sql.values.columns import Computed
 from chalicelib.store.mongo.database import Document
@@ -15,7 +15,7 @@ def list_fields(services: Services, collection: str, deadline: Deadline = NEVER)
     is_view = view_query(services, collection) is not None
     if is_view:
         query = Query(collection)
-        catalog = Catalog(collection, prepare(services, query, sources_of(services, query, deadline)).plan.fields)
+        catalog = Catalog(collection, prepare(services, query, inputs_of(services, query, deadline)).plan.fields)
     else:
         catalog = catalog_of(services, collection, deadline)
     id_parts = {fold(name): place for place, name in enumerate(_id_names(services, catalog), 1)}

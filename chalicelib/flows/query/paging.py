@@ -17,9 +17,9 @@ from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadRequest
 from chalicelib.core.model import Deadline, Record
 from chalicelib.core.values import kind_of
-from chalicelib.flows.query.answers import Answer, prepare, sources_of
+from chalicelib.flows.query.access import Query
+from chalicelib.flows.query.answers import Answer, inputs_of, prepare
 from chalicelib.flows.query.past import MOST_CHANGED
-from chalicelib.flows.query.reading import Query
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import Lines
 from chalicelib.sql.plan import Place
@@ -67,10 +67,10 @@ class Paged(NamedTuple):
 def prepare_page(services: Services, query: Query, cursor: str, deadline: Deadline) -> Paged:
     saved = _opened(services, cursor) if cursor else None
     query = replace(query, now=saved["t"]) if saved else query
-    sources = sources_of(
+    inputs = inputs_of(
         services, query, deadline, lambda name: _scan(services, name, bool(cursor), deadline), MOST_CHANGED
     )
-    answer = prepare(services, query, sources)
+    answer = prepare(services, query, inputs)
     if saved and answer.hides and not cursor.startswith(_KEPT):
         raise _foreign_cursor()
     return Paged(query, answer, _place_of(saved, query, answer) if saved else None)
@@ -157,8 +157,8 @@ def _fingerprint(query: Query, answer: Answer) -> bytes:
     )
     asked += (query.as_of,) if query.as_of else ()
     # The order of a join's rows depends on the indexes that it can use.
-    indexes = [sorted(stored.indexed) for stored in answer.sources.collections.values()]
-    meaning = (asked, answer.sources.views, indexes, [key.type for key in answer.plan.keys])
+    indexes = [sorted(stored.indexed) for stored in answer.inputs.collections.values()]
+    meaning = (asked, answer.inputs.views, indexes, [key.type for key in answer.plan.keys])
     return hashlib.sha256(repr(meaning).encode()).digest()[:8]
 
 

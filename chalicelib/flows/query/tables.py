@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 from chalicelib.core.errors import Unavailable
 from chalicelib.core.model import Record
+from chalicelib.flows.query.access import Query
 from chalicelib.flows.query.answers import Answer
-from chalicelib.flows.query.reading import Query
 from chalicelib.output.tables import tables
 from chalicelib.sql.stages.record_ids import RECORD_KEY, record_path, with_record_ids
 

@@ -2,8 +2,8 @@
 
 import hashlib
 
+from chalicelib.flows.query.access import Query
 from chalicelib.flows.query.answers import Answer
-from chalicelib.flows.query.reading import Query
 
 
 def tag_of(answer: Answer, query: Query, variant: object) -> str | None:
@@ -11,12 +11,12 @@ def tag_of(answer: Answer, query: Query, variant: object) -> str | None:
 
     None where that is not known: in the middle of a delivery, or for a collection that another program fills.
     """
-    sources, moment = answer.sources, answer.moment
-    if not (moment and moment.between_deliveries and all(one.catalog.managed for one in sources.collections.values())):
+    inputs, moment = answer.inputs, answer.moment
+    if not (moment and moment.between_deliveries and all(one.catalog.managed for one in inputs.collections.values())):
         return None
     # The pipeline has the value of 'now' wherever the query uses it.
     meaning = answer.plan.pipeline()
-    asked = (query.collection, query.sql, query.unwind, query.parameters, sources.views)
+    asked = (query.collection, query.sql, query.unwind, query.parameters, inputs.views)
     return f'W/"{hashlib.sha256(repr((moment.versions, meaning, asked, variant)).encode()).hexdigest()[:32]}"'
 
 

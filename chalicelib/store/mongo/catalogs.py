@@ -9,7 +9,7 @@ from pymongo.errors import DuplicateKeyError
 from chalicelib.core.catalog import Catalog, Fields
 from chalicelib.merge.ranking import Ranking
 from chalicelib.store.mongo.cache import DatabaseCache
-from chalicelib.store.mongo.database import Database, Table, own
+from chalicelib.store.mongo.database import Database, MongoCollection, own
 from chalicelib.store.mongo.leases import LOADERS, Lease, LeaseLost
 
 _cache: DatabaseCache[Catalog] = DatabaseCache()
@@ -101,5 +101,5 @@ def _unpacked(packed: bytes) -> CollectionState:
     return msgspec.msgpack.decode(zlib.decompress(packed), type=CollectionState)
 
 
-def _table(database: Database) -> Table:
+def _table(database: Database) -> MongoCollection:
     return own(database, "catalogs")

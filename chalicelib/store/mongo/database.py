@@ -16,7 +16,7 @@ from chalicelib.store.mongo.failures import explain
 
 Document = dict[str, Any]
 Database = pymongo.database.Database[Document]
-Table = pymongo.collection.Collection[Document]
+MongoCollection = pymongo.collection.Collection[Document]
 Upgrade = Callable[[Database], None]
 """What is done with a database of an earlier format. Without one, such a database is refused."""
 
@@ -49,7 +49,7 @@ _INDEXES = {
 }
 
 
-def own(database: Database, name: str) -> Table:
+def own(database: Database, name: str) -> MongoCollection:
     """One of feeddock's own collections."""
     return database[f"_feeddock.{name}"]
 

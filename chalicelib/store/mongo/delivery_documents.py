@@ -8,7 +8,7 @@ import msgspec
 
 from chalicelib.core.receipts import Outcome, UndoOutcome
 from chalicelib.store.delivery import Delivery, Reading, Redo, SavedWork
-from chalicelib.store.mongo.database import Database, Document, Table, own
+from chalicelib.store.mongo.database import Database, Document, MongoCollection, own
 from chalicelib.store.mongo.overflow import pack_bytes, unpack_bytes
 
 # These can be large, and have partners' names as keys.
@@ -58,5 +58,5 @@ def decode(database: Database, document: Document) -> Delivery:
     return delivery
 
 
-def deliveries_table(database: Database) -> Table:
+def deliveries_table(database: Database) -> MongoCollection:
     return own(database, "deliveries")

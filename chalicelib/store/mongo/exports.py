@@ -8,12 +8,12 @@ import msgspec
 from pymongo import ReturnDocument
 
 from chalicelib.core.problem import Problem
-from chalicelib.store.mongo.database import Database, Document, Table, now, own
+from chalicelib.store.mongo.database import Database, Document, MongoCollection, now, own
 
 KEPT = timedelta(days=1)
 """How long an export lasts, from its request and again from each run that advances it."""
 
-Status = Literal["waiting", "running", "done", "failed", "cancelled"]
+ExportStatus = Literal["waiting", "running", "done", "failed", "cancelled"]
 
 _UNFINISHED = {"status": {"$in": ["waiting", "running"]}}
 
@@ -26,7 +26,7 @@ class SavedCollection(msgspec.Struct):
     indexed: list[str]
 
 
-class SavedSources(msgspec.Struct):
+class SavedInputs(msgspec.Struct):
     collections: list[SavedCollection]
     views: dict[str, str]
     names: dict[str, str]
@@ -47,7 +47,7 @@ class ExportState(msgspec.Struct, kw_only=True):
     """The collections and views that the query names."""
     as_of: str = ""
     format: str
-    status: Status = "waiting"
+    status: ExportStatus = "waiting"
     error: Problem | None = None
     requested: datetime = msgspec.field(default_factory=now)
     expires: datetime = msgspec.field(default_factory=lambda: now() + KEPT)
@@ -67,7 +67,7 @@ class ExportState(msgspec.Struct, kw_only=True):
     """Whether the parts hold every row."""
     last_sort_keys: list[Any] = msgspec.field(name="keys", default_factory=list)
 
-    sources: SavedSources | None = None
+    sources: SavedInputs | None = None
     """What the first part was written by."""
     time: str | None = None
     versions: list[str] = []
@@ -167,5 +167,5 @@ def _document(export: ExportState) -> Document:
     return {**plain, "keys": export.last_sort_keys}
 
 
-def _table(database: Database) -> Table:
+def _table(database: Database) -> MongoCollection:
     return own(database, "exports")

@@ -16,7 +16,7 @@ from chalicelib.core.limits import BATCH_BYTES
 from chalicelib.core.model import Record
 from chalicelib.core.names import BOOKKEEPING
 from chalicelib.store.mongo.bookkeeping import not_reached_by, with_same_values
-from chalicelib.store.mongo.database import Document, Table
+from chalicelib.store.mongo.database import Document, MongoCollection
 from chalicelib.store.mongo.failures import across_elections
 
 _GROUP_RECORDS = 100
@@ -34,7 +34,7 @@ def raise_refusal(reasons: list[str | None]) -> None:
         raise RefusedRecord(reason)
 
 
-def put(table: Table, documents: list[Record], stamp: int) -> str | None:
+def put(table: MongoCollection, documents: list[Record], stamp: int) -> str | None:
     """Insert documents, each in the place of any older one with its `_id`."""
     if not documents:
         return None
@@ -44,7 +44,7 @@ def put(table: Table, documents: list[Record], stamp: int) -> str | None:
 
 
 def update(
-    table: Table, updates: dict[frozenset[str] | None, dict[str, Record]], stamp: int, together: bool
+    table: MongoCollection, updates: dict[frozenset[str] | None, dict[str, Record]], stamp: int, together: bool
 ) -> str | None:
     """`updates` has the new values by `_id`, under the keys that those documents lose; under None, only claims."""
     writes = [
@@ -57,7 +57,7 @@ def update(
     return _attempt(partial(across_elections, partial(table.bulk_write, writes, ordered=False)))[1]
 
 
-def delete(table: Table, ids: list[str], stamp: int) -> None:
+def delete(table: MongoCollection, ids: list[str], stamp: int) -> None:
     if ids:
         across_elections(partial(table.delete_many, {"_id": {"$in": ids}, **not_reached_by(stamp)}))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from chalicelib.core.receipts import ListedIssue
-from chalicelib.store.mongo.database import Database, Table, own
+from chalicelib.store.mongo.database import Database, MongoCollection, own
 
 
 def save_issues(database: Database, turn: int, start: int, issues: list[ListedIssue]) -> None:
@@ -36,5 +36,5 @@ def forget_issues(database: Database, turns: list[int]) -> None:
         _table(database).delete_many({"turn": {"$in": turns}})
 
 
-def _table(database: Database) -> Table:
+def _table(database: Database) -> MongoCollection:
     return own(database, "issues")

@@ -20,7 +20,7 @@ from chalicelib.merge.batches import Merged, Origin, Sent
 from chalicelib.merge.diff import Change
 from chalicelib.merge.tally import Tally
 from chalicelib.store.markers import pack_row, unpack_row
-from chalicelib.store.mongo.database import Database, Document, Table, now, own
+from chalicelib.store.mongo.database import Database, Document, MongoCollection, now, own
 from chalicelib.store.mongo.overflow import forget_overflow, pack_bytes, unpack_bytes
 
 EntryKind = Literal["load", "undo", "replay", "ranking", "roll back"]
@@ -221,5 +221,5 @@ def _tally(database: Database, document: Document) -> Tally:
     return msgspec.msgpack.decode(unpack_bytes(database, document["tally"]), type=Tally)
 
 
-def _table(database: Database) -> Table:
+def _table(database: Database) -> MongoCollection:
     return own(database, "journal")

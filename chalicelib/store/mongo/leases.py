@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pymongo import ReturnDocument
 from pymongo.errors import PyMongoError
 
-from chalicelib.store.mongo.database import Database, Document, Table, own
+from chalicelib.store.mongo.database import Database, Document, MongoCollection, own
 
 LEASE_SECONDS = 20.0
 LOADERS = "loaders"
@@ -21,7 +21,7 @@ class LeaseLost(Exception):
 
 @dataclass(frozen=True)
 class Lease:
-    table: Table
+    table: MongoCollection
     name: str
     epoch: int
     """Grows with each holder. A write that names it cannot land after a successor's."""
@@ -81,7 +81,7 @@ def is_free(lease: Document) -> bool:
     return lease.get("holder") is None
 
 
-def _take(table: Table, name: str) -> Lease | None:
+def _take(table: MongoCollection, name: str) -> Lease | None:
     holder = os.urandom(12).hex()
     taken = {"holder": holder, "epoch": {"$add": [{"$ifNull": ["$epoch", 0]}, 1]}, "held_until": _expiry()}
     if_free = {key: {"$cond": [{"$gt": ["$held_until", "$$NOW"]}, f"${key}", value]} for key, value in taken.items()}

@@ -14,7 +14,7 @@ from pymongo.errors import DocumentTooLarge, ExecutionTimeout, OperationFailure
 from chalicelib.core.errors import BadQuery, TooSlow
 from chalicelib.core.model import Deadline
 from chalicelib.store.mongo import snapshots
-from chalicelib.store.mongo.database import Database, Document, Table
+from chalicelib.store.mongo.database import Database, Document, MongoCollection
 
 EXPORT_HINT = "Send the same query to POST /exports, which runs in the background, or page it with page_size."
 
@@ -28,7 +28,7 @@ _BAD_VALUE = {2, 14, 159, 241}
 _FIRST_UNNAMED_CODE = 15000
 
 
-def records(database: Database, collection: str, managed: bool) -> Table:
+def records(database: Database, collection: str, managed: bool) -> MongoCollection:
     if managed:
         return database[collection]
     # Other programs store dates that Python's own cannot hold.
@@ -37,7 +37,7 @@ def records(database: Database, collection: str, managed: bool) -> Table:
 
 
 def batches(
-    table: Table, pipeline: list[Document], deadline: Deadline, most: int = _MOST_ROWS
+    table: MongoCollection, pipeline: list[Document], deadline: Deadline, most: int = _MOST_ROWS
 ) -> Generator[list[Document], None, None]:
     """No batch is empty. Past the deadline, TooSlow is raised in place of the next."""
     with _limits(), _cursor(table, pipeline, deadline) as cursor:
@@ -53,7 +53,7 @@ def batches(
 
 
 def batches_at(
-    table: Table,
+    table: MongoCollection,
     time: snapshots.ClusterTime,
     pipeline: list[Document],
     deadline: Deadline,
@@ -78,7 +78,9 @@ def batches_at(
         yield from found
 
 
-def _cursor(table: Table, pipeline: list[Document], deadline: Deadline) -> Cursor[Document] | CommandCursor[Document]:
+def _cursor(
+    table: MongoCollection, pipeline: list[Document], deadline: Deadline
+) -> Cursor[Document] | CommandCursor[Document]:
     time = max(int(deadline.left * 1000), 1) if math.isfinite(deadline.left) else 0
     match pipeline:
         case [{"$match": wanted}, {"$project": columns}]:
@@ -114,7 +116,7 @@ def indexed_paths(database: Database, collection: str) -> frozenset[str]:
     return frozenset(path for keys in whole for path, kind in list(keys.items())[:1] if kind in (1, -1, "hashed"))
 
 
-def explain(table: Table, pipeline: list[Document]) -> Document:
+def explain(table: MongoCollection, pipeline: list[Document]) -> Document:
     """How MongoDB would find the records: the stages of its plan, and the indexes that they use."""
     with _limits():
         command = {"aggregate": table.name, "pipeline": pipeline, "cursor": {}}

@@ -8,7 +8,7 @@ import msgspec
 from pymongo import ReturnDocument
 
 from chalicelib.core.receipts import Receipt
-from chalicelib.store.mongo.database import Database, Table, now, own
+from chalicelib.store.mongo.database import Database, MongoCollection, now, own
 from chalicelib.store.mongo.overflow import pack_bytes, unpack_bytes
 
 KEPT = timedelta(hours=1)
@@ -53,5 +53,5 @@ def end_preview(database: Database, preview: SavedPreview, result: Receipt | str
     _table(database).update_one({"_id": preview.id}, {"$set": ending})
 
 
-def _table(database: Database) -> Table:
+def _table(database: Database) -> MongoCollection:
     return own(database, "previews")

@@ -23,7 +23,7 @@ from chalicelib.store.mongo.bookkeeping import (
     current_of,
     stamp_is,
 )
-from chalicelib.store.mongo.database import Database, Document, Table, own
+from chalicelib.store.mongo.database import Database, Document, MongoCollection, own
 from chalicelib.store.mongo.journal import Entry
 from chalicelib.store.mongo.sameness import split_off_same
 
@@ -139,7 +139,7 @@ class Records:
 
 
 def _found(
-    table: Table, prefix: str, where: Document, keys: list[str] | None, most: int, absent: bool
+    table: MongoCollection, prefix: str, where: Document, keys: list[str] | None, most: int, absent: bool
 ) -> Iterator[tuple[str, Current]]:
     for document in table.find(where, keys, sort=[("_id", 1)] if most else None, limit=most, batch_size=10_000):
         yield document.pop("_id")[len(prefix) :], current_of(document, absent)

@@ -9,7 +9,7 @@ from bson import Timestamp
 from pymongo.errors import OperationFailure
 from pymongo.read_concern import ReadConcern
 
-from chalicelib.store.mongo.database import Database, Document, Table
+from chalicelib.store.mongo.database import Database, Document, MongoCollection
 from chalicelib.store.mongo.failures import across_elections
 
 ClusterTime = str
@@ -66,7 +66,7 @@ def database_at(database: Database, time: ClusterTime | None) -> Database:
     return database if time is None else database.with_options(read_concern=_At(time))
 
 
-def table_at(table: Table, time: ClusterTime | None) -> Table:
+def table_at(table: MongoCollection, time: ClusterTime | None) -> MongoCollection:
     return table if time is None else table.with_options(read_concern=_At(time))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pymongo.errors import OperationFailure
 
-from chalicelib.store.mongo.database import Document, Table
+from chalicelib.store.mongo.database import Document, MongoCollection
 
 _NAME = "feeddock_search"
 _NO_FIELD = "%5Flanguage"
@@ -13,7 +13,7 @@ _COMMON = 2000
 _NO_SUCH_INDEX = 27
 
 
-def ensure_text_index(table: Table, paths: Sequence[str]) -> None:
+def ensure_text_index(table: MongoCollection, paths: Sequence[str]) -> None:
     """Ours is replaced when the paths change, and dropped when there are none. One of the user's own is left."""
     found = _text_index(table)
     if found and (found["name"] != _NAME or found["weights"].keys() == set(paths)):
@@ -29,7 +29,7 @@ def ensure_text_index(table: Table, paths: Sequence[str]) -> None:
         table.create_index(keys, name=_NAME, default_language="none", language_override=_NO_FIELD)
 
 
-def rarest_word(table: Table, paths: Sequence[str], words: Sequence[Sequence[str]]) -> Document | None:
+def rarest_word(table: MongoCollection, paths: Sequence[str], words: Sequence[Sequence[str]]) -> Document | None:
     """A filter for the records with any term of the word that fewest have. None unless the index has all the paths."""
     found = _text_index(table) if words else None
     if not (found and found["name"] == _NAME and found["weights"].keys() >= set(paths)):
@@ -48,5 +48,5 @@ def rarest_word(table: Table, paths: Sequence[str], words: Sequence[Sequence[str
     return best
 
 
-def _text_index(table: Table) -> Document | None:
+def _text_index(table: MongoCollection) -> Document | None:
     return next((dict(index) for index in table.list_indexes() if "weights" in index), None)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from chalicelib.core.errors import Conflict, Forbidden
 from chalicelib.core.model import NEVER, Deadline
 from chalicelib.flows.query import exports as flow
-from chalicelib.flows.query.reading import Query
+from chalicelib.flows.query.access import Query
 from chalicelib.output.formats import FORMATS
 from chalicelib.store.mongo import exports
 from chalicelib.store.mongo.database import now, own

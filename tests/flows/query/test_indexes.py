@@ -3,9 +3,9 @@
 import json
 import re
 
-from chalicelib.flows.query.answers import prepare, sources_of
+from chalicelib.flows.query.access import Query
+from chalicelib.flows.query.answers import inputs_of, prepare
 from chalicelib.flows.query.indexes import ensure_indexes
-from chalicelib.flows.query.reading import Query
 from chalicelib.sql.plan import Place
 from chalicelib.store.mongo.pipelines import explain
 
@@ -50,7 +50,7 @@ def test_times_that_are_stored_as_text_use_their_index(dock):
 
 def test_the_default_order_of_pages_comes_from_the_index_though_ids_are_numbers(dock):
     load_titles(dock)
-    answer = prepare(dock.services, Query("metadata"), sources_of(dock.services, Query("metadata")))
+    answer = prepare(dock.services, Query("metadata"), inputs_of(dock.services, Query("metadata")))
     pipeline = answer.plan.resumable(None, 3)
     assert [row["ID"] for row in answer.table.aggregate(pipeline)] == ["0", "1", "10"]
     assert "SORT" not in explain(answer.table, pipeline)["stages"]
@@ -82,7 +82,7 @@ def test_any_page_reads_little_more_than_its_own_rows(dock):
         *(f"ORDER BY {order}" for order in orders),
         "Year > 1901 ORDER BY Rank",
     ]:
-        answer = prepare(dock.services, Query("metadata", sql), sources_of(dock.services, Query("metadata")))
+        answer = prepare(dock.services, Query("metadata", sql), inputs_of(dock.services, Query("metadata")))
         rows = list(answer.table.aggregate(answer.plan.resumable(None)))
         for row in (rows[20], rows[len(rows) * 2 // 5], rows[-50]):
             command = {

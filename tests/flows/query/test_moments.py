@@ -12,10 +12,10 @@ from chalicelib.core.model import Deadline
 from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.operate.sweep import sweep
 from chalicelib.flows.query import exports
-from chalicelib.flows.query.answers import NOT_WHOLE, prepare, sources_of
+from chalicelib.flows.query.access import Query
+from chalicelib.flows.query.answers import NOT_WHOLE, inputs_of, prepare
 from chalicelib.flows.query.indexes import ensure_indexes
 from chalicelib.flows.query.moments import moment_at
-from chalicelib.flows.query.reading import Query
 from chalicelib.output.formats import FORMATS
 from chalicelib.store.mongo import pasts, snapshots
 from chalicelib.store.mongo.database import own
@@ -108,7 +108,7 @@ def test_a_join_goes_back_to_before_all_that_overlap(dock):
 @pytest.mark.parametrize("meanwhile", [None, "ID,Title\n5999,New\n", "delete"])
 def test_an_answer_that_outlasts_its_snapshot_goes_on_or_says_why_not(dock, meanwhile):
     dock.load(titles("Old", 6000))
-    answer = prepare(dock.services, Query("metadata"), sources_of(dock.services, Query("metadata")))
+    answer = prepare(dock.services, Query("metadata"), inputs_of(dock.services, Query("metadata")))
     batches = answer.batches()
     rows = next(batches)
     if meanwhile:
@@ -146,7 +146,7 @@ def test_a_standalone_server_says_so(tmp_path, monkeypatch):
         assert (checked.exit_code, "need a replica set" in checked.stdout) == (0, True)
         dock.load(titles("Old"))
         assert dock.run("query").stderr == ""
-        answer = prepare(dock.services, Query("metadata"), sources_of(dock.services, Query("metadata")))
+        answer = prepare(dock.services, Query("metadata"), inputs_of(dock.services, Query("metadata")))
         with left_half_done(dock, titles("New")):
             assert NOT_WHOLE in dock.run("query").stderr
             assert {change["record"]["Title"] for change in Mirror(dock.services).follow()} == {"Old"}

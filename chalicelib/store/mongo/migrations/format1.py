@@ -13,7 +13,7 @@ from chalicelib.core.catalog import Fields, unpack
 from chalicelib.core.model import Doubtful, Marker, Record
 from chalicelib.merge.batches import Sent
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo.database import Database, Document, Table, own
+from chalicelib.store.mongo.database import Database, Document, MongoCollection, own
 from chalicelib.store.mongo.journal import EntryKind
 
 KEPT = "format1"
@@ -74,7 +74,7 @@ class OldEntry:
     earlier: dict[int, Any]
 
 
-def kept(database: Database, name: str) -> Table:
+def kept(database: Database, name: str) -> MongoCollection:
     return own(database, f"{KEPT}.{name}")
 
 

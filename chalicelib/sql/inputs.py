@@ -10,7 +10,7 @@ from chalicelib.sql.values.mql import Mql, Stage
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class QueriedCollection:
     """A collection. Wherever a query reads it, the pipeline begins with `rows`."""
 
     catalog: Catalog
@@ -36,8 +36,8 @@ class Stored:
 
 
 @dataclass(frozen=True, slots=True)
-class Sources:
-    collections: Mapping[str, Stored]
+class QueryInputs:
+    collections: Mapping[str, QueriedCollection]
     """Every collection that the query reads, itself or through a view."""
     views: Mapping[str, str] = field(default_factory=dict)
     """The query of each view that it reads."""

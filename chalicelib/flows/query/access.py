@@ -38,7 +38,7 @@ class Query:
 
 
 @dataclass
-class Reading:
+class Access:
     named: list[str] = field(default_factory=list)
     """The collections and views that the query itself names. A key needs the right to each."""
     collections: list[str] = field(default_factory=list)
@@ -47,18 +47,18 @@ class Reading:
     spellings: dict[str, str] = field(default_factory=dict)
 
 
-def reading_of(services: Services, query: Query) -> Reading:
+def access_of(services: Services, query: Query) -> Access:
     """Nothing of a collection is looked at before the key's right to all that the query names is known."""
     statement = query.statement
-    reading = Reading()
+    access = Access()
     for written in (str(source.rows) for source in statement.named):
-        name = reading.spellings[written] = spelled_collection(services, written)
+        name = access.spellings[written] = spelled_collection(services, written)
         if query.key:
             require(services, query.key, name)
-        reading.named.append(name)
-    for name in reading.named:
-        _follow(services, name, reading, ())
-    return reading
+        access.named.append(name)
+    for name in access.named:
+        _follow(services, name, access, ())
+    return access
 
 
 def allow(key: Key, name: str) -> None:
@@ -92,7 +92,7 @@ def spelled_collection(services: Services, name: str) -> str:
     return alike.pop() if len(alike) == 1 else name
 
 
-def _follow(services: Services, name: str, reading: Reading, within: tuple[str, ...]) -> None:
+def _follow(services: Services, name: str, access: Access, within: tuple[str, ...]) -> None:
     if name in within:
         raise BadConfig(f"[views.{name}] reads itself: {' reads '.join([*within, name])}.")
     sql = view_query(services, name)
@@ -102,13 +102,13 @@ def _follow(services: Services, name: str, reading: Reading, within: tuple[str, 
                 expect_known(services, name)
             except NotFound as error:
                 raise BadConfig(f"[views.{within[-1]}] query: {error.message}", error.hint) from None
-        reading.collections.append(name)
-    elif name not in reading.views:
+        access.collections.append(name)
+    elif name not in access.views:
         statement = view_statement(name, sql)
         for written in (str(source.rows) for source in statement.named):
-            spelled = reading.spellings.setdefault(written, spelled_collection(services, written))
-            _follow(services, spelled, reading, (*within, name))
-        reading.views[name] = sql
+            spelled = access.spellings.setdefault(written, spelled_collection(services, written))
+            _follow(services, spelled, access, (*within, name))
+        access.views[name] = sql
 
 
 def expect_known(services: Services, collection: str) -> None:
