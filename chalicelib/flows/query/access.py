@@ -11,7 +11,7 @@ from chalicelib.sql.compiler import statement_of, view_statement
 from chalicelib.sql.syntax.parameters import Parameters
 from chalicelib.sql.syntax.tree import Statement
 from chalicelib.store.mongo.catalogs import loaded_collections, was_loaded
-from chalicelib.store.mongo.database import now
+from chalicelib.store.mongo.database import collection_names, now
 from chalicelib.store.mongo.keys import Key
 
 
@@ -119,6 +119,6 @@ def expect_known(services: Services, collection: str) -> None:
 
 
 def _collections(services: Services) -> list[str]:
-    named, stored = services.config().collection_names, services.database.list_collection_names()
+    named, stored = services.config().collection_names, collection_names(services.database)
     names = {DEFAULT_COLLECTION, *named, *stored, *loaded_collections(services.database)}
     return sorted(name for name in names if not name.startswith(("_feeddock.", "system.")))

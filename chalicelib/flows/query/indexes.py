@@ -6,12 +6,14 @@ from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadQuery
 from chalicelib.flows.services import Services
 from chalicelib.sql.names.paths import Path, find, is_listed
+from chalicelib.store.mongo.cache import DatabaseCache
 from chalicelib.store.mongo.catalogs import read_catalog
-from chalicelib.store.mongo.database import Database
+from chalicelib.store.mongo.record_indexes import create_index, estimated_size, index_keys
 from chalicelib.store.mongo.scan import scan_catalog
 from chalicelib.store.mongo.text_index import ensure_text_index
 
-_settled: dict[tuple[str, str], tuple[Database, object]] = {}
+_settled: DatabaseCache[object] = DatabaseCache()
+"""The settings and the version for which each collection has its indexes."""
 
 
 def ensure_indexes(services: Services, collection: str) -> None:
@@ -20,24 +22,23 @@ def ensure_indexes(services: Services, collection: str) -> None:
     declared = settings.indexes
     if not (declared or settings.search):
         return
-    database, table = services.database, services.database[collection]
+    database = services.database
     catalog = read_catalog(database, collection)
-    state = (declared, settings.search, catalog.version if catalog else table.estimated_document_count())
-    known = _settled.get((database.name, collection))
-    if known and known[0] is database and known[1] == state:
+    state = (declared, settings.search, catalog.version if catalog else estimated_size(database, collection))
+    if _settled.get(database, collection) == state:
         return
-    existing = {tuple(index["key"]) for index in table.list_indexes()}
+    existing = index_keys(database, collection)
     # Where the indexes are there under the declared spellings, no scan is needed to find out.
     if catalog or not all((*names, "_id") in existing for names in declared):
         catalog = catalog or scan_catalog(database, collection)
         for keys in {keys for names in declared for keys in _indexes(catalog, names)} - existing:
-            table.create_index(list(keys))
+            create_index(database, collection, keys)
     if settings.search:
         from chalicelib.sql.search.rows import searched_paths  # which would add a twentieth to a small load
 
         paths = searched_paths((catalog or scan_catalog(database, collection)).fields, settings.search)
-        ensure_text_index(table, [path.dotted for path in paths if path.dotted])
-    _settled[database.name, collection] = (database, state)
+        ensure_text_index(database, collection, [path.dotted for path in paths if path.dotted])
+    _settled.put(database, collection, state)
 
 
 def _indexes(catalog: Catalog, names: tuple[str, ...]) -> list[tuple[str, ...]]:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from chalicelib.core.catalog import Catalog
 from chalicelib.store.mongo import deliveries, snapshots
+from chalicelib.store.mongo.cache import DatabaseCache
 from chalicelib.store.mongo.catalogs import read_catalog
-from chalicelib.store.mongo.database import Database, Document
+from chalicelib.store.mongo.database import Database
 from chalicelib.store.mongo.deliveries import Running
-from chalicelib.store.mongo.leases import LOADERS, is_free, loader_of
+from chalicelib.store.mongo.leases import LOADERS, LeaseState, epoch_of, is_free, loader_of
 from chalicelib.store.mongo.snapshots import ClusterTime
 
 _MOST_STEPS_BACK = 4
@@ -18,12 +19,12 @@ _MOST_STEPS_BACK = 4
 class _State(NamedTuple):
     """One collection at one moment."""
 
-    lease: Document | None
+    lease: LeaseState | None
     running: Running | None
     catalog: Catalog | None
 
 
-_idle: dict[tuple[str, str], tuple[object, _State]] = {}
+_idle: DatabaseCache[_State] = DatabaseCache()
 """Only a lease's holder changes a collection. So while a free lease stays the same, nothing else need be read."""
 
 
@@ -67,7 +68,7 @@ class Moment:
 
     @property
     def _epochs(self) -> list[int]:
-        return [state.lease["epoch"] if state.lease else 0 for state in self.states.values()]
+        return [epoch_of(state.lease) for state in self.states.values()]
 
 
 def whole_moment(database: Database, collections: Iterable[str]) -> Moment:
@@ -100,7 +101,7 @@ def _without_snapshot(database: Database, names: list[str]) -> Moment:
 
 
 def _read(
-    database: Database, time: ClusterTime | None, names: list[str], leases: dict[str, Document | None]
+    database: Database, time: ClusterTime | None, names: list[str], leases: dict[str, LeaseState | None]
 ) -> Moment | None:
     with snapshots.unless_gone():
         leases |= {name: loader_of(snapshots.database_at(database, time), name) for name in names if name not in leases}
@@ -108,12 +109,12 @@ def _read(
     return None
 
 
-def _state(database: Database, time: ClusterTime | None, collection: str, lease: Document | None) -> _State:
-    client, known = _idle.get((database.name, collection), (None, None))
-    if known and client is database.client and known.lease == lease:
+def _state(database: Database, time: ClusterTime | None, collection: str, lease: LeaseState | None) -> _State:
+    known = _idle.get(database, collection)
+    if known and known.lease == lease:
         return known
     snapshot = snapshots.database_at(database, time)
     state = _State(lease, deliveries.running(snapshot, collection), read_catalog(snapshot, collection))
     if lease and is_free(lease):
-        _idle[database.name, collection] = database.client, state
+        _idle.put(database, collection, state)
     return state

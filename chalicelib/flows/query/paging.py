@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -23,6 +22,7 @@ from chalicelib.flows.query.past import MOST_CHANGED
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import Lines
 from chalicelib.sql.plan import Place
+from chalicelib.store.mongo.cache import DatabaseCache
 from chalicelib.store.mongo.database import Document
 from chalicelib.store.mongo.exports import keep_cursor, kept_cursor
 
@@ -33,7 +33,7 @@ _LONGEST_CURSOR = 1000
 _KEPT = "."
 _SCAN_SECONDS = 600
 _CURSOR_OPTIONS: CodecOptions[Document] = CodecOptions(datetime_conversion=DatetimeConversion.DATETIME_AUTO)
-_scanned: dict[tuple[str, str], tuple[float, Catalog]] = {}
+_scanned: DatabaseCache[Catalog] = DatabaseCache()
 
 
 @dataclass(frozen=True)
@@ -166,9 +166,8 @@ def _scan(services: Services, collection: str, continuing: bool, deadline: Deadl
     """The pages that follow a first one share its scan of a collection that feeddock did not load."""
     from chalicelib.store.mongo.scan import scan_catalog
 
-    slot = (services.database.name, collection)
-    until, catalog = _scanned.get(slot, (0, None))
-    if catalog is None or not continuing or until < time.monotonic():
+    catalog = _scanned.get(services.database, collection) if continuing else None
+    if catalog is None:
         catalog = scan_catalog(services.database, collection, deadline)
-        _scanned[slot] = (time.monotonic() + _SCAN_SECONDS, catalog)
+        _scanned.put(services.database, collection, catalog, _SCAN_SECONDS)
     return catalog

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
+from typing import NamedTuple
 
 from chalicelib.core.catalog import Catalog, Fields, add_fields
 from chalicelib.core.errors import BadRequest, TooSlow
@@ -12,6 +13,7 @@ from chalicelib.flows.query.moments import Moment, moment_now
 from chalicelib.flows.rewrite.timeline import timeline
 from chalicelib.flows.services import Services
 from chalicelib.store.mongo import catalogs, deliveries, journal, snapshots
+from chalicelib.store.mongo.cache import DatabaseCache
 from chalicelib.store.mongo.database import Database, Document
 from chalicelib.store.mongo.journal import turn_of
 from chalicelib.store.mongo.pasts import EarlierVersions
@@ -24,8 +26,17 @@ MOST_CHANGED = 10_000
 
 _REUSE_SECONDS = 600
 
-_latest: dict[tuple[str, str], tuple[object, Deadline, ClusterTime, list[Document]]] = {}
-"""Each collection's latest look back, which the pages of an answer share: of what, until when, from when on."""
+
+class _LookBack(NamedTuple):
+    state: object
+    """What was asked for, and of which version of the collection."""
+    shows_from: ClusterTime
+    """The first moment that has the earlier versions which were saved for it."""
+    stages: list[Document]
+
+
+_latest: DatabaseCache[_LookBack] = DatabaseCache()
+"""Each collection's latest look back, which the pages of an answer share."""
 
 
 class NeedsExport(BadRequest):
@@ -86,11 +97,11 @@ class _Past:
 
     def catch_up(self, moment: Moment) -> bool:
         """Whether `stages` now serve at this moment."""
-        slot, catalog = (moment.database.name, self._collection), moment.catalog(self._collection)
+        catalog = moment.catalog(self._collection)
         state = (self._stop, self._most, catalog.version) if catalog and moment.between_deliveries else None
-        known = _latest.get(slot)
-        if known and known[0] == state and not known[1].passed and (not moment.time or moment.time >= known[2]):
-            self.stages = known[3]
+        known = _latest.get(moment.database, self._collection)
+        if known and known.state == state and (not moment.time or moment.time >= known.shows_from):
+            self.stages = known.stages
             return True
         saved = self._versions.saved
         with snapshots.unless_gone():
@@ -98,7 +109,8 @@ class _Past:
             self.stages = self._versions.stages()
             if state:
                 shows_from = snapshots.time_now(moment.database) if self._versions.saved else None
-                _latest[slot] = state, self._reuse, shows_from or "", self.stages
+                found = _LookBack(state, shows_from or "", self.stages)
+                _latest.put(moment.database, self._collection, found, self._reuse.left)
             return moment.time is None or self._versions.saved == saved
         return False
 

@@ -14,5 +14,5 @@ def search_for(services: Services, queried: str, text: str) -> Search | None:
         queried,
         words_of(text),
         lambda collection: services.config().collection(collection).search,
-        lambda collection, paths, words: rarest_word(services.database[collection], paths, words),
+        lambda collection, paths, words: rarest_word(services.database, collection, paths, words),
     )

@@ -101,7 +101,9 @@ def _action(entry: Entry, change: Change, delivery: Delivery) -> ChangeAction:
         return entry.action
     if delivery.feed == CORRECTIONS:
         return "correct"
-    return "insert" if change.old is None else "remove" if change.new is None else "update"
+    if change.old is None:
+        return "insert"
+    return "remove" if change.new is None else "update"
 
 
 def _place(entry: Entry, record_id: str, key: str) -> tuple[str | None, str | None, int | None]:

@@ -71,9 +71,16 @@ def hold_collection(database: Database, collection: str) -> AbstractContextManag
     return hold(database, LOADERS, collection)
 
 
-def loader_of(database: Database, collection: str) -> Document | None:
+LeaseState = Document
+
+
+def loader_of(database: Database, collection: str) -> LeaseState | None:
     """The document of a collection's lease. It never again becomes what it once was."""
     return own(database, LOADERS).find_one({"_id": collection})
+
+
+def epoch_of(lease: LeaseState | None) -> int:
+    return lease["epoch"] if lease else 0
 
 
 def is_free(lease: Document) -> bool:

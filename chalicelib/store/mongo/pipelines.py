@@ -134,8 +134,9 @@ def explain(table: MongoCollection, pipeline: list[Document]) -> Document:
 def _holding(value: Any, key: str) -> Iterator[Document]:
     if isinstance(value, dict) and key in value:
         yield value
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _holding(inner, key)
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _holding(inner, key)
 
 
 def _too_slow() -> TooSlow:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pymongo.errors import OperationFailure
 
-from chalicelib.store.mongo.database import Document, MongoCollection
+from chalicelib.store.mongo.database import Database, Document, MongoCollection
 
 _NAME = "feeddock_search"
 _NO_FIELD = "%5Flanguage"
@@ -13,8 +13,9 @@ _COMMON = 2000
 _NO_SUCH_INDEX = 27
 
 
-def ensure_text_index(table: MongoCollection, paths: Sequence[str]) -> None:
+def ensure_text_index(database: Database, collection: str, paths: Sequence[str]) -> None:
     """Ours is replaced when the paths change, and dropped when there are none. One of the user's own is left."""
+    table = database[collection]
     found = _text_index(table)
     if found and (found["name"] != _NAME or found["weights"].keys() == set(paths)):
         return
@@ -29,8 +30,11 @@ def ensure_text_index(table: MongoCollection, paths: Sequence[str]) -> None:
         table.create_index(keys, name=_NAME, default_language="none", language_override=_NO_FIELD)
 
 
-def rarest_word(table: MongoCollection, paths: Sequence[str], words: Sequence[Sequence[str]]) -> Document | None:
+def rarest_word(
+    database: Database, collection: str, paths: Sequence[str], words: Sequence[Sequence[str]]
+) -> Document | None:
     """A filter for the records with any term of the word that fewest have. None unless the index has all the paths."""
+    table = database[collection]
     found = _text_index(table) if words else None
     if not (found and found["name"] == _NAME and found["weights"].keys() >= set(paths)):
         return None
