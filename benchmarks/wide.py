@@ -17,7 +17,7 @@ from benchmarks.inputs import SHAPES, made, shaped_file, table_file, titles
 from chalicelib import wiring
 from chalicelib.core.model import NEVER
 from chalicelib.flows.operate.sweep import answer_event
-from chalicelib.flows.query.exports import run_exports
+from chalicelib.flows.query.export_runs import run_exports
 from chalicelib.handlers.api import Api
 from chalicelib.store.mongo.keys import add_key
 

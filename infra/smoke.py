@@ -14,7 +14,7 @@ from urllib.request import Request, urlopen
 from chalicelib.core.catalog import Field
 from chalicelib.core.errors import Unavailable
 from chalicelib.core.model import Deadline
-from chalicelib.flows.query.exports import REQUESTS
+from chalicelib.flows.query.export_runs import REQUESTS
 from chalicelib.handlers.probe import PROBES
 from chalicelib.store.bucket.objects import Bucket
 from chalicelib.store.mongo import catalogs

@@ -45,7 +45,7 @@ def sweep(context: Any) -> None:
 
 
 def export(context: Any) -> None:
-    from chalicelib.flows.query.exports import run_exports
+    from chalicelib.flows.query.export_runs import run_exports
 
     with _invocation() as services:
         run_exports(services, Deadline.of(context, MARGIN_SECONDS))

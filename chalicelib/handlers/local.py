@@ -11,7 +11,7 @@ from chalicelib.core.model import NEVER
 from chalicelib.flows.intake.landing import LANDING
 from chalicelib.flows.operate.sweep import answer_event, sweep
 from chalicelib.flows.pull.schedule import pull
-from chalicelib.flows.query.exports import REQUESTS, run_exports
+from chalicelib.flows.query.export_runs import REQUESTS, run_exports
 from chalicelib.flows.services import Services
 from chalicelib.handlers.api import Api
 from chalicelib.local.server import Gateway

@@ -13,8 +13,9 @@ from chalicelib.core.errors import BadRequest
 from chalicelib.core.names import DEFAULT_COLLECTION, fold
 from chalicelib.flows.query import exports
 from chalicelib.flows.query.access import Query, spelled_collection
+from chalicelib.flows.query.answer_files import filename
 from chalicelib.flows.query.answers import Answer, inputs_of, prepare
-from chalicelib.flows.query.exports import Export, describe_export, filename, find_export, request_export
+from chalicelib.flows.query.exports import Export, describe_export, find_export, request_export
 from chalicelib.flows.query.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, prepare_page, read_page
 from chalicelib.flows.query.past import MOST_CHANGED
 from chalicelib.flows.query.tags import is_among, tag_of

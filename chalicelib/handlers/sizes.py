@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from chalice.app import Response
 
-from chalicelib.flows.query.exports import store_answer
+from chalicelib.flows.query.answer_files import store_answer
 from chalicelib.flows.query.paging import Room
 from chalicelib.handlers.bodies import Link
 from chalicelib.handlers.routing import Call

@@ -8,7 +8,7 @@ from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.operate.alerts import raise_alerts
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.operate.steps import run_each
-from chalicelib.flows.query.exports import tend_exports
+from chalicelib.flows.query.export_runs import tend_exports
 from chalicelib.flows.review.previews import run_previews
 from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.send import send_events

@@ -7,7 +7,7 @@ import pytest
 from chalicelib.core.model import Deadline
 from chalicelib.flows.migrate.upgrade import upgrade
 from chalicelib.flows.operate.retention import tend
-from chalicelib.flows.query import exports, paging
+from chalicelib.flows.query import export_runs, paging
 from chalicelib.handlers import records
 from chalicelib.store.mongo import pasts
 from chalicelib.store.mongo.database import now, own
@@ -100,8 +100,8 @@ def test_many_changes_need_an_export_which_may_take_several_runs(dock, api, monk
         dock.load("ID,Title\n" + "".join(f"{number},{word}\n" for number in range(60)))
     for more in ("", "&page_size=5"):
         assert api.get(f"/records/metadata?as_of=1{more}").json()["error"]["code"] == "needs_export"
-    run = exports._write
-    monkeypatch.setattr(exports, "_write", lambda services, export, _: run(services, export, Deadline.after(0)))
+    run = export_runs._write
+    monkeypatch.setattr(export_runs, "_write", lambda services, export, _: run(services, export, Deadline.after(0)))
     done = finished(api, api.post("/exports", json={"as_of": "1"}))
     assert [row["Title"] for row in api.get(done["url"], headers={"X-Api-Key": None}).json()] == ["Old"] * 60
     assert done["warning"] is None

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from chalicelib.core.errors import Conflict, Forbidden
 from chalicelib.core.model import NEVER, Deadline
+from chalicelib.flows.query import answer_files, export_runs
 from chalicelib.flows.query import exports as flow
 from chalicelib.flows.query.access import Query
 from chalicelib.output.formats import FORMATS
@@ -76,9 +77,9 @@ def test_an_export_goes_on_across_runs_with_the_same_columns(s3_dock, format):
     dock.load(TITLES)
     expected = dock.run("query", sql, "--format", format).stdout_bytes
     export_id, runs = request(dock, sql, format), 0
-    while dock.services.bucket.list(flow.REQUESTS):
+    while dock.services.bucket.list(export_runs.REQUESTS):
         assert state(dock, export_id).url is None
-        flow.run_exports(dock.services, Deadline.after(0))
+        export_runs.run_exports(dock.services, Deadline.after(0))
         runs += 1
         if runs == 1:
             dock.load("ID,Late\n07,x\n")
@@ -89,8 +90,8 @@ def test_an_export_goes_on_across_runs_with_the_same_columns(s3_dock, format):
 def test_all_runs_of_an_export_have_one_now(dock):
     dock.load(TITLES)
     export_id, runs = request(dock, "SELECT ID, NOW() AS at ORDER BY Year - JULIANDAY('now')"), 0
-    while dock.services.bucket.list(flow.REQUESTS):
-        flow.run_exports(dock.services, Deadline.after(0))
+    while dock.services.bucket.list(export_runs.REQUESTS):
+        export_runs.run_exports(dock.services, Deadline.after(0))
         runs += 1
         assert runs < 20
     [part] = exports.find_export(dock.services.database, export_id).parts
@@ -102,24 +103,24 @@ def test_all_runs_of_an_export_have_one_now(dock):
 def test_the_sweep_revives_an_export_whose_run_died(dock):
     dock.load(TITLES)
     export_id, bucket = request(dock), dock.services.bucket
-    bucket.delete(*bucket.list(flow.REQUESTS))
+    bucket.delete(*bucket.list(export_runs.REQUESTS))
     dead = exports.claim_export(dock.services.database, 900)
-    flow.tend_exports(dock.services)
-    assert not bucket.list(flow.REQUESTS)
+    export_runs.tend_exports(dock.services)
+    assert not bucket.list(export_runs.REQUESTS)
     let_time_pass(dock, "free_from")
-    flow.tend_exports(dock.services)
-    assert bucket.list(flow.REQUESTS)
-    flow.run_exports(dock.services, NEVER)
+    export_runs.tend_exports(dock.services)
+    assert bucket.list(export_runs.REQUESTS)
+    export_runs.run_exports(dock.services, NEVER)
     exports.release_export(dock.services.database, replace(dead, status="failed"))
     assert state(dock, export_id).status == "done"
-    assert json.loads(b"".join(bucket.read(bucket.list(flow.RESULTS)[0].key))) == dock.query()
+    assert json.loads(b"".join(bucket.read(bucket.list(answer_files.RESULTS)[0].key))) == dock.query()
 
 
 def test_an_export_that_kills_every_run_fails(dock):
     export_id = request(dock)
     for _ in range(4):
         exports.claim_export(dock.services.database, 0)
-    flow.run_exports(dock.services, NEVER)
+    export_runs.run_exports(dock.services, NEVER)
     assert "interrupted" in state(dock, export_id).error.message
 
 
@@ -135,7 +136,7 @@ def test_a_key_has_five_exports_under_way_however_they_are_asked_for(dock):
     request(dock, key=key)
     with pytest.raises(flow.TooManyExports):
         request(dock, key=key)
-    flow.run_exports(dock.services, NEVER)
+    export_runs.run_exports(dock.services, NEVER)
     assert [state(dock, one).status for one in taken] == ["cancelled", "done", "done", "done", "done"]
     request(dock, key=key)
 
@@ -154,7 +155,7 @@ def test_a_cancelled_export_keeps_its_place_until_its_run_lets_go(dock, monkeypa
 
 
 def test_its_own_key_or_an_admin_s_cancels_an_export(dock, api, monkeypatch):
-    monkeypatch.setattr(flow, "_trigger", lambda _: None)
+    monkeypatch.setattr(export_runs, "trigger_run", lambda _: None)
     dock.load(TITLES)
     started = [api.post("/exports") for _ in range(6)]
     assert [one.status_code for one in started] == [202] * 5 + [429]
@@ -165,7 +166,7 @@ def test_its_own_key_or_an_admin_s_cancels_an_export(dock, api, monkeypatch):
     with pytest.raises(Forbidden):
         flow.cancel_export(dock.services, new_key(dock), second)
     assert flow.cancel_export(dock.services, new_key(dock, "--admin"), second).status == "cancelled"
-    flow.run_exports(dock.services, NEVER)
+    export_runs.run_exports(dock.services, NEVER)
     with pytest.raises(Conflict):
         flow.cancel_export(dock.services, new_key(dock, "--admin"), third)
 
@@ -174,7 +175,7 @@ def test_its_own_key_or_an_admin_s_cancels_an_export(dock, api, monkeypatch):
 @pytest.mark.parametrize("format", ["csv", "xlsx"])
 def test_an_export_stops_in_the_middle_of_a_run(dock, monkeypatch, how, format):
     dock.load(TITLES)
-    key, database, read, batches = new_key(dock), dock.services.database, [], flow.Answer.batches
+    key, database, read, batches = new_key(dock), dock.services.database, [], export_runs.Answer.batches
     export_id = request(dock, format=format, key=key)
     stop = {
         "cancel": lambda: flow.cancel_export(dock.services, key, export_id),
@@ -188,11 +189,11 @@ def test_an_export_stops_in_the_middle_of_a_run(dock, monkeypatch, how, format):
             stop()
             yield rows
 
-    monkeypatch.setattr(flow, "_CHECK_SECONDS", 0)
-    monkeypatch.setattr(flow.Answer, "batches", stopped_after_one)
-    flow.run_exports(dock.services, NEVER)
+    monkeypatch.setattr(export_runs, "_CHECK_SECONDS", 0)
+    monkeypatch.setattr(export_runs.Answer, "batches", stopped_after_one)
+    export_runs.run_exports(dock.services, NEVER)
     assert 0 < len(read) < 50
-    assert (state(dock, export_id).status, dock.services.bucket.list(flow.RESULTS)) == ("cancelled", [])
+    assert (state(dock, export_id).status, dock.services.bucket.list(answer_files.RESULTS)) == ("cancelled", [])
 
 
 def test_exports_of_format_1_open_and_go_on(dock):
@@ -206,7 +207,7 @@ def test_exports_of_format_1_open_and_go_on(dock):
             {"_id": "old", **asked, "status": "failed", "rows": 9, "bytes": Int64(2**33), "run": "r", "error": error},
         ]
     )
-    flow.run_exports(dock.services, NEVER)
+    export_runs.run_exports(dock.services, NEVER)
     assert (state(dock, "new").status, state(dock, "new").rows) == ("done", 50)
     assert (state(dock, "old").bytes, state(dock, "old").error.message) == (2**33, "Slow.")
 
@@ -214,12 +215,12 @@ def test_exports_of_format_1_open_and_go_on(dock):
 def test_exports_and_large_answers_expire(dock, monkeypatch):
     dock.load(TITLES)
     request(dock, format="xlsx")
-    flow.run_exports(dock.services, NEVER)
-    flow.store_answer(dock.services, "metadata", FORMATS["json"], [b"[]"])
-    flow.tend_exports(dock.services)
-    assert len(dock.services.bucket.list(flow.RESULTS)) == 2
+    export_runs.run_exports(dock.services, NEVER)
+    answer_files.store_answer(dock.services, "metadata", FORMATS["json"], [b"[]"])
+    export_runs.tend_exports(dock.services)
+    assert len(dock.services.bucket.list(answer_files.RESULTS)) == 2
     let_time_pass(dock, "expires")
     later = time.time() + 7200
     monkeypatch.setattr(time, "time", lambda: later)
-    flow.tend_exports(dock.services)
-    assert dock.services.bucket.list(flow.RESULTS) == []
+    export_runs.tend_exports(dock.services)
+    assert dock.services.bucket.list(answer_files.RESULTS) == []

@@ -11,7 +11,7 @@ from chalicelib.core.errors import TooSlow
 from chalicelib.core.model import Deadline
 from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.operate.sweep import sweep
-from chalicelib.flows.query import exports
+from chalicelib.flows.query import export_runs, exports
 from chalicelib.flows.query.access import Query
 from chalicelib.flows.query.answers import NOT_WHOLE, inputs_of, prepare
 from chalicelib.flows.query.indexes import ensure_indexes
@@ -130,11 +130,11 @@ def test_an_export_in_several_runs_is_of_one_moment_or_says_so(dock, outlasts):
     dock.key()
     [key] = list_keys(services.database)
     started = exports.request_export(services, key, Query("metadata"), FORMATS["csv"])
-    exports.run_exports(services, Deadline.after(0))
+    export_runs.run_exports(services, Deadline.after(0))
     dock.load(titles("New"))
     if outlasts:
         outlast_snapshots(dock)
-    exports.run_exports(services, Deadline.after(100))
+    export_runs.run_exports(services, Deadline.after(100))
     done = exports.find_export(services, key, started.id)
     assert (done.status, done.rows, b"New" in b"".join(services.bucket.read(done.parts[0]))) == ("done", 100, outlasts)
     assert exports.describe_export(services, done).warning == (NOT_WHOLE if outlasts else None)

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from chalicelib.core.model import Deadline
-from chalicelib.flows.query import exports
+from chalicelib.flows.query import export_runs
 from chalicelib.sql.functions.letter_case import plain_letters
 from chalicelib.sql.search.words import BREAKS, MARKS, words_of
 from chalicelib.store.mongo.text_index import ensure_text_index
@@ -115,7 +115,7 @@ def test_with_joins_pages_and_exports(dock, api, feeds):
     cursor = api.get("/records/metadata", params={"search": "audrey", "page_size": 1}).headers["X-Next-Cursor"]
     assert api.get("/records/metadata", params={"search": "die", "cursor": cursor}).status_code == 400
     started = api.post("/exports", json={"search": "audrey"}).json()
-    exports.run_exports(dock.services, Deadline.after(60))
+    export_runs.run_exports(dock.services, Deadline.after(60))
     assert api.get(f"/exports/{started['id']}").json()["rows"] == 2
 
 

@@ -7,7 +7,7 @@ import bson
 import pytest
 
 from chalicelib.core.model import Deadline
-from chalicelib.flows.query import exports
+from chalicelib.flows.query import export_runs
 
 LIVE = "SELECT m.Title, a.Territory FROM metadata m JOIN avails a ON a.ALID = m.ID WHERE a.Start <= DATE('now')"
 FEEDS = f"""
@@ -100,14 +100,14 @@ def test_the_operator_is_told_what_is_wrong_with_a_view(dock):
 
 
 def test_an_export_of_a_join_spans_runs_and_is_for_keys_that_may_read_all_of_it(dock, api, monkeypatch):
-    monkeypatch.setattr(exports, "_trigger", lambda services: None)
+    monkeypatch.setattr(export_runs, "trigger_run", lambda services: None)
     monkeypatch.setattr("chalicelib.flows.query.answers._BATCH_CELLS", 1)
     sql = "SELECT m.ID, a.ID FROM metadata m LEFT JOIN avails a ON a.ALID = m.ID AND a.Territory <> :not"
     path = api.post("/exports", json={"query": sql, "params": {"not": "DE"}}).headers["Location"]
     assert api.get(path, headers=limited(dock, "metadata")).status_code == 404
     runs = 0
     while (export := api.get(path).json())["status"] in ("waiting", "running"):
-        exports.run_exports(dock.services, Deadline.after(0))
+        export_runs.run_exports(dock.services, Deadline.after(0))
         runs += 1
     rows = [list(row.values()) for row in api.get(export["url"]).json()]
     assert rows == [["1", "a"], ["1", "b"], ["2", "c"], ["3", None]]
