@@ -9,7 +9,7 @@ import pytest
 from chalicelib.core.errors import BadQuery
 from chalicelib.core.model import NEVER
 from chalicelib.flows.query.access import Query
-from chalicelib.flows.query.paging import Room, read_page
+from chalicelib.flows.query.paging import Room, prepare_page, read_page
 from chalicelib.output.formats import FORMATS
 
 ACCOUNT = "4070281000000000000"
@@ -166,6 +166,6 @@ def paged(dock, collection, sql):
     rows, cursor = [], ""
     while cursor is not None and len(rows) < 20:
         query, room = Query(collection, sql), Room(10_000, len)
-        page = read_page(dock.services, query, FORMATS["json"].lines, 1, cursor, room, NEVER)
+        page = read_page(prepare_page(dock.services, query, cursor, NEVER), FORMATS["json"].lines, 1, room, NEVER)
         rows, cursor = rows + json.loads(b"".join(page.chunks)), page.cursor
     return rows

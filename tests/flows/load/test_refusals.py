@@ -11,7 +11,7 @@ from pymongo.errors import BulkWriteError, OperationFailure
 
 from chalicelib.flows.load.tries import MAX_TRIES
 from chalicelib.flows.operate.sweep import sweep
-from chalicelib.flows.review import undo
+from chalicelib.flows.rewrite.timeline import Timeline
 from chalicelib.store.bucket import folder
 from tests.support.deliver import put
 
@@ -95,7 +95,7 @@ def test_an_undo_names_the_full_temporary_disk_and_can_be_asked_for_again(dock, 
 
     dock.load("ID\n1\n")
     with monkeypatch.context() as patch:
-        patch.setattr(undo, "timelines", spill)
+        patch.setattr(Timeline, "read", spill)
         for options in (["--dry-run"], []):
             assert "The temporary disk" in dock.run("undo", 1, *options).stderr
     assert dock.load("ID\n2\n")["inserted"] == 1
