@@ -74,13 +74,19 @@ def arrays_of_objects(record: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]
             yield name, value
 
 
-def sample_rows(path: Path, feed: Feed) -> list[SampleRow]:
-    """Those of the largest table, or of all the members that have its first column."""
+def sample_tables(path: Path, feed: Feed) -> list[list[SampleRow]]:
+    """The first rows of each sheet or member that has any."""
     tables: list[list[SampleRow]] = []
     with path.open("rb") as file:
         for reader in first_readers(file, feed):
             with suppress(BadFile, NamesClash), damage_refused():
                 tables += filter(None, map(_beginning, _tables(reader(feed, {}), feed)))
+    return tables
+
+
+def sample_rows(path: Path, feed: Feed) -> list[SampleRow]:
+    """Those of the largest table, or of all the members that have its first column."""
+    tables = sample_tables(path, feed)
     largest = max(tables, key=len, default=[])
     if len(largest) != 1:
         return largest

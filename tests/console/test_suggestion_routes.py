@@ -1,3 +1,6 @@
+import io
+
+import openpyxl
 import pytest
 import requests
 
@@ -9,9 +12,9 @@ def admin(dock, served):
     return caller(served, dock.key("--admin"))
 
 
-def uploaded(admin, text, **body):
+def uploaded(admin, content, **body):
     upload = admin("POST", "/uploads", json={"file": "a.csv", **body}).json()
-    requests.put(upload["url"], text.encode()).raise_for_status()
+    requests.put(upload["url"], content).raise_for_status()
     return f"/uploads/{upload['id']}"
 
 
@@ -57,3 +60,18 @@ def test_an_upload_takes_no_secret_no_source_and_no_collection_beyond_its_key(do
 def test_an_uploads_id_is_described_as_its_columns(served):
     body = requests.get(f"{served}/openapi.json").json()["paths"]["/uploads"]["post"]["requestBody"]
     assert "column" in body["content"]["application/json"]["schema"]["properties"]["id"]["description"]
+
+
+def test_the_columns_are_those_of_each_sheet_that_has_the_id(admin):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in {
+        "Films": [["ID", "Title"], [1, "One"]],
+        "Shows": [["ID", "Season"], [2, 3]],
+        "Legend": [["Word", "Meaning"], *([f"w{n}", "x"] for n in range(9))],
+    }.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(saved)
+    found = suggested(admin, uploaded(admin, saved.getvalue(), file="a.xlsx"), id="ID")
+    assert [column["name"] for column in found["columns"]] == ["ID", "Title", "Season"]

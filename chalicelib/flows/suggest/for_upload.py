@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from chalicelib.core.config import Feed, Rules, feed_with
 from chalicelib.core.config.presets import preset_names
+from chalicelib.core.names import fold
 from chalicelib.core.receipts import Receipt
 from chalicelib.core.requests import Intent
 from chalicelib.core.suggestions import UPLOAD_SETTINGS, SampleColumn, UploadSuggestion
@@ -16,13 +17,13 @@ from chalicelib.flows.review.dry_runs import preview_delivery
 from chalicelib.flows.services import Services
 from chalicelib.flows.suggest.suggest import doubts_in, find_settings, known_fields
 from chalicelib.flows.suggest.toml_lines import toml_lines
-from chalicelib.readers.choices import choices_in
-from chalicelib.readers.samples import SampleRow, sample_rows
+from chalicelib.readers.choices import choices_in, names_in
+from chalicelib.readers.samples import SampleRow, sample_tables
 from chalicelib.store.mongo.suggestions import save_suggestion
 from chalicelib.store.mongo.uploads import Upload
 
 _EXAMPLES = 3
-_EXAMPLE_ROWS = 200
+_SAMPLE_ROWS = 5000
 
 
 def suggest_for_upload(services: Services, upload: Upload, preview_id: str) -> Receipt:
@@ -54,11 +55,15 @@ def suggest_for_upload(services: Services, upload: Upload, preview_id: str) -> R
 
 
 def _rows_as_sent(path: Path, feed: Feed) -> list[SampleRow]:
+    """Of the tables that have the ID's first part, which leaves out notes and legends; of all, if none has."""
     sent_as = {new: old for old, new in feed.rename.items()}
     id_names = tuple(sent_as.get(name, name) for name in feed.id)
-    return sample_rows(path, replace(feed, id=id_names, rename={}, rules=Rules()))
+    tables = sample_tables(path, replace(feed, id=id_names, rename={}, rules=Rules()))
+    key = fold(feed.renamed(feed.id[0]))
+    keyed = [rows for rows in tables if any(fold(feed.renamed(name)) == key for name in names_in(rows))]
+    return [row for rows in keyed or tables for row in rows[:_SAMPLE_ROWS]]
 
 
 def _column(name: str, rows: list[SampleRow], feed: Feed) -> SampleColumn:
-    values = dict.fromkeys(row[name] for row in rows[:_EXAMPLE_ROWS] if name in row)
+    values = dict.fromkeys(row[name] for row in rows if name in row)
     return SampleColumn(name, feed.renamed(name), list(islice(values, _EXAMPLES)))

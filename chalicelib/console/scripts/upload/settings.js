@@ -13,9 +13,12 @@ const SUGGEST_ANEW = { id: [], rename: {} };
 export function settingsCards(suggestion, collections, onChange) {
   const { settings, columns } = suggestion;
   // The ID is held by its columns, which a change of their fields leaves as they are.
-  const id = suggestion.id.map((part) => columns.find(({ field }) => sameName(field, part))?.name ?? part);
+  const columnOf = (part) => columns.find(({ field }) => sameName(field, part))?.name;
+  // A preset's ID has parts that a file may lack.
+  const id = suggestion.id.map((part) => columnOf(part) ?? (!settings.preset && part)).filter(Boolean);
   const change = (some) => onChange({ ...settings, ...(!settings.preset && { id }), ...some });
-  const pickers = [...readingPickers(suggestion, id, collections, change), ...idPickers(id, columns, change)];
+  const ofPreset = settings.preset && !settings.id && id.length > 0 && h("p.aside", `The preset’s ID: ${id.join(", ")}`);
+  const pickers = [readingPickers(suggestion, id, collections, change), ofPreset || idPickers(id, columns, change)];
   const aside = h("span.aside", "For this file. Each change gives a new dry run.");
   return [
     card("How to read it", aside, h("div.controls.card-body", pickers), doubtList(suggestion, change)),
