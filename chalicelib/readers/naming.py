@@ -181,7 +181,9 @@ def _alike(name: str, names: dict[str, str], loosely: bool) -> str | None:
     from difflib import get_close_matches
 
     letters = _letters(name)
-    near = [letters] if letters in names else get_close_matches(letters, names, 1, 0.85) if loosely else []
+    near = [letters] if letters in names else []
+    if loosely and not near:
+        near = get_close_matches(letters, names, 1, 0.85)
     # "Genre 1" and "Genre 2" are meant to differ, and so is a name that has a word more.
     if (
         near

@@ -222,7 +222,9 @@ _STORED_AS: dict[type, type] = {int: float, date: datetime, time: str, timedelta
 
 
 def _spelling(value: Any) -> str:
-    return value if type(value) is str else value.shown if type(value) is Unreadable else as_text(value)
+    if type(value) is str:
+        return value
+    return value.shown if type(value) is Unreadable else as_text(value)
 
 
 def whole(number: float) -> float:

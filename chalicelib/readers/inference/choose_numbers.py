@@ -153,8 +153,10 @@ def _unread_numbers(survey: Survey, **details: Any) -> Decision:
 def _decimal_mark(evidence: Evidence) -> str | None:
     survey = evidence.survey
     points, commas = survey.notations["point"], survey.notations["comma"]
+    if points and commas:
+        return None
     if points or commas:
-        return None if points and commas else "." if points else ","
+        return "." if points else ","
     if not survey.count(*_EITHER):
         return "."
     # These may be the field's own unread texts in an export, whose other columns say nothing of their origin.

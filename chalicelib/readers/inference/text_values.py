@@ -188,7 +188,9 @@ def may_be_a_word(unknown: str) -> bool:
 def rough_notation(text: str) -> Literal["word", "filler", "value"]:
     """A notation in three classes, which are enough to tell headers and totals from records."""
     notation = notation_of(text)
-    return "word" if notation in ("word", "time") else "filler" if notation in ("placeholder", "unknown") else "value"
+    if notation in ("word", "time"):
+        return "word"
+    return "filler" if notation in ("placeholder", "unknown") else "value"
 
 
 _known_notation = lru_cache(maxsize=1 << 15)(notation_of)
@@ -196,7 +198,9 @@ _known_notation = lru_cache(maxsize=1 << 15)(notation_of)
 
 def _notation_of_candidate(text: str) -> Notation:
     if text.isdigit():
-        return "code" if text[0] == "0" and len(text) > 1 else _long(text) if len(text) > 15 else "integer"
+        if text[0] == "0" and len(text) > 1:
+            return "code"
+        return _long(text) if len(text) > 15 else "integer"
     if text.lower() in ("true", "false"):
         return "truth"
     if is_time(text):
@@ -212,7 +216,9 @@ def _date_notation(text: str) -> Notation | None:
         return "day first" if day_first else "month first"
     if reads_as(text) == "zoned":
         return "zoned"
-    return "short year" if has_short_year(text) else "no such date" if looks_like_date(text) else None
+    if has_short_year(text):
+        return "short year"
+    return "no such date" if looks_like_date(text) else None
 
 
 def _long(text: str) -> Notation:
@@ -231,13 +237,17 @@ def _number_notation(text: str) -> Notation | None:
         return "point" if point else "comma"
     if "." in text or "," in text:
         return "point or thousands" if "." in text else "comma or thousands"
-    return "integer" if text[1:].isdigit() else "triplets" if _TRIPLETS.fullmatch(text) else "spaced"
+    if text[1:].isdigit():
+        return "integer"
+    return "triplets" if _TRIPLETS.fullmatch(text) else "spaced"
 
 
 def _other_notation(text: str) -> Notation:
     if _CODE.fullmatch(text):
         return "code" if exact_float(text) is not None else "long"
-    return "dotted" if _DOTTED.fullmatch(text) else "amount" if amount_kind(text) else "word"
+    if _DOTTED.fullmatch(text):
+        return "dotted"
+    return "amount" if amount_kind(text) else "word"
 
 
 def amount_kind(text: str) -> AmountKind | None:
