@@ -72,10 +72,14 @@ def _settle(counts: Counter[str], unsure: str, readings: tuple[str, str], otherw
 def _reading(text: str) -> str:
     point, comma, date, year_last = _PATTERNS
     if point.fullmatch(text):
-        return ("either mark" if "," in text else "spaced number") if comma.fullmatch(text) else "point number"
+        if not comma.fullmatch(text):
+            return "point number"
+        return "either mark" if "," in text else "spaced number"
     if comma.fullmatch(text):
         return "comma number"
     if year_last.fullmatch(text):
         first, second = map(int, re.split("[-/]", text)[:2])
-        return "day first" if first > 12 else "month first" if second > 12 else "either first"
+        if first > 12:
+            return "day first"
+        return "month first" if second > 12 else "either first"
     return "local date" if date.fullmatch(text) else "doubtful"

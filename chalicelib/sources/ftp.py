@@ -215,7 +215,7 @@ class FtpSource(TreeSource):
             if self._scheme == "ftps":
                 self._start_tls(client)
             self._log_in(client)
-            client.prepare()
+            client.set_up_session()
         except BaseException as error:
             client.close()
             if isinstance(error, ftplib.all_errors):

@@ -47,8 +47,8 @@ class FtpClient(ftplib.FTP):
         self.voidcmd("AUTH TLS")
         self._encrypt()
 
-    def prepare(self) -> None:
-        """Set up the session after the login."""
+    def set_up_session(self) -> None:
+        """After the login."""
         if self._tls:
             self.voidcmd("PBSZ 0")
             self.voidcmd("PROT P")

@@ -34,7 +34,7 @@ LARGE_AT_ONCE = 24
 LARGE_BYTES = 2 * 1024 * 1024
 _NEXT_TRY_SECONDS = 55
 
-Seen = tuple[RemoteFile, FileState]
+FileWithState = tuple[RemoteFile, FileState]
 
 
 class _NoRoom(Exception):
@@ -121,7 +121,7 @@ class FeedPull:
             self.run.services.progress.finish(task)
         return True
 
-    def _look(self, listing: Listing, began: datetime) -> list[Seen]:
+    def _look(self, listing: Listing, began: datetime) -> list[FileWithState]:
         """Note since when each listed file has been as it is."""
         services = self.run.services
         states = file_states(services.database, self.feed.name, (file.path for file in listing.files))
@@ -155,7 +155,7 @@ class FeedPull:
             return None if state.read is not None else file
         return exact and replace(exact, rough=file.rough if is_old else None)
 
-    def _take(self, seen: list[Seen]) -> float | None:
+    def _take(self, seen: list[FileWithState]) -> float | None:
         if is_overdue(self.run.deadline):
             return 0  # not every file may have been looked at, so the order is not known
         work = [(file, state) for file, state in seen if self._needs_work(state)]
@@ -243,7 +243,7 @@ def _unchanged_since(file: RemoteFile, listed_before: datetime | None) -> float:
     return min(file.written_by or 0, time.time()) if believed else time.time()
 
 
-def _in_order(seen: list[Seen]) -> list[Seen]:
+def _in_order(seen: list[FileWithState]) -> list[FileWithState]:
     """By time, then by the folder's date and the name. A file with no time follows the one before it by name."""
     by_name = sorted(seen, key=lambda pair: _name_order(pair[0]))
     own_times = [file.modified or 0.0 for file, _ in by_name]

@@ -16,30 +16,30 @@ from chalicelib.local.demo.certificates import issue
 from chalicelib.local.demo.ftp_server import serve_ftp
 from chalicelib.local.demo.https_server import serve_https
 
-Rows = Sequence[Sequence[object]]
+Grid = Sequence[Sequence[object]]
 
-_STUDIO: Rows = [
+_STUDIO: Grid = [
     ("ID", "Title", "Year", "Release Date", "UPC"),
     (101, "The Salt Road", 2019, date(2019, 3, 8), "012345678905"),
     (102, "Paper Lanterns", 2021, date(2021, 11, 19), "036000291452"),
     (103, "Night Ferry", 2023, date(2023, 6, 2), "042100005264"),
     (104, "A Winter Orchard", 2024, None, "070662230015"),
 ]
-_STUDIO_UPDATE: Rows = [
+_STUDIO_UPDATE: Grid = [
     ("ID", "Title", "Release Date", "HDR"),
     (101, "The Salt Road", date(2019, 3, 8), None),
     (103, "The Last Night Ferry", None, True),
     (104, None, date(2024, 12, 13), True),
 ]
-_STUDIO_AGAIN: Rows = [("ID", "Title", "Year"), (101, "The Salt Road", 2019), (102, "Paper Lanterns", 2021)]
-_STREAMER: Rows = [
+_STUDIO_AGAIN: Grid = [("ID", "Title", "Year"), (101, "The Salt Road", 2019), (102, "Paper Lanterns", 2021)]
+_STREAMER: Grid = [
     ("ID", "Title", "Minutes", "Language"),
     (102, None, 94, "Japanese"),
     (103, None, 121, "English"),
     (201, "Маяк на закате", 88, "Russian"),
     (None, "Untitled pilot", 42, "English"),
 ]
-_STREAMER_NEXT: Rows = _STREAMER[:3]
+_STREAMER_NEXT: Grid = _STREAMER[:3]
 _ACTIVITIES = {
     "59.11": "Производство фильмов",
     "59.13": "Распространение фильмов",
@@ -110,7 +110,7 @@ def running_partners(folder: Path) -> Iterator[Partners]:
         yield Partners(root, films, _REGISTER_FEED.format(port=https_port), passwords)
 
 
-def _write_workbook(path: Path, rows: Rows) -> None:
+def _write_workbook(path: Path, rows: Grid) -> None:
     book = xlwt.Workbook()
     sheet, as_date = book.add_sheet("Titles"), xlwt.easyxf(num_format_str="YYYY-MM-DD")
     for row, cells in enumerate(rows):

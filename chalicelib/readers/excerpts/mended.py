@@ -36,7 +36,7 @@ def _nested(sheet: Sheet) -> Reader:
 
 
 def _records(sheet: Sheet, xml: bool, notes: ReadNotes) -> Iterator[ParsedRecord]:
-    from chalicelib.readers.excerpts.paths import record_of, steps_of
+    from chalicelib.readers.excerpts.paths import record_from_cells, steps_of
 
     rows = without_explanations(sheet.rows(), None, notes)
     columns = {at: steps_of(as_text(name)) for at, name in enumerate(next(rows, [])) if name != ""}
@@ -46,6 +46,6 @@ def _records(sheet: Sheet, xml: bool, notes: ReadNotes) -> Iterator[ParsedRecord
         if unreadable := next((cell for _, cell in cells if isinstance(cell, Unreadable)), None):
             notes.reject(Issue(f"A cell holds {unreadable.shown}, so the row is rejected.", row=number, kind="row"))
         elif cells:
-            yield number, record_of(cells, xml), len(str(cells))
+            yield number, record_from_cells(cells, xml), len(str(cells))
         else:
             notes.count_rows(1)

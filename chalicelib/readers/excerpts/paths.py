@@ -41,7 +41,7 @@ def steps_of(name: str) -> Steps:
     return steps
 
 
-def record_of(cells: list[tuple[Steps, Any]], xml: bool) -> Record:
+def record_from_cells(cells: list[tuple[Steps, Any]], xml: bool) -> Record:
     """An element whose cells have all been emptied leaves its array."""
     tree: dict[Any, Any] = {}
     for steps, cell in cells:

@@ -7,7 +7,7 @@ from datetime import datetime
 from chalicelib.sql.syntax.literals import date_in
 from chalicelib.sql.syntax.tree import Node
 from chalicelib.sql.values.comparisons import not_a_date
-from chalicelib.sql.values.conversions import Value, as_date, as_number, date_of_text, to_text
+from chalicelib.sql.values.conversions import Value, as_date, as_number, cast_to_text, date_of_text
 from chalicelib.sql.values.mql import Mql, cond, constant, convert, let, or_else, strict
 from chalicelib.sql.values.ordering import expect, order_of
 
@@ -37,7 +37,7 @@ def moment(*values: Value, timed: bool = False) -> Mql:
         date = _since_1970({"$subtract": [as_number(first).mql, _JULIAN_1970 / _DAY]}, _DAY)
     elif first.type == "text" and not (first.literal and as_date(first).type == "date"):
         # As in SQLite, a time of day alone is on the first day of 2000.
-        text = to_text(_expect_dates(first, timed)).mql
+        text = cast_to_text(_expect_dates(first, timed)).mql
         date = let(lambda one: or_else(date_of_text(one, first.spellings), _time_of_day(one)), text)
     else:
         date = as_date(_expect_dates(first, timed)).mql

@@ -16,8 +16,8 @@ from chalicelib.sql.values.conversions import (
     as_date,
     as_seconds,
     as_truth,
+    cast_to_text,
     one_of,
-    to_text,
 )
 from chalicelib.sql.values.mql import Mql, cond, or_else, strict
 from chalicelib.sql.values.ordering import common_order, expect, expect_an_order, order_of, ranked, sortable, unranked
@@ -149,7 +149,7 @@ _FIXED = {"STRFTIME": (0, 2, 3, 4, 5, 6), "GROUP_CONCAT": (1,), **dict.fromkeys(
 
 _CASTS: dict[str, Callable[[Value], Value]] = {
     "INT": partial(leading_number, integer=True),
-    **dict.fromkeys(("CHAR", "CLOB", "TEXT", "STRING"), to_text),
+    **dict.fromkeys(("CHAR", "CLOB", "TEXT", "STRING"), cast_to_text),
     **dict.fromkeys(("REAL", "FLOA", "DOUB", "NUM", "DEC"), leading_number),
     **dict.fromkeys(("DATETIME", "TIMESTAMP"), lambda value: Value(dates.moment(value), "date")),
     "DATE": dates.date,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from chalicelib.sql.functions.arithmetic import whole
-from chalicelib.sql.values.conversions import Type, Value, as_number, to_text
+from chalicelib.sql.values.conversions import Type, Value, as_number, cast_to_text
 from chalicelib.sql.values.mql import Mql, cond, constant, each, let, or_else, reduced, replaced, strict
 from chalicelib.sql.values.text_size import byte_length, if_it_fits
 
@@ -14,15 +14,15 @@ _RUN = 500
 
 def textual(body: Callable[..., Mql], result: Type = "text") -> Callable[..., Value]:
     """A function whose body takes texts and never meets a null."""
-    return lambda *values: Value(strict(body, *(to_text(value).mql for value in values)), result)
+    return lambda *values: Value(strict(body, *(cast_to_text(value).mql for value in values)), result)
 
 
 def joined(*values: Value) -> Value:
-    return Value({"$concat": [to_text(value).mql for value in values]}, "text")
+    return Value({"$concat": [cast_to_text(value).mql for value in values]}, "text")
 
 
 def concat(*values: Value) -> Value:
-    return Value({"$concat": [or_else(to_text(value).mql, "") for value in values]}, "text")
+    return Value({"$concat": [or_else(cast_to_text(value).mql, "") for value in values]}, "text")
 
 
 def trimming(operator: str) -> Callable[..., Value]:
@@ -41,7 +41,7 @@ position = textual(lambda text, part: {"$add": [{"$indexOfCP": [text, or_else(pa
 
 def replacing(most: int, text: Value, old: Value, new: Value) -> Value:
     """The result may have `most` bytes."""
-    old, new = to_text(old), to_text(new)
+    old, new = cast_to_text(old), cast_to_text(new)
     sizes = [len(str(one.literal.value).encode()) for one in (old, new) if one.literal]
     grows = len(sizes) < 2 or sizes[0] < sizes[1]
 
@@ -81,7 +81,7 @@ def substring(text: Value, start: Value, count: Value | None = None) -> Value:
         return let(between, {"$add": [start, cond({"$lt": [start, 0]}, {"$strLenCP": or_else(text, "")}, -1)]})
 
     counted = _bounded(count) if count else constant(_FAR)
-    return Value(strict(cut, to_text(text).mql, _bounded(start), counted), "text")
+    return Value(strict(cut, cast_to_text(text).mql, _bounded(start), counted), "text")
 
 
 def _bounded(value: Value) -> Mql:

@@ -11,7 +11,7 @@ from chalicelib.sql.plan import Relation
 from chalicelib.sql.search.words import Word
 from chalicelib.sql.syntax.tree import Node
 from chalicelib.sql.values.columns import Computed, read
-from chalicelib.sql.values.conversions import to_text
+from chalicelib.sql.values.conversions import cast_to_text
 from chalicelib.sql.values.mql import BARRIER, NOTHING, Filter, Mql, combined, each, matches, or_else
 
 
@@ -84,6 +84,6 @@ def _has(path: Path, word: Word) -> Filter:
     value = read(Node("column", path))
 
     def test(one: Mql) -> Mql:
-        return matches(to_text(replace(value, mql=one, many=False)).mql, word.pattern)
+        return matches(cast_to_text(replace(value, mql=one, many=False)).mql, word.pattern)
 
     return {"$expr": {"$anyElementTrue": [each(or_else(value.mql, []), test)]} if value.many else test(value.mql)}

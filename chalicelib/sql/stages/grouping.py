@@ -9,7 +9,7 @@ from chalicelib.sql.names.collation import collated, is_blind
 from chalicelib.sql.stages.evaluator import Evaluator
 from chalicelib.sql.syntax.tree import Node, Select
 from chalicelib.sql.values.columns import expect_single_values, shaped
-from chalicelib.sql.values.conversions import Value, apply, as_number, to_text
+from chalicelib.sql.values.conversions import Value, apply, as_number, cast_to_text
 from chalicelib.sql.values.mql import Mql, Stage, cond, constant, is_null, or_else, present, strict
 from chalicelib.sql.values.ordering import expect, expect_an_order, is_spelled, order_of, ranked, sortable, unranked
 
@@ -93,7 +93,7 @@ class GroupEvaluator(Evaluator):
             return apply(_for_folded_extreme, value, shared=True)
         if node.value in ("MIN", "MAX"):
             return apply(_for_extreme, value)
-        return apply(to_text, value) if node.value == "GROUP_CONCAT" else apply(as_number, expect(value, "number"))
+        return apply(cast_to_text, value) if node.value == "GROUP_CONCAT" else apply(as_number, expect(value, "number"))
 
     def _aggregate(self, node: Node) -> Value:
         if not node.args:

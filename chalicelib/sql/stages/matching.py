@@ -16,13 +16,13 @@ from chalicelib.sql.stages.filters import filtered
 from chalicelib.sql.syntax.tree import SUBQUERIES, Node
 from chalicelib.sql.values.columns import declared, expect_single_values
 from chalicelib.sql.values.comparisons import equated, is_id, spells_dates
-from chalicelib.sql.values.conversions import Value, apply, as_date, as_number, to_text
+from chalicelib.sql.values.conversions import Value, apply, as_date, as_number, cast_to_text
 from chalicelib.sql.values.mql import SCRATCH, Mql, Stage, constant, flattened, new_variable, or_else, present
 
 _MARK = f"{SCRATCH}m"
 _NO_KEY = constant({"no": "key"})
 """What is looked up in place of NULL, which would find every record that lacks the field."""
-_AS_KIND = {"text": to_text, "number": as_number, "date": as_date}
+_AS_KIND = {"text": cast_to_text, "number": as_number, "date": as_date}
 _INDEXED_KINDS: frozenset[Kind] = frozenset({"text", "number", "date"})
 
 
@@ -170,7 +170,9 @@ def _look_up(evaluator: Evaluator, name: str, match: Match, finish: Finish, equa
     rows, wanted = match.rows, expect_single_values(evaluator.value(equality.outer))
     by_id = _is_stored_id(rows, equality.inner)
     if by_id:
-        forms = [apply(lambda one: Value({"$concat": [constant(rows.id_prefix), to_text(one).mql]}, "text"), wanted)]
+        forms = [
+            apply(lambda one: Value({"$concat": [constant(rows.id_prefix), cast_to_text(one).mql]}, "text"), wanted)
+        ]
     else:
         forms = [apply(_AS_KIND[kind], wanted) for kind in sorted(declared(equality.inner).kinds)]
     if len(forms) == 1 and not wanted.many:

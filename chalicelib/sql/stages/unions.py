@@ -11,7 +11,7 @@ from chalicelib.sql.syntax.literals import date_in
 from chalicelib.sql.syntax.tree import FromItem, Node
 from chalicelib.sql.values.columns import Computed, read, shaped, show
 from chalicelib.sql.values.comparisons import is_id
-from chalicelib.sql.values.conversions import apply, as_date, one_of, shared_origin, to_text
+from chalicelib.sql.values.conversions import apply, as_date, cast_to_text, one_of, shared_origin
 from chalicelib.sql.values.mql import SCRATCH, Mql, Stage, or_else
 
 
@@ -52,7 +52,7 @@ def _common(columns: Sequence[Node]) -> tuple[list[Mql], Field]:
     # A part that selects a literal, such as NULL, does not take its order from the column.
     varying = [one for one, literal in zip(typed, literals, strict=True) if not literal]
     if any(map(is_id, typed)):
-        typed = [apply(to_text, one) if one.type == "number" else one for one in typed]
+        typed = [apply(cast_to_text, one) if one.type == "number" else one for one in typed]
     if any(one.type == "date" for one in typed):
         dated = [literal and date_in(str(literal.value)) for literal in literals]
         typed = [as_date(one) if is_date else one for one, is_date in zip(typed, dated, strict=True)]

@@ -23,8 +23,8 @@ from chalicelib.sql.values.conversions import (
     as_date,
     as_number,
     as_seconds,
+    cast_to_text,
     literal,
-    to_text,
 )
 from chalicelib.sql.values.mql import Mql, cond, constant, let, or_else, strict
 from chalicelib.sql.values.ordering import common_order, in_order, order_of, sortable
@@ -60,7 +60,7 @@ def equated(left: Value, right: Value) -> tuple[Value, Value]:
     if left.type == right.type and not (spells_dates(left) or spells_dates(right)):
         return left, right
     if is_id(left) or is_id(right):
-        return _converted_if_possible(left, to_text), _converted_if_possible(right, to_text)
+        return _converted_if_possible(left, cast_to_text), _converted_if_possible(right, cast_to_text)
     return _loosely(left, right), _loosely(right, left)
 
 
@@ -196,12 +196,12 @@ def _against_literal(value: Value, node: Node) -> tuple[Value, Value]:
     if order == "date" and date_in(text) is None:
         if not (isinstance(node.value, str) and _START_OF_A_DATE.fullmatch(text)):
             raise not_a_date(node)
-        return to_text(as_date(value)), literal(node)
+        return cast_to_text(as_date(value)), literal(node)
     if order == "number" and isinstance(node.value, str) and number_in(text) is None:
         if value.type == "boolean" and boolean_in(text) is not None:
             return as_number(value), as_number(literal(replace(node, value=boolean_in(text))))
         if not text or not value.origin:
-            return to_text(value), literal(node)
+            return cast_to_text(value), literal(node)
         raise _not_a_number(node)
     if value.type == "boolean" and (flag := boolean_in(text)) is not None:
         return sortable(value), literal(replace(node, value=flag))
@@ -239,7 +239,7 @@ def _loosely(value: Value, other: Value) -> Value:
     """The value in the type in which it is equal to `other` or not. A stray stays, and is unequal."""
     if common_order([value, other]) == "date":
         return _converted_if_possible(value, as_date)
-    return _converted_if_possible(value, as_number if "number" in (value.type, other.type) else to_text)
+    return _converted_if_possible(value, as_number if "number" in (value.type, other.type) else cast_to_text)
 
 
 def _converted_if_possible(value: Value, conversion: Callable[[Value], Value]) -> Value:

@@ -149,7 +149,7 @@ TEXT_WAYS: dict[Kind, Callable[[Mql], Mql]] = {
 }
 
 
-def to_text(value: Value) -> Value:
+def cast_to_text(value: Value) -> Value:
     return _known(value, spelled) or Value(by_kind(value, TEXT_WAYS), "text")
 
 
@@ -172,7 +172,7 @@ def as_seconds(value: Value) -> Value:
         seconds = [{"$multiply": [{"$toDouble": part}, unit]} for part, unit in zip(parts, (3600, 60, 1), strict=True)]
         return {"$multiply": [{"$add": seconds}, cond({"$eq": [sign, "-"]}, -1, 1)]}
 
-    return Value(let(total, {"$regexFind": {"input": to_text(value).mql, "regex": rf"^{DURATION}\z"}}), "number")
+    return Value(let(total, {"$regexFind": {"input": cast_to_text(value).mql, "regex": rf"^{DURATION}\z"}}), "number")
 
 
 def as_truth(value: Value) -> Value:

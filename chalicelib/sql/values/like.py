@@ -5,7 +5,7 @@ Each `%` starts an atomic group. Taking the first place where a piece fits is al
 
 from chalicelib.core.values import as_text as spelled
 from chalicelib.sql.syntax.tree import Node
-from chalicelib.sql.values.conversions import FALSE, TRUE, UNKNOWN, Value, to_text
+from chalicelib.sql.values.conversions import FALSE, TRUE, UNKNOWN, Value, cast_to_text
 from chalicelib.sql.values.mql import Mql, cond, constant, let, replaced, strict
 from chalicelib.sql.values.text_size import byte_length, if_it_fits
 
@@ -41,12 +41,12 @@ def is_like(node: Node, text: Value, pattern: Value) -> Value:
     elif node.value and pattern.type != "null":
         raise node.error("ESCAPE needs a pattern in single quotes")
     else:
-        regex = _regex_of_value(to_text(pattern).mql)
+        regex = _regex_of_value(cast_to_text(pattern).mql)
 
     def test(subject: Mql, expression: Mql) -> Mql:
         return cond({"$regexMatch": {"input": subject, "regex": expression, "options": OPTIONS}}, TRUE, FALSE)
 
-    return Value(strict(test, to_text(text).mql, regex, otherwise=UNKNOWN), "truth")
+    return Value(strict(test, cast_to_text(text).mql, regex, otherwise=UNKNOWN), "truth")
 
 
 def _regex_of_value(pattern: Mql) -> Mql:

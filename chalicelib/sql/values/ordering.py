@@ -21,7 +21,7 @@ from chalicelib.sql.values.conversions import (
     as_number,
     as_seconds,
     by_kind,
-    to_text,
+    cast_to_text,
 )
 from chalicelib.sql.values.mql import Mql, cond, constant, convert, let, matches, strict
 
@@ -136,7 +136,7 @@ def in_order(value: Value, order: Order) -> Value:
     expect(value, _MEANT.get(order, order))
     if order == "number":
         return _exact_number(value)
-    return {"date": as_date, "duration": as_seconds}.get(order, to_text)(value)
+    return {"date": as_date, "duration": as_seconds}.get(order, cast_to_text)(value)
 
 
 def sortable(value: Value) -> Value:
@@ -148,7 +148,7 @@ def sortable(value: Value) -> Value:
         return value
     if value.type == "boolean":
         return Value(by_kind(value, {"boolean": lambda one: one}), "boolean")
-    return {"number": as_number, "date": as_date}.get(value.type, to_text)(value)
+    return {"number": as_number, "date": as_date}.get(value.type, cast_to_text)(value)
 
 
 def ranked(value: Value, order: Order) -> Mql:
