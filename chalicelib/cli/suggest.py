@@ -1,19 +1,16 @@
 """`feeddock suggest`."""
 
-import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import click
 
 from chalicelib.cli.terminal import json_option, print_json, say, services
 from chalicelib.core.config import check_name
-from chalicelib.core.config.shapes import TomlTable
 from chalicelib.core.errors import BadConfig, BadFile
 from chalicelib.flows.suggest.suggest import Suggestion
 from chalicelib.flows.suggest.suggest import suggest as find_settings
+from chalicelib.flows.suggest.toml_lines import toml_key, toml_lines
 
 
 @click.command()
@@ -41,32 +38,14 @@ def _section(found: Suggestion) -> Iterator[str]:
     receipt = found.receipt
     counts = f"{receipt.read:,} read, {receipt.skipped:,} skipped, {receipt.rejected:,} rejected"
     yield _comment(f"A dry run of {receipt.file}: {counts}." + (" It would be held." if receipt.would_hold else ""))
-    yield f"[feeds.{_key(found.feed)}]"
-    yield from _lines(found.settings)
+    yield f"[feeds.{toml_key(found.feed)}]"
+    yield from toml_lines(found.settings)
     for doubt in found.doubts:
         yield ""
         yield _comment(f"{doubt.column}: {doubt.message}" if doubt.column else doubt.message)
         for choice in doubt.choices:
-            yield from (f"# {line}" for line in _lines(choice))
-
-
-def _lines(settings: TomlTable) -> Iterator[str]:
-    """A table has a line for each column, so that the choices for several doubts can stand together."""
-    for key, value in settings.items():
-        pairs = {f"{key}.{_key(name)}": one for name, one in value.items()} if isinstance(value, dict) else {key: value}
-        yield from (f"{name} = {_value(one)}" for name, one in pairs.items())
+            yield from (f"# {line}" for line in toml_lines(choice))
 
 
 def _comment(text: str) -> str:
     return f"# {' '.join(text.split())}"
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _value(name)
-
-
-def _value(value: Any) -> str:
-    if isinstance(value, list):
-        return _value(value[0]) if len(value) == 1 else f"[{', '.join(map(_value, value))}]"
-    text = json.dumps(value, ensure_ascii=False)
-    return "".join(one if one.isprintable() else f"\\U{ord(one):08x}" for one in text)
