@@ -41,7 +41,11 @@ def format_named(name: str) -> TextFormat:
 def _eidr_test() -> Callable[[str], bool]:
     from stdnum.iso7064 import mod_37_36
 
-    return lambda text: bool((found := _EIDR.fullmatch(text)) and mod_37_36.is_valid(found[1].replace("-", "").upper()))
+    def is_valid(text: str) -> bool:
+        found = _EIDR.fullmatch(text)
+        return found is not None and mod_37_36.checksum(found[1].replace("-", "").upper()) == 1
+
+    return is_valid
 
 
 def _country_test() -> Callable[[str], bool]:

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from chalicelib.sql.checks import Check
 
 _SINGLE_VALUES = {str, int, float, bool, datetime}
+_COMPARABLE = {str, int, float, datetime, type(None)}
+"""Not bool: in a set, true and 1 are one value."""
 
 
 class RecordRules:
@@ -144,7 +146,7 @@ class RecordRules:
     def _failed(self, rows: Rows, records: list[Record | None]) -> Iterator[tuple[int, Issue]]:
         for check in self._compiled():
             keys = list(dict.fromkeys(path.top for path in check.paths))
-            for at in dict.fromkeys(places_left(self._draft.services.database, records, keys, check.failing)):
+            for at in self._failing(check, keys, records):
                 record = records[at] or {}
                 values = {
                     path.name: ", ".join(_values_at(record, path.keys)) for path in check.paths if not path.element
@@ -155,6 +157,18 @@ class RecordRules:
                 message = f'The record would fail the check "{check.text}"{f": {told}" if told else ""}.'
                 value = values.get(column or "")
                 yield at, Issue(message, rows.sheet, rows.numbers[at], column, kind="check", value=value)
+
+    def _failing(self, check: "Check", keys: list[str], records: list[Record | None]) -> list[int]:
+        """Of the records that agree in all that the check reads, only one is sent to the database."""
+        database, places = self._draft.services.database, [at for at, one in enumerate(records) if one is not None]
+        columns = [[record.get(key) for record in records if record is not None] for key in keys]
+        if not (keys and all(_COMPARABLE.issuperset(map(type, column)) for column in columns)):
+            return sorted(set(places_left(database, records, keys, check.failing)))
+        values = list(zip(*columns, strict=True))
+        sent = dict(zip(values, places, strict=True))
+        failed = places_left(database, [records[at] for at in sent.values()], keys, check.failing)
+        failing = set(map(list(sent).__getitem__, failed))
+        return list(compress(places, map(failing.__contains__, values)))
 
     def _reject(self, section: Section, at: int, issues: list[Issue]) -> None:
         draft, record_id = self._draft, section.rows.ids[at]

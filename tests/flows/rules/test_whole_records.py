@@ -258,3 +258,9 @@ def test_attributes_alone_are_no_required_text(dock):
     dock.configure("[collections.metadata.fields]\nT.required = true\nFirm.required = true")
     sent = '<r><F><ID>1</ID><T l="en">A</T><Firm n="x"/></F><F><ID>2</ID><T l="en"/><Firm n="x"/></F></r>'
     assert rejected(dock.load(sent, "--record", "F")) == [("2", "required")]
+
+
+def test_each_of_the_rows_that_fail_alike_is_rejected(dock):
+    dock.configure(RULES)
+    receipt = dock.load("ID,Title,Start,End\n1,A,5,2\n2,B,5,9\n3,C,5,2\n4,D,5,9\n5,E,5,\n")
+    assert rejected(receipt) == [("1", "check"), ("3", "check")]
