@@ -35,17 +35,19 @@ _SHORT_YEAR = rf"(?:{_DAY}/{_DAY}/|[0-3][0-9]\.[01][0-9]\.|{_DAY}[- ]{_NAME}[- ]
 NUMBER_READINGS = frozenset({"point number", "comma number", "spaced number", "doubtful number"})
 DATE_READINGS = frozenset({"local date", "day first", "month first"})
 
-_LOCAL = re.compile(
-    rf"\0(?=-?[0-9]++[-.,/{GROUP_SPACES}]|[JFMASONDTW][A-Za-z]{{2,8}}+,? )"
-    rf"({POINT_NUMBER}|{COMMA_NUMBER}|{LOCAL_DATE}|{YEAR_LAST}|{_SHORT_YEAR})(?=\0)"
+_START = (
+    rf"-?[0-9]++(?:[,/{GROUP_SPACES}][0-9]|\.[0-9]++[.,]|[- ][A-Za-z]{{3,9}}+[- ][0-9]|-[0-9]{{1,2}}+-[0-9]{{4}})"
+    r"|[JFMASONDTW][A-Za-z]{2,8}+(?: [0-9]|, )|[MTWFS][a-z]{2,8}+ [JFMASOND][a-z]{2,8}+ [0-9]"
 )
-_PATTERNS = [re.compile(one) for one in (POINT_NUMBER, COMMA_NUMBER, LOCAL_DATE, YEAR_LAST)]
+_LIKELY = re.compile(rf"\0(?:{_START})")
+# These take long to compile and most files never need them, so they are left to the cache of `re`.
+_LOCAL = rf"\0(?={_START})({POINT_NUMBER}|{COMMA_NUMBER}|{LOCAL_DATE}|{YEAR_LAST}|{_SHORT_YEAR})(?=\0)"
 _POINT_OR_THOUSANDS = re.compile(r"\0-?[1-9][0-9]{0,2}\.[0-9]{3}(?=\0)")
-_SAMPLE = 2048
+_SAMPLE = 400
 
 
 def starts_with_local_spellings(joined: str) -> bool:
-    return _LOCAL.search(joined, 0, _SAMPLE) is not None
+    return bool(_LIKELY.search(joined, 0, _SAMPLE) and re.search(_LOCAL, joined[:_SAMPLE]))
 
 
 def count_local_spellings(joined: str) -> Counter[str]:
@@ -54,7 +56,9 @@ def count_local_spellings(joined: str) -> Counter[str]:
     Beside `9,50`, the likes of `1.234` are no plain numbers, and so "number" has a count below zero.
     """
     counts: Counter[str] = Counter()
-    for text, count in Counter(_LOCAL.findall(joined)).items():
+    if not _LIKELY.search(joined):
+        return counts
+    for text, count in Counter(re.findall(_LOCAL, joined)).items():
         counts[_reading(text)] += count
     _settle(counts, "either mark", ("point number", "comma number"), "doubtful number")
     _settle(counts, "either first", ("day first", "month first"), "doubtful")
@@ -70,16 +74,16 @@ def _settle(counts: Counter[str], unsure: str, readings: tuple[str, str], otherw
 
 @lru_cache(maxsize=1 << 14)
 def _reading(text: str) -> str:
-    point, comma, date, year_last = _PATTERNS
-    if point.fullmatch(text):
-        if not comma.fullmatch(text):
+    with_comma = re.fullmatch(COMMA_NUMBER, text)
+    if re.fullmatch(POINT_NUMBER, text):
+        if not with_comma:
             return "point number"
         return "either mark" if "," in text else "spaced number"
-    if comma.fullmatch(text):
+    if with_comma:
         return "comma number"
-    if year_last.fullmatch(text):
+    if re.fullmatch(YEAR_LAST, text):
         first, second = map(int, re.split("[-/]", text)[:2])
         if first > 12:
             return "day first"
         return "month first" if second > 12 else "either first"
-    return "local date" if date.fullmatch(text) else "doubtful"
+    return "local date" if re.fullmatch(LOCAL_DATE, text) else "doubtful"
