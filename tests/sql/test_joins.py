@@ -169,3 +169,18 @@ def work(store):
 )
 def test_a_join_reads_each_record_once_or_uses_an_index(work, sql, most):
     assert 0 < work(sql) <= most
+
+
+@pytest.mark.parametrize("on", ["n.tag IS f.tags", "n.tags IS f.tags", "n.year IS f.Year", "n.film IS f.ID"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT f.ID, n.ID FROM films f LEFT JOIN notes n ON {} ORDER BY 1, 2",
+        "SELECT ID, (SELECT COUNT(*) FROM notes n WHERE {}) FROM films f ORDER BY 1",
+        "SELECT ID, (SELECT COUNT(*) FROM notes n WHERE n.tag IS f.tags[1] AND {}) FROM films f ORDER BY 1",
+        "SELECT f.ID, (SELECT COUNT(*) FROM notes o WHERE o.at IS n.at) FROM films f JOIN notes n ON {} ORDER BY 1, 2",
+    ],
+)
+def test_a_join_on_is_sorts_both_sides_together(films, on, sql):
+    assert films.rows(sql.format(on)) == films.rows(sql.format(f"({on}) OR 0").replace("IS n.at", "IS n.at OR 0"))
+    assert "$setWindowFields" in str(films.answer(sql.format(on)).plan.pipeline())

@@ -7,6 +7,7 @@ from typing import cast
 
 from chalicelib.core.catalog import Field
 from chalicelib.sql.functions.registry import Function, function_of
+from chalicelib.sql.stages.parameters import typed_alike, typed_operands
 from chalicelib.sql.syntax.tree import SUBQUERIES, Node
 from chalicelib.sql.values import columns
 from chalicelib.sql.values.columns import expect_single_values, shaped
@@ -135,10 +136,12 @@ class Evaluator:
                 return Value(cond(self.holds(node.args[0]), TRUE, FALSE), "truth")
             case "in":
                 choices = [self.value(one).literal or one if one.op == "folded" else one for one in node.args[1:]]
-                return apply(partial(is_among, choices=choices), expect_single_values(self.value(node.args[0])))
+                operand = expect_single_values(self.value(node.args[0]))
+                operand = typed_alike([operand, *map(literal, choices)])[0] if operand.literal else operand
+                return apply(partial(is_among, choices=choices), operand)
             case "case":
                 return self._case(node)
-        return _operation(node, list(map(self.value, node.args)), self.text_bytes)
+        return _operation(node, typed_operands(node, list(map(self.value, node.args))), self.text_bytes)
 
     def _case(self, node: Node) -> Value:
         tests = list(map(self.holds, node.args[:-1:2]))
@@ -147,7 +150,7 @@ class Evaluator:
             branches = [{"case": test, "then": result} for test, result in zip(tests, results, strict=False)]
             return {"$switch": {"branches": branches, "default": results[-1]}}
 
-        return one_of(list(map(self.value, (*node.args[1::2], node.args[-1]))), choose)
+        return one_of(typed_alike(list(map(self.value, (*node.args[1::2], node.args[-1])))), choose)
 
 
 def _operation(node: Node, values: list[Value], text_bytes: int) -> Value:

@@ -9,7 +9,7 @@ from chalicelib.sql.plan import Relation, SortKey
 from chalicelib.sql.stages.evaluator import Evaluator, outer
 from chalicelib.sql.stages.filters import filtered
 from chalicelib.sql.stages.matching import Finish, Match, attach, is_indexed
-from chalicelib.sql.syntax.tree import SUBQUERIES, Node, Select, conjuncts
+from chalicelib.sql.syntax.tree import SUBQUERIES, Node, Select, conjuncts, equal_sides
 from chalicelib.sql.values.columns import read
 
 
@@ -94,7 +94,7 @@ def _match(rows: Relation, root: str, conditions: list[Node]) -> Match:
 
 def _in_order(tables: Sequence[Table], conditions: list[Node]) -> list[Table]:
     """As written, except that an inner join waits until an equality ties it to the tables before it."""
-    ties = [one.args for one in conditions if one.op == "compare" and one.value == "="]
+    ties = list(filter(None, map(equal_sides, conditions)))
     ties += [sides[::-1] for sides in ties]
     order, rest = [tables[0]], list(tables[1:])
     while rest:

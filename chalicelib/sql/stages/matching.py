@@ -13,7 +13,7 @@ from chalicelib.core.values import Kind
 from chalicelib.sql.plan import Relation, sort_by
 from chalicelib.sql.stages.evaluator import Evaluator, variables_in
 from chalicelib.sql.stages.filters import filtered
-from chalicelib.sql.syntax.tree import SUBQUERIES, Node
+from chalicelib.sql.syntax.tree import SUBQUERIES, Node, equal_sides
 from chalicelib.sql.values.columns import declared, expect_single_values
 from chalicelib.sql.values.comparisons import equated, is_id, spells_dates
 from chalicelib.sql.values.conversions import Value, apply, as_date, as_number, cast_to_text
@@ -21,7 +21,7 @@ from chalicelib.sql.values.mql import SCRATCH, Mql, Stage, constant, flattened, 
 
 _MARK = f"{SCRATCH}m"
 _NO_KEY = constant({"no": "key"})
-"""What is looked up in place of NULL, which would find every record that lacks the field."""
+"""Stands for NULL: in a look-up, where NULL would find every record that lacks the field, and as a key for IS."""
 _AS_KIND = {"text": cast_to_text, "number": as_number, "date": as_date}
 _INDEXED_KINDS: frozenset[Kind] = frozenset({"text", "number", "date"})
 
@@ -32,6 +32,10 @@ class Equality(NamedTuple):
     """The side that is about the rows."""
     outer: Node
     """The side that is about the document, in the document's own terms."""
+
+    @property
+    def matches_null(self) -> bool:
+        return bool(self.condition.value == "IS")
 
     @property
     def has_id(self) -> bool:
@@ -52,7 +56,7 @@ class Match:
     def equalities(self) -> list[Equality]:
         found = []
         for condition in self.conditions if not self.correlated else ():
-            sides = condition.args if condition.op == "compare" and condition.value == "=" else ()
+            sides = equal_sides(condition)
             for inner, outer in zip(sides, reversed(sides), strict=True):
                 if inner.has("column") and outer.has("outer") and not (inner.has("outer") or outer.has("column")):
                     in_own_terms = outer.replacing("outer", lambda node: self.variables[node.value.name])
@@ -64,7 +68,9 @@ class Match:
 
     def indexed(self) -> Equality | None:
         """The equality that an index can serve, the ID's before any other."""
-        usable = [one for one in self.equalities if is_indexed(self.rows, one.inner, one.outer)]
+        usable = [
+            one for one in self.equalities if not one.matches_null and is_indexed(self.rows, one.inner, one.outer)
+        ]
         return min(usable, key=lambda one: not one.inner.value.is_id, default=None)
 
 
@@ -118,7 +124,15 @@ def attach(evaluator: Evaluator, match: Match, finish: Finish, name: str) -> Non
 def keys_of(evaluator: Evaluator, inner: Evaluator, equalities: Sequence[Equality]) -> tuple[list[Value], list[Value]]:
     """For the documents and for the rows, the values that are the same exactly if the equalities hold."""
     pairs = [_equated(evaluator.value(one.outer), inner.value(one.inner)) for one in equalities]
-    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    keys = [
+        [_with_null_as_key(side) if one.matches_null else side for side in pair]
+        for one, pair in zip(equalities, pairs, strict=True)
+    ]
+    return [pair[0] for pair in keys], [pair[1] for pair in keys]
+
+
+def _with_null_as_key(key: Value) -> Value:
+    return Value(or_else(key.mql, [_NO_KEY] if key.many else _NO_KEY), "mixed", many=key.many)
 
 
 def merge(

@@ -311,4 +311,4 @@ def _identity(left: Node, right: Node) -> Node:
     if right.op == "literal" and isinstance(right.value, bool):
         return branch("true", None, left if right.value else _negation(left))
     both_null = branch("and", None, branch("null", None, left), branch("null", None, right))
-    return branch("or", None, both_null, branch("true", None, branch("compare", "=", left, right)))
+    return branch("or", "IS", both_null, branch("true", None, branch("compare", "=", left, right)))

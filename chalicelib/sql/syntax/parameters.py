@@ -29,7 +29,8 @@ def _literal(token: Token, value: Any) -> Node:
         raise _error(token, "is not valid Unicode", "Send it as UTF-8.")
     text = "'{}'".format(value.replace("'", "''")) if isinstance(value, str) else as_text(value)
     value = float(value) if isinstance(value, int) and abs(value) >= 2**63 else value
-    return Node("literal", value, position=token.position, text=text, size=1 + len(text) // CHARACTERS_PER_TERM)
+    size = 1 + len(text) // CHARACTERS_PER_TERM
+    return Node("literal", value, position=token.position, text=text, size=size, is_parameter=True)
 
 
 def _error(token: Token, what: str, hint: str) -> BadQuery:

@@ -31,7 +31,7 @@ class Node:
     | call, aggregate, distinct | the function's name | its arguments |
     | operator | + * / % or the two bars | its operands |
     | compare | = <> < <= > >= | left, right |
-    | and, or, not, null, true | | the operands |
+    | and, or, not, null, true | "IS" for the "or" that `a IS b` becomes | the operands |
     | in | | the operand, then literals |
     | between | | the operand, low, high |
     | like | the escape character | the operand, the pattern |
@@ -47,6 +47,7 @@ class Node:
     """How a literal or a name was written. It tells `0123` from `123`, and `TRUE` from `1`."""
     height: int = field(default=1, compare=False)
     size: int = field(default=1, compare=False)
+    is_parameter: bool = field(default=False, compare=False)
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -82,6 +83,13 @@ def conjuncts(condition: Node | None) -> list[Node]:
     if condition is None:
         return []
     return [one for part in condition.args for one in conjuncts(part)] if condition.op == "and" else [condition]
+
+
+def equal_sides(condition: Node) -> tuple[Node, ...]:
+    """The two sides of `=` or IS; none for any other condition."""
+    if condition.op == "or" and condition.value == "IS":
+        return condition.args[1].args[0].args
+    return condition.args if condition.op == "compare" and condition.value == "=" else ()
 
 
 def check_size(size: int, last: Node) -> None:

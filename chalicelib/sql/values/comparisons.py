@@ -188,6 +188,8 @@ def ordered(left: Value, right: Value) -> tuple[Value, Value]:
 def _against_literal(value: Value, node: Node) -> tuple[Value, Value]:
     text = spelled(node.value)
     order = _order_against(value, node)
+    if node.is_parameter and not text.strip() and order != "text":
+        raise node.error(f"This parameter is empty, where a {order} is needed", "For NULL, write NULLIF(:name, '').")
     if order == "duration":
         written = f"{text}:00" if text.count(":") == 1 else text
         if not re.fullmatch(DURATION, written):
@@ -200,7 +202,7 @@ def _against_literal(value: Value, node: Node) -> tuple[Value, Value]:
     if order == "number" and isinstance(node.value, str) and number_in(text) is None:
         if value.type == "boolean" and boolean_in(text) is not None:
             return as_number(value), as_number(literal(replace(node, value=boolean_in(text))))
-        if not text or not value.origin:
+        if not (node.is_parameter or (text and value.origin)):
             return cast_to_text(value), literal(node)
         raise _not_a_number(node)
     if value.type == "boolean" and (flag := boolean_in(text)) is not None:

@@ -137,3 +137,20 @@ def test_parameters_are_values(dock, api):
 def test_bad_syntax_is_refused_with_the_feeds_file(dock):
     dock.configure('[views.odd]\nquery = "SELECT Title FROM metadata WHERE"')
     assert "[views.odd] query:" in dock.run("feeds").stderr
+
+
+def test_a_parameter_of_text_takes_the_type_of_what_it_meets(api):
+    def ask(sql, n):
+        return api.get("/records/metadata", params={"query": sql, "param.n": n, "param.ten": "10"})
+
+    columns = (
+        ":n = 2, 2.0 = :n, :n <> 2, :n < 10, :n < :ten, :n BETWEEN 1 AND 10, :n IN (1, 2), :n IS 2, MIN(Budget, :n), "
+        "COALESCE(:n, Budget), IIF(1, :n, 0), CASE :n WHEN 2 THEN :n ELSE 0 END, :n = '2', COALESCE(:n, Title)"
+    )
+    [row] = ask(f"SELECT {columns} LIMIT 1", "2").json()
+    assert list(row.values()) == [1, 1, 0, 1, 1, 1, 1, 1, 2, 2, 2, 2, 1, "2"]
+    assert len(ask(":n = TRUE OR ID = 1", "true").json()) == len(ask(":n = 1 OR ID = 1", "1").json()) == 3
+    assert len(ask(":n = '' OR Budget < NULLIF(:n, '')", "").json()) == 3
+    assert len(ask(":n = '' OR Budget < NULLIF(:n, '')", "1000").json()) == 3
+    for sql in ("Budget < :n", "Budget + 1 > :n", ":n < 10", "SELECT MAX(Budget, :n)", "NOW() > :n"):
+        assert ask(sql, "").status_code == ask(sql, "abc").status_code == 400, sql
