@@ -90,6 +90,14 @@ def mongodb_uri(settings: Settings) -> str:
     return settings.mongodb_uri
 
 
+def _needs_restart(settings: Settings) -> bool:
+    if settings.mongodb_uri is not None:
+        return False
+    from chalicelib.local import mongod
+
+    return mongod.has_crashed(settings.home)
+
+
 def upgrade_for(settings: Settings) -> Upgrade | None:
     """None for a stage, also from a laptop: only a deploy may upgrade it, since its functions change with it."""
     if settings.on_lambda or (settings.mongodb_uri or "").startswith("secret:"):
@@ -136,16 +144,16 @@ def _parsed(content: bytes, folder: Path | None) -> "Config":
 
 
 class _Fresh(Generic[_T]):
-    """A value that is read again once it is `seconds` old."""
+    """A value that is read again once it is `seconds` old, or `is_stale`."""
 
-    def __init__(self, read: Callable[[], _T], seconds: float) -> None:
-        self._read, self._seconds = read, seconds
+    def __init__(self, read: Callable[[], _T], seconds: float, is_stale: Callable[[], bool] = lambda: False) -> None:
+        self._read, self._seconds, self._is_stale = read, seconds, is_stale
         self._until = -1.0
         self._lock = threading.Lock()
 
     def __call__(self) -> _T:
         with self._lock:
-            if time.monotonic() >= self._until:
+            if time.monotonic() >= self._until or self._is_stale():
                 self._value = self._read()
                 self._until = time.monotonic() + self._seconds
             return self._value
@@ -188,4 +196,6 @@ def _wired(settings: Settings) -> Callable[[], Services]:
     config = _Fresh(partial(read_config, settings.config), min(FRESH_SECONDS, _CONFIG_SECONDS) if remote else 0)
     database = _Connection(settings)
     notify = partial(log_and_publish_alert, settings.alert_topic)
-    return _Fresh(lambda: Services(database(), bucket, config, notify), FRESH_SECONDS)
+    return _Fresh(
+        lambda: Services(database(), bucket, config, notify), FRESH_SECONDS, partial(_needs_restart, settings)
+    )

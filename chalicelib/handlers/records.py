@@ -9,7 +9,7 @@ import msgspec
 import orjson
 from chalice.app import Response
 
-from chalicelib.core.errors import BadRequest
+from chalicelib.core.errors import BadRequest, TooSlow
 from chalicelib.core.names import DEFAULT_COLLECTION, fold
 from chalicelib.flows.query import exports
 from chalicelib.flows.query.access import Query, spelled_collection
@@ -17,7 +17,7 @@ from chalicelib.flows.query.answer_files import filename
 from chalicelib.flows.query.answers import Answer, inputs_of, prepare
 from chalicelib.flows.query.exports import Export, describe_export, find_export, request_export
 from chalicelib.flows.query.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, prepare_page, read_page
-from chalicelib.flows.query.past import MOST_CHANGED
+from chalicelib.flows.query.past import MOST_CHANGED, NeedsExport
 from chalicelib.flows.query.tags import is_among, tag_of
 from chalicelib.handlers.accept import preferred
 from chalicelib.handlers.bodies import Count, Json, NextPage
@@ -49,8 +49,12 @@ def records_as_csv(call: Call, collection: str) -> Annotated[Response, _CSV]:
 @route("/records/{collection}/count", ["GET", "POST"], takes="query search unwind as_of")
 def count_records(call: Call, collection: str) -> Count:
     """How many rows answer a query."""
-    answer = _unpaged(call, _query(call, collection))
-    count = answer.count(call.deadline)
+    try:
+        answer = _unpaged(call, _query(call, collection))
+        count = answer.count(call.deadline)
+    except (NeedsExport, TooSlow) as error:
+        error.hint = "Send SELECT COUNT(*) FROM (your SELECT) to POST /exports, or use `feeddock query --count`."
+        raise
     call.headers |= _warning(answer)
     return Count(count)
 

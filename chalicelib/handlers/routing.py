@@ -23,13 +23,12 @@ from chalicelib.core.errors import (
 )
 from chalicelib.core.model import Deadline
 from chalicelib.core.problem import Problem
-from chalicelib.flows.query.access import allow, require
+from chalicelib.flows.query.access import allow, require, served_to
 from chalicelib.flows.services import Services
 from chalicelib.handlers.accept import weights
 from chalicelib.handlers.bodies import Error
 from chalicelib.handlers.cors import cors_headers
 from chalicelib.handlers.credentials import LINK_PARAMETER, challenge, key_of
-from chalicelib.store.mongo.catalogs import loaded_collections
 from chalicelib.store.mongo.database import database_errors
 from chalicelib.store.mongo.keys import Key
 
@@ -145,8 +144,9 @@ class Call:
 
     def refuse_unknown(self, known: Sequence[str]) -> None:
         """Left out for being misspelt, `query` would give everything, and `preview` the real thing."""
+        known = [*known, "params"] if "query" in known else known
         for name in self.parameters:
-            binds = "query" in known and (name == "params" or name.startswith(BOUND))
+            binds = "query" in known and name.startswith(BOUND)
             if name not in known and not binds:
                 hint = did_you_mean(name[:100], known) or f"This route takes {', '.join(known)}."
                 raise BadRequest(f'There is no parameter "{name[:100]}".', hint)
@@ -182,10 +182,7 @@ class Call:
         return self.request.headers.get("idempotency-key", "") or name
 
     def collections(self) -> list[str]:
-        """The collections and views that the API serves and the key may read."""
-        config = self.services.config()
-        served = {*loaded_collections(self.services.database), *config.collection_names, *config.views}
-        return sorted(filter(self.key.covers, served))
+        return served_to(self.services, self.key)
 
     def allow(self, collection: str) -> None:
         allow(self.key, collection)

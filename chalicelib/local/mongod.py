@@ -45,6 +45,12 @@ def stop(home: Path) -> bool:
         return _stop(home, _socket_path(home))
 
 
+def has_crashed(home: Path) -> bool:
+    """A server that is stopped in order removes its socket."""
+    address = _socket_path(home)
+    return address.exists() and not _answers(address)
+
+
 def program(name: str = "mongod", package: str = SERVER) -> Path:
     """A program from a conda-forge package, which is fetched into the user's cache on first use."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "feeddock"

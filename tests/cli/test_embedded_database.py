@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import pytest
 from pymongo import MongoClient
 
+from chalicelib import wiring
 from chalicelib.local import mongod
 from chalicelib.store.mongo.database import connect
 
@@ -85,3 +86,17 @@ def test_a_home_can_be_killed_copied_moved_and_removed(run, tmp_path):
     assert (receipt["id"], receipt["inserted"]) == ("1", 1)
     assert mongod.stop(tmp_path / "moved")
     assert titles("moved") == ["One"]
+
+
+def test_a_process_that_lives_on_restarts_a_killed_server_at_its_next_use(tmp_path):
+    settings = wiring.Settings(None, None, None, tmp_path / "home")
+    try:
+        wiring.services(settings).database.films.insert_one({})
+        os.kill(int((settings.home / "mongodb/mongod.lock").read_text()), signal.SIGKILL)
+        while mongod._answers(mongod._socket_path(settings.home)):
+            time.sleep(0.02)
+        database = wiring.services(settings).database
+        assert database.films.count_documents({}) == 1
+        database.client.close()
+    finally:
+        mongod.stop(settings.home)

@@ -63,7 +63,8 @@ def access_of(services: Services, query: Query) -> Access:
 
 def allow(key: Key, name: str) -> None:
     if not key.covers(name):
-        raise Forbidden("This key is not for that collection.", f"It is for {', '.join(key.collections)}.")
+        hints = [did_you_mean(name[:200], key.collections), f"It is for {', '.join(key.collections)}."]
+        raise Forbidden("This key is not for that collection.", " ".join(filter(None, hints)))
 
 
 def require(services: Services, key: Key, name: str, views: bool = True) -> None:
@@ -73,9 +74,16 @@ def require(services: Services, key: Key, name: str, views: bool = True) -> None
         return
     if name not in services.config().views:
         hint = f"A collection is served once a feed has loaded it, or the feeds file has [collections.{name}]."
+        hint = did_you_mean(name[:200], served_to(services, key)) or hint
         raise NotFound(f'There is no collection "{name}".', hint)
     if not views:
         raise NotFound(f'"{name}" is a view, which has no records of its own.', f"Query it at /records/{name}.")
+
+
+def served_to(services: Services, key: Key) -> list[str]:
+    """The collections and views that the API serves and the key may read."""
+    config = services.config()
+    return sorted(filter(key.covers, {*loaded_collections(services.database), *config.collection_names, *config.views}))
 
 
 def view_query(services: Services, name: str) -> str | None:

@@ -1,23 +1,25 @@
 """Answering a query: from what it reads to batches of rows."""
 
 import math
+import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 from chalicelib.core.catalog import Catalog
-from chalicelib.core.errors import BadQuery
+from chalicelib.core.errors import BadQuery, TooSlow
 from chalicelib.core.model import NEVER, Deadline, Record
 from chalicelib.flows.query.access import Query, access_of, expect_known
 from chalicelib.flows.query.as_of import Then, then_of
 from chalicelib.flows.query.bookkeeping import with_bookkeeping_columns
 from chalicelib.flows.query.moments import Moment, moment_at, moment_now, whole_moment
-from chalicelib.flows.query.past import catalog_then, look_back
+from chalicelib.flows.query.past import catalog_then, look_back, with_later_fields
 from chalicelib.flows.query.search import search_for
 from chalicelib.flows.services import Services
 from chalicelib.output.shapes import Shaper, shaper
 from chalicelib.sql.compiler import compile_query
 from chalicelib.sql.inputs import QueriedCollection, QueryInputs
+from chalicelib.sql.names.resolve import FIELDS_HINT
 from chalicelib.sql.plan import QueryPlan
 from chalicelib.sql.search.rows import Search
 from chalicelib.sql.stages import matching
@@ -31,6 +33,7 @@ from chalicelib.store.mongo.pasts import cut_early
 
 NOT_WHOLE = "This answer may hold part of a delivery: one was under way, and no snapshot could serve."
 
+_WHAT_A_FIELD_HOLDS = re.compile(r'".*" holds ', re.DOTALL)
 _BATCH_CELLS = 100_000
 _COUNT = f"{SCRATCH}count"
 
@@ -69,6 +72,10 @@ class Answer:
                     yield rows
             except BadQuery as error:
                 raise self._told(error) from error.__cause__
+            except TooSlow as error:
+                if not self.plan.streams:  # Each page would do all the work again.
+                    error.hint = "Send it to POST /exports, which runs in the background. A join is quickest on `=`."
+                raise
 
     def count(self, deadline: Deadline = NEVER) -> int:
         return sum(row[_COUNT] for rows in self.batches(deadline, self.plan.counting(_COUNT)) for row in rows)
@@ -113,7 +120,8 @@ def inputs_of(
     for name in names:
         found = _catalog_at(services, moment, name, deadline, scan)
         if then:
-            found = catalog_then(moment, found, then.stops[name])
+            earlier = catalog_then(moment, found, then.stops[name])
+            found = with_later_fields(earlier, found, [query.sql, *access.views.values()], query.unwind)
         collections[name] = QueriedCollection(
             found, pipelines.indexed_paths(services.database, name) if joins else frozenset()
         )
@@ -176,7 +184,10 @@ def prepare(services: Services, query: Query, inputs: QueryInputs) -> Answer:
     moment, then = (inputs.moment, inputs.then) if isinstance(inputs, InputsAt) else (None, None)
     inputs = with_bookkeeping_columns(services, inputs, query.sql)
     search = _search_at(services, moment, query)
-    plan = compile_query(query.statement, inputs, query.unwind, then.time if then else query.now, search)
+    try:
+        plan = compile_query(query.statement, inputs, query.unwind, then.time if then else query.now, search)
+    except BadQuery as error:
+        raise _for_caller(error, query, inputs) from None
     plan = with_record_ids(plan, query.collection) if query.record_ids else plan
     first = inputs.collections.get(plan.collection)
     managed = all(stored.catalog.managed for stored in inputs.collections.values())
@@ -185,6 +196,17 @@ def prepare(services: Services, query: Query, inputs: QueryInputs) -> Answer:
     else:
         table, shape = pipelines.records(services.database, plan.collection, managed), shaper(plan.fields, managed)
     return Answer(inputs, plan, table, shape, bool(query.key and inputs.views), moment, then)
+
+
+def _for_caller(error: BadQuery, query: Query, inputs: QueryInputs) -> BadQuery:
+    """What a field holds is known of its whole collection, and so also of the rows that a view leaves out."""
+    if query.key is None:
+        return error
+    listing = f"/fields/{query.collection} lists the fields and their types."
+    if _WHAT_A_FIELD_HOLDS.match(error.message) and not all(map(query.key.covers, inputs.collections)):
+        hint = f"{listing} To read one as text, use CAST(x AS TEXT)."
+        return BadQuery(f"This field cannot be used in this way (position {error.position}).", hint, error.position)
+    return BadQuery(error.message, listing, error.position) if error.hint == FIELDS_HINT else error
 
 
 def _search_at(services: Services, moment: Moment | None, query: Query) -> Search | None:

@@ -30,7 +30,7 @@ class Then:
 
 def then_of(services: Services, query: Query, collections: list[str]) -> Then:
     """No message names a collection, which may be one that a view hides."""
-    delivery = _delivery(services, query) if query.as_of.isdecimal() else None
+    delivery = _delivery(services, query, collections) if query.as_of.isdecimal() else None
     if delivery:
         assert delivery.finished
         time = latest = delivery.finished
@@ -56,14 +56,20 @@ def _is_forgotten(services: Services, collection: str, stamp: int) -> bool:
     return journal.last_forgotten(services.database, collection).stamp >= stamp
 
 
-def _delivery(services: Services, query: Query) -> Delivery:
+def _delivery(services: Services, query: Query, collections: list[str]) -> Delivery:
     missing = NotFound(f'There is no delivery "{query.as_of[:30]}".', "as_of takes a delivery's id or an ISO time.")
+    if query.key and not all(map(query.key.covers, collections)):
+        hint = "Give as_of an ISO time, such as 2027-01-31T09:00:00Z."
+        missing = NotFound("This key needs a time for as_of: it does not see the deliveries behind a view.", hint)
     try:
         delivery = deliveries.get(services.database, query.as_of)
     except NotFound:
         raise missing from None
     if query.key and not query.key.covers(delivery.collection):
         raise missing
+    if delivery.status in ("failed", "held", "rejected") and not delivery.loaded_turn:
+        hint = "Give as_of a delivery that was loaded, or a time."
+        raise Conflict(f"Delivery {delivery.id} was never applied: its status is {delivery.status}.", hint)
     if delivery.status in ("waiting", "loading") or not delivery.finished:
         raise Conflict(f"Delivery {delivery.id} has not ended yet.")
     return delivery

@@ -1,7 +1,7 @@
 """Collections as they were, for `as_of`. The records that have changed since are taken back through the journal."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
@@ -9,15 +9,16 @@ from typing import NamedTuple
 from chalicelib.core.catalog import Catalog, Fields, add_fields
 from chalicelib.core.errors import BadRequest, TooSlow
 from chalicelib.core.model import Deadline
+from chalicelib.core.names import fold
 from chalicelib.flows.query.moments import Moment, moment_now
 from chalicelib.flows.rewrite.timeline import timeline
 from chalicelib.flows.services import Services
+from chalicelib.sql.syntax.tokens import names_in
 from chalicelib.store.mongo import catalogs, deliveries, journal, snapshots
 from chalicelib.store.mongo.cache import DatabaseCache
 from chalicelib.store.mongo.database import Database, Document
 from chalicelib.store.mongo.journal import turn_of
 from chalicelib.store.mongo.pasts import EarlierVersions
-from chalicelib.store.mongo.pipelines import EXPORT_HINT
 from chalicelib.store.mongo.records import Records
 from chalicelib.store.mongo.snapshots import ClusterTime
 
@@ -25,6 +26,7 @@ MOST_CHANGED = 10_000
 """For one HTTP request."""
 
 _REUSE_SECONDS = 600
+_EXPORT_HINT = "Send the same request to POST /exports, or use `feeddock query --as-of`."
 
 
 class _LookBack(NamedTuple):
@@ -58,6 +60,24 @@ def catalog_then(moment: Moment, catalog: Catalog, stop: int) -> Catalog:
     return (
         catalogs.catalog_from(catalog.collection, packed) if packed else _from_receipts(moment, catalog, turn_of(stop))
     )
+
+
+def with_later_fields(then: Catalog, today: Catalog, queries: Iterable[str], unwind: Iterable[str]) -> Catalog:
+    """A field that came later is NULL in a query that names it. Other such fields stay out of `*`."""
+    written = {*unwind, *(name for sql in queries for name in names_in(sql))}
+    names = {fold(part) for name in written for part in (name, *name.split("."))}
+    return replace(then, fields=_with_named(then.fields, today.fields, names))
+
+
+def _with_named(then: Fields, today: Fields, names: set[str]) -> Fields:
+    fields, known = dict(then), {fold(one.name) for one in then.values()}
+    for key, one in today.items():
+        name = fold(one.name)
+        if key in then:
+            fields[key] = replace(then[key], children=_with_named(then[key].children, one.children, names))
+        elif name not in known and (name in names or names.issuperset(name.split("."))):
+            fields[key] = one
+    return fields
 
 
 def _from_receipts(moment: Moment, today: Catalog, turn: int) -> Catalog:
@@ -130,10 +150,9 @@ class _Past:
             self._check_time()
             named.update(ids := [change.id for change in entry.merged.all_changes()])
             if len(named) > self._most:
-                hint = "Send the same request to POST /exports, or use `feeddock query --as-of`."
-                raise NeedsExport(f"More than {self._most:,} records have changed since as_of.", hint)
+                raise NeedsExport(f"More than {self._most:,} records have changed since as_of.", _EXPORT_HINT)
             yield [record_id for record_id in ids if record_id not in self._done]
 
     def _check_time(self) -> None:
         if self._deadline.passed:
-            raise TooSlow("Too much has changed since as_of to look back within one request.", EXPORT_HINT)
+            raise TooSlow("Too much has changed since as_of to look back within one request.", _EXPORT_HINT)

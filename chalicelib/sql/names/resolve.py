@@ -14,6 +14,8 @@ from chalicelib.sql.stages.evaluator import outer
 from chalicelib.sql.syntax.tree import STAR, SUBQUERIES, FromItem, Node, Select, SelectItem, branch, check_size
 from chalicelib.sql.values.columns import read
 
+FIELDS_HINT = "List them with feeddock fields."
+
 
 @dataclass
 class Context:
@@ -233,9 +235,7 @@ class _Names:
         if not any(table.rows.fields for table in meant):
             stored = any(table.name for table in meant)
             hints = ["The collection has no records yet." if stored else "This SELECT has no FROM."]
-        return node.error(
-            f'There is no field "{name}"', " ".join(filter(None, hints)) or "List them with feeddock fields."
-        )
+        return node.error(f'There is no field "{name}"', " ".join(filter(None, hints)) or FIELDS_HINT)
 
 
 def _column(path: Path | None, name: Node) -> Node | None:

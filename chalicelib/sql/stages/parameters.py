@@ -10,6 +10,8 @@ from chalicelib.sql.values.conversions import Value, literal
 
 def typed_operands(node: Node, values: list[Value]) -> list[Value]:
     """The operands of an operation. Only literals need this in a comparison: any other value types its other side."""
+    if node.op in ("compare", "between"):  # NOW() is a literal, which is to meet text as a field of dates does.
+        values = [replace(value, literal=None) if value.type == "date" else value for value in values]
     if node.op == "compare" and all(value.literal for value in values):
         return typed_alike(values, in_order=node.value not in ("=", "<>"))
     if (node.op == "between" and values[0].literal) or (node.op == "call" and node.value in ("MIN", "MAX")):

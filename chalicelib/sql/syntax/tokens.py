@@ -105,6 +105,11 @@ class Tokens:
         return f"""Write a name with spaces as "{run}", and text as '{run}'."""
 
 
+def names_in(sql: str) -> set[str]:
+    """Everything in it that may be a name."""
+    return {token.content for token in _tokenize(sql) if token.is_name}
+
+
 def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 

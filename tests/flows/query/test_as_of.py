@@ -78,7 +78,31 @@ def test_a_key_learns_nothing_that_is_not_its_own(dock, api):
     api.headers["X-Api-Key"] = dock.key("--collection", "live")
     assert len(api.get("/records/live?as_of=2999-01-01").json()) == 1
     hidden, absent = (api.get(f"/records/live?as_of={number}") for number in (1, 9))
-    assert (hidden.status_code, hidden.text.replace("1", "9")) == (404, absent.text)
+    assert (hidden.status_code, hidden.text) == (404, absent.text)
+    assert "This key needs a time" in hidden.text
+
+
+def test_what_came_later_is_null_or_empty(dock, api):
+    joined = "SELECT m.ID, m.Late, a.Land FROM metadata m LEFT JOIN avails a ON a.Film = m.ID"
+    dock.configure(f'[views.live]\nquery = "{joined}"\n[views.most]\nquery = "SELECT * EXCEPT (Late) FROM metadata"')
+    dock.load("ID,Title\n1,One\n")
+    dock.load("ID,Late,Other\n1,5,x\n")
+    dock.load("ID,Film,Land,Title\nx,1,FR,One\n", "--collection", "avails")
+    rows = [{"ID": "1", "Late": None, "Land": None}]
+    assert api.get("/records/live?as_of=1").json() == dock.query(joined, "--as-of", "1") == rows
+    assert api.get("/records/most?as_of=1").json() == [{"ID": "1", "Title": "One"}]
+    assert dock.query("late > 3", "--as-of", "1") == dock.query("SELECT ID, Title", "--as-of", "2001-01-01") == []
+    done = finished(api, api.post("/exports", json={"collection": "live", "as_of": 1}))
+    assert api.get(done["url"], headers={"X-Api-Key": None}).json() == rows
+    assert api.get("/records/metadata?as_of=1&query=Never>1").status_code == 400
+
+
+def test_a_delivery_that_was_never_applied_is_no_moment(dock, api):
+    dock.load("ID\n1\n")
+    own(dock.services.database, "deliveries").update_one(
+        {"_id": 1}, {"$set": {"status": "failed", "loaded_turn": None}}
+    )
+    assert api.get("/records/metadata?as_of=1").json()["error"]["message"].startswith("Delivery 1 was never applied")
 
 
 def test_there_is_no_looking_back_past_the_history_or_without_one(dock, api, cars):
@@ -100,6 +124,7 @@ def test_many_changes_need_an_export_which_may_take_several_runs(dock, api, monk
         dock.load("ID,Title\n" + "".join(f"{number},{word}\n" for number in range(60)))
     for more in ("", "&page_size=5"):
         assert api.get(f"/records/metadata?as_of=1{more}").json()["error"]["code"] == "needs_export"
+    assert "SELECT COUNT(*)" in api.get("/records/metadata/count?as_of=1").json()["error"]["hint"]
     run = export_runs._write
     monkeypatch.setattr(export_runs, "_write", lambda services, export, _: run(services, export, Deadline.after(0)))
     done = finished(api, api.post("/exports", json={"as_of": "1"}))

@@ -6,8 +6,11 @@ import json
 import bson
 import pytest
 
+from chalicelib.core.errors import TooSlow
 from chalicelib.core.model import Deadline
 from chalicelib.flows.query import export_runs
+from chalicelib.flows.query.access import Query
+from chalicelib.flows.query.answers import inputs_of, prepare
 
 LIVE = "SELECT m.Title, a.Territory FROM metadata m JOIN avails a ON a.ALID = m.ID WHERE a.Start <= DATE('now')"
 FEEDS = f"""
@@ -152,5 +155,33 @@ def test_a_parameter_of_text_takes_the_type_of_what_it_meets(api):
     assert len(ask(":n = TRUE OR ID = 1", "true").json()) == len(ask(":n = 1 OR ID = 1", "1").json()) == 3
     assert len(ask(":n = '' OR Budget < NULLIF(:n, '')", "").json()) == 3
     assert len(ask(":n = '' OR Budget < NULLIF(:n, '')", "1000").json()) == 3
+    assert [len(ask("NOW() > :n", day).json()) for day in ("2001-01-01", "2999-01-01")] == [3, 0]
     for sql in ("Budget < :n", "Budget + 1 > :n", ":n < 10", "SELECT MAX(Budget, :n)", "NOW() > :n"):
         assert ask(sql, "").status_code == ask(sql, "abc").status_code == 400, sql
+
+
+def test_hints_fit_the_caller(dock, api):
+    def error(sql, **headers):
+        return api.get("/records/metadata", params={"query": sql}, headers=headers).json()["error"]
+
+    assert "params" in api.get("/records/metadata?zzz=1").json()["error"]["hint"]
+    assert error("zzz = 1")["hint"].startswith("/fields/metadata")
+    misspelt = "SELECT * FROM metadata JOIN avail"
+    assert error(misspelt)["hint"] == 'Did you mean "avails"?'
+    assert 'Did you mean "avails"?' in error(misspelt, **limited(dock, "metadata", "avails"))["hint"]
+    assert "avails" not in error(misspelt, **limited(dock, "metadata"))["hint"]
+
+
+def test_an_error_does_not_tell_a_key_for_a_view_what_hidden_rows_hold(dock, api):
+    dock.load("ID,Length\n2,1:30:00\n")
+    assert "durations" in api.get("/records/cheap?query=SELECT SUM(Length)").text
+    refused = api.get("/records/cheap?query=SELECT SUM(Length)", headers=limited(dock, "cheap"))
+    assert refused.status_code == 400
+    assert "duration" not in refused.text
+
+
+def test_a_slow_join_is_not_told_to_page(dock):
+    query = Query("metadata", "SELECT * FROM metadata m JOIN avails a ON a.Territory IS m.Title")
+    with pytest.raises(TooSlow) as slow:
+        list(prepare(dock.services, query, inputs_of(dock.services, query)).batches(Deadline.after(0)))
+    assert "page_size" not in slow.value.hint
