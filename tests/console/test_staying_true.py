@@ -10,8 +10,8 @@ from tests.console.steps import download, press, return_to_tab, titles
 def test_feeds_say_when_they_cannot_be_refreshed_and_keep_the_focus(dock, page, visit):
     dock.configure("[feeds.acme]")
     visit("feeds")
-    healthy, records = page.locator(".feed .badge"), page.get_by_role("link", name="Records")
-    records.focus()
+    healthy, report = page.locator(".feed .badge"), page.get_by_label("acme").get_by_role("link", name="Report")
+    report.focus()
     page.keyboard.press("Tab")
     page.route("**/feeds", lambda route: route.abort())
     return_to_tab(page)
