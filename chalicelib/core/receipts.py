@@ -95,14 +95,6 @@ class UndoOutcome(Struct, frozen=True):
     time: str | UnsetType = UNSET
 
 
-class Choices(Struct):
-    """What a file offers for `id`, `record` and `encoding`. Each encoding comes with some words as it reads them."""
-
-    columns: list[str] = []
-    elements: list[str] = []
-    encodings: dict[str, str] = {}
-
-
 class BriefReceipt(Counts):
     """A receipt without its lists of issues, changes and sheets."""
 
@@ -128,7 +120,7 @@ class BriefReceipt(Counts):
 
 
 class Receipt(BriefReceipt):
-    """The last four are in previews only. `digest` stands for the outcome, and an action can be `based_on` it."""
+    """The last three are in previews only. `digest` stands for the outcome, and an action can be `based_on` it."""
 
     issues: list[ListedIssue] = []
     changes: list[PathChange] = []
@@ -137,7 +129,6 @@ class Receipt(BriefReceipt):
     would_hold: bool | UnsetType = UNSET
     newer_values: int | UnsetType = UNSET
     digest: str | UnsetType = UNSET
-    choices: Choices | UnsetType = UNSET
 
 
 class Preview(Struct, frozen=True):

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from chalicelib.core.receipts import Choices, Receipt
+from chalicelib.core.receipts import Receipt
 
 UPLOAD_SETTINGS = (
     "collection",
@@ -27,6 +27,14 @@ class Doubt(Struct, frozen=True):
     column: str | None = None
     choices: list[dict[str, Any]] = []
     """Settings, any one of which settles it. Only a person can tell which is right."""
+
+
+class Choices(Struct):
+    """What a file offers for `id`, `record` and `encoding`. Each encoding comes with some words as it reads them."""
+
+    columns: list[str] = []
+    elements: list[str] = []
+    encodings: dict[str, str] = {}
 
 
 class SampleColumn(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Routes that tell about the API itself."""
 
+from chalicelib.flows.query.access import view_query
 from chalicelib.handlers.bodies import Health, Json, Me
 from chalicelib.handlers.routing import ROUTES, Call, route
 from chalicelib.store.mongo.database import ping
@@ -23,4 +24,6 @@ def openapi(call: Call) -> Json:
 @route("/me", partner=True)
 def me(call: Call) -> Me:
     """The key's name and kind, and the collections that it can query."""
-    return Me(call.key.name, call.key.admin, call.collections(), call.key.kind, call.key.feed)
+    collections = call.collections()
+    views = [name for name in collections if view_query(call.services, name) is not None]
+    return Me(call.key.name, call.key.admin, collections, call.key.kind, call.key.feed, views)

@@ -19,13 +19,14 @@ class Health(Struct):
 
 
 class Me(Struct):
-    """`feed` is that of a partner's key, which has no collections."""
+    """`feed` is that of a partner's key, which has no collections. `views` are among the `collections`."""
 
     name: str
     admin: bool
     collections: list[str]
     kind: KeyKind
     feed: str | None
+    views: list[str]
 
 
 class Link(Struct):

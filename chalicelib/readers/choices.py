@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
-from chalicelib.core.receipts import Choices
+from chalicelib.core.suggestions import Choices
 from chalicelib.readers.archives import damage_refused
 from chalicelib.readers.nested.xml_stream import declared_encoding
-from chalicelib.readers.samples import SampleRow, first_readers, likely_records, sample_rows
+from chalicelib.readers.samples import SampleRow, first_readers, likely_records
 from chalicelib.readers.text import blocks_of, marked_encoding, open_text
 
 _MOST_NAMES = 500
@@ -26,9 +26,9 @@ _WINDOWS_PAGES = tuple(f"windows-{number}" for number in (1252, 1250, 1251, *ran
 _ENCODINGS = (*_WINDOWS_PAGES, "cp850", "cp866", "koi8-r", "mac-roman", "cp932", "gb18030", "big5", "cp949")
 
 
-def choices_in(path: Path, feed: Feed, rows: list[SampleRow] | None = None) -> Choices:
-    """`rows` is the file's sample, if that is at hand. A part that cannot be read offers nothing."""
-    columns = names_in(sample_rows(path, feed) if rows is None else rows)
+def choices_in(path: Path, feed: Feed, rows: list[SampleRow]) -> Choices:
+    """`rows` is the file's sample. A part that cannot be read offers nothing."""
+    columns = names_in(rows)
     # Without the settings that lead straight to one kind of record, the others are seen too.
     records = likely_records(path, replace(feed, record=None, id=Feed(name=feed.name).id))
     elements = [name for name in (*records.likely, *records.wrappers) if name]

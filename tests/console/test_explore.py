@@ -71,6 +71,9 @@ def test_a_header_rewrites_only_the_outermost_order(dock, page, visit):
     expect(page.locator(".grid td")).to_have_count(2)
     page.locator(".grid").get_by_role("button", name="Title").click()
     expect(page.locator(".grid td")).to_have_text(["A", "B"])
+    page.get_by_role("link", name="Conflicts").click()
+    expect(page.get_by_text("No conflicts")).to_be_visible()
+    expect(page.locator("option")).to_have_text(["metadata"])
 
 
 def test_an_earlier_answer_is_shown_and_downloaded(dock, page, visit):

@@ -203,8 +203,7 @@ def test_an_upload_takes_its_own_id_and_checks_it(dock, admin):
     upload = admin("POST", "/uploads", json={"file": "a.csv", "id": "No", "encoding": "windows-1251"}).json()
     requests.put(upload["url"], "No,Title\n1,Солярис\n".encode("cp1251")).raise_for_status()
     confirm = f"/uploads/{upload['id']}/confirm"
-    choices = previewed(admin, confirm)["choices"]
-    assert (choices["columns"], choices["encodings"]["windows-1251"]) == (["No", "Title"], "Солярис")
+    assert previewed(admin, confirm)["inserted"] == 1
     admin("POST", confirm).raise_for_status()
     eventually(admin, "/deliveries/1", lambda found: found["status"] == "loaded")
     assert dock.query() == [{"No": "1", "Title": "Солярис"}]

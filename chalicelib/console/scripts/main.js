@@ -66,9 +66,14 @@ async function showView() {
     const name = view || tabsFor(me)[0];
     nameWindow(VIEWS.get(name)?.title ?? "Not found");
     drawTopBar(me, name);
-    return refusal(me, name) ?? VIEWS.get(name).draw({ me, parameters, signal });
+    return refusal(me, name) ?? VIEWS.get(name).draw({ me: name === "explore" ? me : withoutViews(me), parameters, signal });
   };
   await present(stage, "Loading…", draw, signal);
+}
+
+/** A view can be queried, but has no records or files of its own. */
+function withoutViews(me) {
+  return { ...me, collections: me.collections.filter((name) => !me.views.includes(name)) };
 }
 
 function nameWindow(title) {

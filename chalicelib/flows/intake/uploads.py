@@ -39,15 +39,9 @@ def bytes_of(services: Services, upload: Upload) -> Stored:
 
 
 def preview(services: Services, upload: Upload) -> Receipt:
-    """Where the feed's own settings have not served, it has the `choices` that the file offers."""
-    from chalicelib.readers.choices import choices_in
-
     feed, intent = feed_of(services, upload), Intent(options=upload.options)
     with services.bucket.fetch(bytes_of(services, upload)) as path:
-        shown = preview_delivery(services, feed.name, upload.collection, upload.file, intent, path)
-        if upload.options or shown.read == shown.rejected:
-            shown.choices = choices_in(path, feed)
-    return shown
+        return preview_delivery(services, feed.name, upload.collection, upload.file, intent, path)
 
 
 def confirm(services: Services, upload: Upload, based_on: str | None = None) -> Delivery:

@@ -15,7 +15,7 @@ export function chosenCollection(me, parameters) {
 }
 
 export function collectionPicker(me, chosen, onPick) {
-  return picker("Collection", me.collections.map((name) => [name, name]), chosen, onPick);
+  return picker("Collection", me.collections.map((name) => [name, me.views.includes(name) ? `${name} (view)` : name]), chosen, onPick);
 }
 
 export function noCollections(me) {
