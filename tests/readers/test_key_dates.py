@@ -59,6 +59,11 @@ def test_a_file_of_nothing_but_such_dates_doubles_nothing(dock):
     assert [row["S"] for row in dock.query()] == ["2025-04-03", "2025-04-25"]
 
 
+def test_such_a_row_protects_its_group(dated):
+    found = read("A,S\nx,03/04/2025\n", dated, id=["A", "S"], replace_by=["A"])
+    assert found.part.rejected_groups == [("x|03/04/2025", ("x",))]
+
+
 @pytest.mark.parametrize(
     "starts", [["20240514", "20240515"], ["2024.1.5", "2024.1.6"], ["03/04/2025", "2024-05-14", "2024-05-15"]]
 )

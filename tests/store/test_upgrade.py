@@ -181,6 +181,7 @@ def test_it_can_be_killed_again_and_again(dock, story, monkeypatch):
 def test_a_lost_database_is_rebuilt_from_the_upgraded_bucket(dock, story):
     recover(dock.services)
     before = {name: answer(dock, name) for name in [*story["seen"], "avails"] if name != "failing"}
+    before["companies"][0]["Code"] = None  # Read again, its `none` among numbers is a blank.
     lose_database(dock.services)
     report = dock.json("rebuild")
     assert (report["missing"], report["gaps"]) == ([], [])

@@ -43,7 +43,7 @@ def make_part(
     _add_optional(fields, feed, known)
     if recognizer:
         recognizer.surveyed(first, fields)
-    first = _settled(first, feed, notes)
+    first = _settled(first, feed, fields, notes)
     if _count_new(known, {}) + _count_new(fields, known) > limits.CATALOG_FIELDS:
         raise too_many_fields()
     ruled, left_out = under_rules(first, feed, fields, notes)
@@ -79,13 +79,13 @@ def make_part(
 
 def settled_pass(content: Content, feed: Feed, notes: ReadNotes) -> FirstPass:
     """The file read to its end, with the types of its columns settled."""
-    return _settled(_first_pass(content, notes), feed, notes)
+    return _settled(_first_pass(content, notes), feed, content.fields, notes)
 
 
-def _settled(first: FirstPass, feed: Feed, notes: ReadNotes) -> FirstPass:
+def _settled(first: FirstPass, feed: Feed, fields: Fields, notes: ReadNotes) -> FirstPass:
     settle(first, feed, notes)
     if any(column.respells_ids for column in first.columns):
-        return with_respelled_ids(first, len(feed.id) > 1, notes)
+        return with_respelled_ids(first, feed, fields, notes)
     return first
 
 

@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from chalicelib.core.model import Issue, Marker
+from chalicelib.core.catalog import Fields, value_at
+from chalicelib.core.config import Feed
+from chalicelib.core.model import Issue, IssueKind, Marker
 from chalicelib.readers.assemble.chunks import Chunk, FirstPass
 from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.assemble.seen_ids import SeenIds
 from chalicelib.readers.inference.date_keys import possible_ids, with_components_changed
 
 
-def with_respelled_ids(first: FirstPass, composite: bool, notes: ReadNotes) -> FirstPass:
+def with_respelled_ids(first: FirstPass, feed: Feed, fields: Fields, notes: ReadNotes) -> FirstPass:
     """Rejects each row whose date cannot be matched with the stored ones."""
+    composite, group = len(feed.id) > 1, [feed.path_to(name, fields) for name in feed.replace_by]
     dated = next(column for column in first.columns if column.respells_ids)
     sent, notes.rejected_ids = notes.rejected_ids, []
     for one in sent:
@@ -22,8 +25,9 @@ def with_respelled_ids(first: FirstPass, composite: bool, notes: ReadNotes) -> F
     for chunk in first.chunks():
         kept, faults = _respelled(chunk, composite)
         seen_ids.add(kept.ids)
+        records = dict(zip(chunk.rows, chunk.records(), strict=True)) if faults and group else {}
         for issue in faults:
-            notes.reject(issue)
+            notes.reject(issue, [value_at(records[issue.row or 0], path) if path else None for path in group])
             # A snapshot must not remove the record that the row may stand for.
             notes.rejected_ids += sorted(possible_ids(issue.id or "", composite) - {issue.id})
 
@@ -40,10 +44,11 @@ def _respelled(chunk: Chunk, composite: bool) -> tuple[Chunk, list[Issue]]:
     for column, cells in chunk.columns.items():
         if column.respells_ids:
             name = column.field.name
+            kind: IssueKind = "type" if column.ruled else "id"
             for row, sent, value in zip(cells.rows, cells.values, column.convert(cells), strict=True):
                 if value is Marker.KEEP:
                     faults[row] = Issue(
-                        f"{name} {sent} {column.rejection}", chunk.sheet, row, name, kind="id", value=sent
+                        f"{name} {sent} {column.rejection}", chunk.sheet, row, name, kind=kind, value=sent
                     )
                 elif value != sent:
                     spellings[sent] = value
