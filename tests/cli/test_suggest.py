@@ -120,7 +120,7 @@ ARTICLES = "".join(f"{n:03};{size};2025-0{1 + n // 28}-{1 + n % 28:02}\n" for n 
         ("No.,Title\n1,Heat\n2,Ran\n", "Title", "is a guess"),
         ("StudioID,Title,EAN\n7,Heat,4006381333931\n8,Up,4006381333948\n", "EAN", '# id = "StudioID"'),
         ("Heat,1995\nUp,2009\nRan,1985\n", "Heat", "has a header"),
-        ("SKU,Day\nA,03.04.2025\nA,04.04.2025\n", ["SKU", "Day"], '# types.Day = "date:%m.%d.%Y"'),
+        ("SKU,Day\nA,03/04/2025\nA,04/04/2025\n", ["SKU", "Day"], '# types.Day = "date:%m/%d/%Y"'),
     ],
     ids=range(8),
 )
