@@ -15,7 +15,7 @@ from benchmarks.gateway import body_of, event
 from benchmarks.harness import Bench, Run, Site, print_head, print_row
 from benchmarks.inputs import SHAPES, made, shaped_file, table_file, titles
 from chalicelib import wiring
-from chalicelib.core.model import NEVER
+from chalicelib.core.deadline import NEVER
 from chalicelib.flows.operate.sweep import answer_event
 from chalicelib.flows.query.export_runs import run_exports
 from chalicelib.handlers.api import Api

@@ -12,8 +12,8 @@ from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 from chalicelib.core.catalog import Field
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import Unavailable
-from chalicelib.core.model import Deadline
 from chalicelib.flows.query.export_runs import REQUESTS
 from chalicelib.handlers.probe import PROBES
 from chalicelib.store.bucket.objects import Bucket

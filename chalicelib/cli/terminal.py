@@ -14,8 +14,8 @@ import msgspec
 import orjson
 
 from chalicelib import wiring
-from chalicelib.core.model import Progress
 from chalicelib.core.names import DEFAULT_COLLECTION
+from chalicelib.core.progress import Progress
 from chalicelib.core.values import as_text
 from chalicelib.flows.services import Services
 

@@ -1,10 +1,7 @@
-"""What readers hand to the loader, and the small things that every layer shares."""
+"""What readers hand to the loader."""
 
 import enum
-import math
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -141,49 +138,3 @@ class Part:
     """Why this member of an archive was set aside. Such a part has no fields, batches or counts."""
     passed_over: bool = False
     """Whether this member is no data, as a README is not. It has only one entry in `sheets`, which says why."""
-
-
-@dataclass(frozen=True, slots=True)
-class Deadline:
-    """The moment, on the monotonic clock, by which work should have saved its place."""
-
-    at: float = math.inf
-
-    @classmethod
-    def after(cls, seconds: float) -> "Deadline":
-        return cls(time.monotonic() + seconds)
-
-    @classmethod
-    def of(cls, context: Any, margin: float) -> "Deadline":
-        """`margin` seconds before Lambda ends the invocation, but no earlier than halfway there."""
-        left = context.get_remaining_time_in_millis() / 1000 if context else math.inf
-        return cls.after(max(left - margin, left / 2))
-
-    @property
-    def left(self) -> float:
-        return self.at - time.monotonic()
-
-    @property
-    def passed(self) -> bool:
-        return self.left <= 0
-
-
-NEVER = Deadline()
-
-
-class Progress:
-    """Hears how long work advances. This one ignores it; the command line draws bars."""
-
-    def update(self, task: str, done: int, total: int | None = None) -> None:
-        pass
-
-    def finish(self, task: str) -> None:
-        pass
-
-    @contextmanager
-    def during(self, task: str) -> Iterator[None]:
-        self.update(task, 0)
-        try:
-            yield
-        finally:
-            self.finish(task)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from chalicelib.core.model import Progress
+from chalicelib.core.progress import Progress
 from chalicelib.store.bucket.objects import Bucket
 from chalicelib.store.mongo.database import Database
 

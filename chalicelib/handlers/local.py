@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from chalicelib import wiring
+from chalicelib.core.deadline import NEVER
 from chalicelib.core.errors import BadConfig, FeeddockError
-from chalicelib.core.model import NEVER
 from chalicelib.flows.intake.landing import LANDING
 from chalicelib.flows.operate.sweep import answer_event, sweep
 from chalicelib.flows.pull.schedule import pull

@@ -13,6 +13,7 @@ import msgspec
 import orjson
 from chalice.app import Request, Response
 
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import (
     BadConfig,
     BadRequest,
@@ -21,7 +22,6 @@ from chalicelib.core.errors import (
     Unauthorized,
     did_you_mean,
 )
-from chalicelib.core.model import Deadline
 from chalicelib.core.problem import Problem
 from chalicelib.flows.query.access import allow, require, served_to
 from chalicelib.flows.services import Services

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import orjson
 
 from chalicelib.core.catalog import Fields
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadRequest
-from chalicelib.core.model import Deadline, Record
+from chalicelib.core.model import Record
 from chalicelib.output.delimited import csv_head, csv_rows
 from chalicelib.output.spelling import to_json
 

@@ -11,8 +11,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from chalicelib.core.config import Feed
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadConfig, FeeddockError
-from chalicelib.core.model import Deadline
 from chalicelib.sources.ftp_client import FtpClient
 from chalicelib.sources.ftp_listing import meet, parse_facts, parse_list, parse_time, whole_number
 from chalicelib.sources.source import Hiccup, ReadSecret, Refusal, SourceError, network_error, printable, read_password

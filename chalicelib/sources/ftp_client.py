@@ -7,7 +7,7 @@ import ssl
 from collections.abc import Generator
 from contextlib import suppress
 
-from chalicelib.core.model import Deadline
+from chalicelib.core.deadline import Deadline
 from chalicelib.sources.pace import paced
 from chalicelib.sources.source import CHUNK_BYTES
 

@@ -12,8 +12,8 @@ from urllib.parse import unquote, urlsplit
 from urllib3 import BaseHTTPResponse
 
 from chalicelib.core.config import Feed
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadConfig
-from chalicelib.core.model import Deadline
 from chalicelib.sources.https_client import HttpsClient
 from chalicelib.sources.pages import (
     FolderIndex,

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from chalicelib.core.model import Deadline
+from chalicelib.core.deadline import Deadline
 
 LEAST_BYTES_A_SECOND = 1000
 

@@ -3,8 +3,8 @@
 import threading
 
 from chalicelib.core.config import Feed
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.errors import BadConfig
-from chalicelib.core.model import NEVER, Deadline
 from chalicelib.sources.source import ReadSecret, Source
 
 # Threads that import the same packages from different ends can be handed one that is half made.

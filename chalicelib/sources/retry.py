@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from chalicelib.core.model import NEVER, Deadline
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.sources.source import Hiccup
 
 PAUSES = (0.25, 1.0)

@@ -10,8 +10,8 @@ from typing import TypeVar
 import asyncssh
 
 from chalicelib.core.config import Feed
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadConfig
-from chalicelib.core.model import Deadline
 from chalicelib.sources.pace import check_time
 from chalicelib.sources.source import (
     CHUNK_BYTES,

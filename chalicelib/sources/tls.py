@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from chalicelib.core.config import Feed
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadConfig, FeeddockError
-from chalicelib.core.model import Deadline
 from chalicelib.sources.pace import paced
 from chalicelib.sources.source import ReadSecret, SourceError, network_error, read_password
 

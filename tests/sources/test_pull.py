@@ -12,8 +12,8 @@ import pytest
 
 from chalicelib.core import limits
 from chalicelib.core.config import parse_config
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import NotFound, Unavailable
-from chalicelib.core.model import Deadline
 from chalicelib.flows.intake import landing
 from chalicelib.flows.pull import cycle, download
 from chalicelib.flows.pull.schedule import pull

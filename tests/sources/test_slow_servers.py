@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from chalicelib.core.model import Deadline
+from chalicelib.core.deadline import Deadline
 from chalicelib.flows.operate.feed_health import feed_statuses
 from chalicelib.flows.pull import download
 from chalicelib.local.demo.https_server import RegisterSite

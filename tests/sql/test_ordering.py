@@ -6,8 +6,8 @@ from datetime import datetime
 
 import pytest
 
+from chalicelib.core.deadline import NEVER
 from chalicelib.core.errors import BadQuery
-from chalicelib.core.model import NEVER
 from chalicelib.flows.query.access import Query
 from chalicelib.flows.query.paging import Room, prepare_page, read_page
 from chalicelib.output.formats import FORMATS

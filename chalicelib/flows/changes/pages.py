@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from chalicelib.core.catalog import Catalog, Fields, walk
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.errors import BadRequest
-from chalicelib.core.model import NEVER, Deadline, Record
+from chalicelib.core.model import Record
 from chalicelib.core.names import document_id
 from chalicelib.flows.changes.cursors import Cursor, JournalPosition, check_cursor, cursor_text, read_cursor
 from chalicelib.flows.query.moments import whole_moment

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.limits import BATCH_RECORDS
-from chalicelib.core.model import NEVER, Deadline
 from chalicelib.core.names import CORRECTIONS, fold, name_of
 from chalicelib.core.provenance import Conflicts, Dispute, FieldSources, Offer, Sources
 from chalicelib.core.values import shown

@@ -6,9 +6,9 @@ from copy import copy
 from msgspec.structs import replace
 
 from chalicelib.core.catalog import Field, Fields, covers, sum_fields, walk
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadFile
 from chalicelib.core.interpreter import collect_all_garbage
-from chalicelib.core.model import Deadline
 from chalicelib.core.names import BOOKKEEPING, EARLIER, key_of, name_of
 from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.events import outcome_event

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.errors import Conflict
 from chalicelib.core.interpreter import bulk_work
 from chalicelib.core.limits import MB
-from chalicelib.core.model import NEVER, Deadline
 from chalicelib.core.receipts import Outcome
 from chalicelib.core.requests import Correct
 from chalicelib.flows.load import states

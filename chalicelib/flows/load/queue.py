@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import takewhile
 
-from chalicelib.core.model import NEVER, Deadline
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.flows.intake.archive import archive
 from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.load.job import Job, OutOfTime

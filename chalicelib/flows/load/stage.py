@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.limits import BATCH_BYTES, BATCH_RECORDS, MB
-from chalicelib.core.model import NEVER, Deadline, Part, Rows
+from chalicelib.core.model import Part, Rows
 from chalicelib.core.requests import Unpin
 from chalicelib.flows.load import states
 from chalicelib.flows.load.draft import Draft

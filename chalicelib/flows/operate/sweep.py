@@ -1,6 +1,6 @@
 """Finish whatever waits, whether or not an event announced it."""
 
-from chalicelib.core.model import NEVER, Deadline
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.flows.correct.requests import send_rerankings
 from chalicelib.flows.intake import uploads
 from chalicelib.flows.intake.landing import LANDING, WAKE, adopt, feed_of

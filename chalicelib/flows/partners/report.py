@@ -9,8 +9,9 @@ from itertools import pairwise
 from msgspec.structs import asdict
 
 from chalicelib.core.config.tables import duration
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.errors import BadConfig, BadRequest, NotFound, TooSlow, did_you_mean
-from chalicelib.core.model import NEVER, Deadline, IssueKind
+from chalicelib.core.model import IssueKind
 from chalicelib.core.names import name_of
 from chalicelib.core.report import CommonIssue, Day, FeedReport, FieldFill, Lateness, Volume
 from chalicelib.core.values import moment

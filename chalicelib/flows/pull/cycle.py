@@ -12,7 +12,7 @@ from functools import partial
 from itertools import accumulate
 
 from chalicelib.core.config import Feed
-from chalicelib.core.model import Deadline
+from chalicelib.core.deadline import Deadline
 from chalicelib.flows.pull.download import Fetch, Unsettled, is_current, is_overdue, recover, remote_version
 from chalicelib.flows.services import Services
 from chalicelib.sources.retry import retried

@@ -8,7 +8,7 @@ from hashlib import sha256
 
 from chalicelib.core import limits
 from chalicelib.core.config import Feed
-from chalicelib.core.model import Deadline
+from chalicelib.core.deadline import Deadline
 from chalicelib.flows.intake.landing import adopt, find_landed, land, refuse
 from chalicelib.flows.services import Services
 from chalicelib.sources.retry import retried

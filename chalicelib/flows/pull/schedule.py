@@ -13,8 +13,8 @@ import msgspec
 
 from chalicelib.aws.secrets import read_secret
 from chalicelib.core.config import Feed
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.errors import BadConfig, FeeddockError
-from chalicelib.core.model import NEVER, Deadline
 from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.pull.cycle import FeedPull, Run
 from chalicelib.flows.pull.download import last_moment

@@ -7,8 +7,9 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from chalicelib.core.catalog import Catalog
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.errors import BadQuery, TooSlow
-from chalicelib.core.model import NEVER, Deadline, Record
+from chalicelib.core.model import Record
 from chalicelib.flows.query.access import Query, access_of, expect_known
 from chalicelib.flows.query.as_of import Then, then_of
 from chalicelib.flows.query.bookkeeping import with_bookkeeping_columns

@@ -10,8 +10,9 @@ import orjson
 from msgspec.structs import replace
 
 from chalicelib.core.catalog import Catalog, pack, unpack
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadConfig, FeeddockError, TooSlow, Unavailable
-from chalicelib.core.model import Deadline, Record
+from chalicelib.core.model import Record
 from chalicelib.core.problem import Problem
 from chalicelib.flows.query.access import Query
 from chalicelib.flows.query.answer_files import RESULTS, remove_expired

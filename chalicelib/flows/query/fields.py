@@ -1,7 +1,7 @@
 """A collection's catalog, as people see it."""
 
 from chalicelib.core.catalog import Catalog, Field, walk
-from chalicelib.core.model import NEVER, Deadline
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.names import fold
 from chalicelib.flows.query.access import Query, view_query
 from chalicelib.flows.query.answers import catalog_of, inputs_of, prepare

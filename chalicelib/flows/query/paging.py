@@ -13,8 +13,9 @@ from bson.codec_options import CodecOptions, DatetimeConversion
 from bson.errors import BSONError
 
 from chalicelib.core.catalog import Catalog
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadRequest
-from chalicelib.core.model import Deadline, Record
+from chalicelib.core.model import Record
 from chalicelib.core.values import kind_of
 from chalicelib.flows.query.access import Query
 from chalicelib.flows.query.answers import Answer, inputs_of, prepare

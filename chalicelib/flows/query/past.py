@@ -7,8 +7,8 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from chalicelib.core.catalog import Catalog, Fields, add_fields
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadRequest, TooSlow
-from chalicelib.core.model import Deadline
 from chalicelib.core.names import fold
 from chalicelib.flows.query.moments import Moment, moment_now
 from chalicelib.flows.rewrite.timeline import timeline

@@ -6,8 +6,8 @@ from datetime import datetime
 from msgspec.structs import asdict, replace
 
 from chalicelib.core.config import Config
+from chalicelib.core.deadline import NEVER
 from chalicelib.core.errors import BadFile, NotFound
-from chalicelib.core.model import NEVER
 from chalicelib.core.receipts import Counts
 from chalicelib.flows.intake.archive import discard_spent_batches
 from chalicelib.flows.intake.landing import bytes_of

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.errors import TooSlow
-from chalicelib.core.model import NEVER, Deadline, Record
+from chalicelib.core.model import Record
 from chalicelib.core.names import CORRECTIONS, fold, name_of
 from chalicelib.core.provenance import ChangeAction, FieldChange, PartChange
 from chalicelib.core.values import moment, shown

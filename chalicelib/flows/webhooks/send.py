@@ -5,8 +5,8 @@ import threading
 from contextlib import suppress
 
 from chalicelib.core.config import Webhook
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import FeeddockError
-from chalicelib.core.model import Deadline
 from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.events import queue_outcomes
 from chalicelib.store.mongo import deliveries, outbox

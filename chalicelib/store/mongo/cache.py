@@ -3,7 +3,7 @@
 import math
 from typing import Generic, NamedTuple, TypeVar
 
-from chalicelib.core.model import Deadline
+from chalicelib.core.deadline import Deadline
 from chalicelib.store.mongo.database import Database
 
 _Value = TypeVar("_Value")

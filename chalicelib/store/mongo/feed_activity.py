@@ -7,7 +7,7 @@ from datetime import datetime
 
 from pymongo import ReturnDocument
 
-from chalicelib.core.model import Deadline
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.names import BOOKKEEPING
 from chalicelib.merge.stored import FEED, OTHER_VALUES, SHOWN_KEYS
 from chalicelib.store.mongo.bookkeeping import CLAIMS_PATH, claimed_by

@@ -11,8 +11,8 @@ from pymongo.command_cursor import CommandCursor
 from pymongo.cursor import Cursor
 from pymongo.errors import DocumentTooLarge, ExecutionTimeout, OperationFailure
 
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadQuery, TooSlow
-from chalicelib.core.model import Deadline
 from chalicelib.store.mongo import snapshots
 from chalicelib.store.mongo.database import Database, Document, MongoCollection
 

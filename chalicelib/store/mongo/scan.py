@@ -9,9 +9,9 @@ from typing import Any
 from bson import Decimal128, ObjectId
 
 from chalicelib.core.catalog import Catalog, Field, Fields, add_counts
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.errors import BadQuery
 from chalicelib.core.limits import CATALOG_FIELDS
-from chalicelib.core.model import NEVER, Deadline
 from chalicelib.core.values import GAP, Kind, count_texts, kind_of
 from chalicelib.store.mongo.database import Database, Document
 from chalicelib.store.mongo.pipelines import batches, records

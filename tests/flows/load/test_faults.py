@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from chalicelib.core.model import NEVER, Deadline
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.flows.intake.landing import adopt
 from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.load.tries import MAX_TRIES

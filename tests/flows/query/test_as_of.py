@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from chalicelib.core.model import Deadline
+from chalicelib.core.deadline import Deadline
 from chalicelib.flows.migrate.upgrade import upgrade
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.query import export_runs, paging

@@ -8,8 +8,8 @@ import requests
 from bson import Int64
 from msgspec.structs import replace
 
+from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.errors import Conflict, Forbidden
-from chalicelib.core.model import NEVER, Deadline
 from chalicelib.flows.query import answer_files, export_runs
 from chalicelib.flows.query import exports as flow
 from chalicelib.flows.query.access import Query

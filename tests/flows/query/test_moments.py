@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import TooSlow
-from chalicelib.core.model import Deadline
 from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.operate.sweep import sweep
 from chalicelib.flows.query import export_runs, exports

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from chalicelib.core.model import Deadline
+from chalicelib.core.deadline import Deadline
 from chalicelib.flows.query import export_runs
 from chalicelib.sql.functions.letter_case import plain_letters
 from chalicelib.sql.search.words import BREAKS, MARKS, words_of

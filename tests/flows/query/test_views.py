@@ -6,8 +6,8 @@ import json
 import bson
 import pytest
 
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import TooSlow
-from chalicelib.core.model import Deadline
 from chalicelib.flows.query import export_runs
 from chalicelib.flows.query.access import Query
 from chalicelib.flows.query.answers import inputs_of, prepare

@@ -2,7 +2,7 @@
 
 import pytest
 
-from chalicelib.core.model import Deadline
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.requests import Intent, Replay
 from chalicelib.flows.correct.requests import send_request
 from chalicelib.flows.operate.sweep import sweep

@@ -2,8 +2,8 @@
 
 import pytest
 
+from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadConfig
-from chalicelib.core.model import Deadline
 from chalicelib.core.requests import Intent, Replay
 from chalicelib.flows.intake.landing import adopt, register_request
 from chalicelib.flows.load.queue import load_waiting

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from chalicelib.core.catalog import Fields, add_counts, add_fields, sum_fields
 from chalicelib.core.config import Feed
-from chalicelib.core.model import Progress, Record
+from chalicelib.core.model import Record
 from chalicelib.core.names import BOOKKEEPING, EARLIER, document_id
+from chalicelib.core.progress import Progress
 from chalicelib.core.values import Kind, kind_of
 from chalicelib.merge.batches import Merged, merged_of
 from chalicelib.merge.ranking import Ranking
