@@ -1,4 +1,4 @@
-"""The Chalice app. Its routes are in chalicelib/handlers; each trigger imports only what it runs."""
+"""The Chalice app. Its routes are in chalicelib/handlers/routes; each trigger imports only what it runs."""
 
 import os
 

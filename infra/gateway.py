@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from chalicelib.aws.clients import aws_errors, client
 from chalicelib.core.errors import Unavailable
-from chalicelib.store.mongo.pipelines import EXPORT_HINT
+from chalicelib.store.mongo.answers.pipelines import EXPORT_HINT
 
 RATE, BURST = 50, 100
 """Requests a second, and at once. How many are being answered is bounded in concurrency.py."""

@@ -17,7 +17,7 @@ from chalicelib.core.errors import Unavailable
 from chalicelib.flows.query.export_runs import REQUESTS
 from chalicelib.handlers.probe import PROBES
 from chalicelib.store.bucket.objects import Bucket
-from chalicelib.store.mongo import catalogs
+from chalicelib.store.mongo.contents import catalogs
 from chalicelib.store.mongo.database import Database
 from chalicelib.store.mongo.keys import add_key, revoke_key
 from chalicelib.store.mongo.leases import hold_collection

@@ -18,12 +18,13 @@ from pymongo.errors import OperationFailure
 
 from chalicelib import wiring
 from chalicelib.core.errors import Unavailable
-from chalicelib.flows.load import queue, tries
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.operate.sweep import sweep
+from chalicelib.flows.queue import queue, tries
 from chalicelib.flows.rebuild.rebuild import rebuild
 from chalicelib.local import mongod
-from chalicelib.store.mongo import deliveries, leases
+from chalicelib.store.mongo import leases
+from chalicelib.store.mongo.arrivals import deliveries
 from tests.support.state import receipts
 from tests.support.story import Story
 

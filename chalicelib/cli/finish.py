@@ -5,7 +5,7 @@ from contextlib import suppress
 import click
 
 from chalicelib.core.errors import FeeddockError
-from chalicelib.flows.load.queue import see_through
+from chalicelib.flows.queue.queue import see_through
 from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.send import send_events
 from chalicelib.store.delivery import Delivery

@@ -53,7 +53,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        members = vars(import_module(f"chalicelib.cli.{_MODULES[cmd_name]}")).values()
+        members = vars(import_module(f"chalicelib.cli.commands.{_MODULES[cmd_name]}")).values()
         return next(one for one in members if isinstance(one, click.Command) and one.name == cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -1,7 +1,7 @@
 """Receipts in words. They lead with what was overwritten or removed, and stay short unless `full`."""
 
 from chalicelib.cli.terminal import cell, print_json, say
-from chalicelib.core.receipts import ListedSheet, PathChange, Receipt, UndoOutcome
+from chalicelib.core.answers.receipts import ListedSheet, PathChange, Receipt, UndoOutcome
 
 COUNTS = ("read", "inserted", "updated", "unchanged", "skipped", "rejected")
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from chalicelib.core.receipts import DeliveryKind
+from chalicelib.core.answers.receipts import DeliveryKind
 
 
 class _Request(Struct, frozen=True, tag=True):

@@ -7,7 +7,7 @@ from typing import Any
 from chalice.app import Chalice, Request, Response
 
 from chalicelib import wiring
-from chalicelib.handlers import about, changes, console, corrections, operations, records  # noqa: F401  (they register their routes)
+from chalicelib.handlers.routes import about, changes, console, corrections, operations, records  # noqa: F401  (they register their routes)
 from chalicelib.handlers.routing import ROUTES, Route, answer
 
 # Chalice keeps one current request for the whole app, but the local server answers several at once.

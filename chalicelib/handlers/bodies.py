@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from chalicelib.core.problem import Problem
+from chalicelib.core.answers.problem import Problem
 from chalicelib.store.mongo.keys import KeyKind
 
 Json = dict[str, Any]

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from chalicelib import wiring
+from chalicelib.core.answers.receipts import Counts
 from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import FeeddockError
-from chalicelib.core.receipts import Counts
 from chalicelib.flows.services import Services
 from chalicelib.handlers.telemetry import count, logger
 from chalicelib.store.delivery import Delivery

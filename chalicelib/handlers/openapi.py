@@ -10,7 +10,7 @@ import msgspec
 from chalicelib.flows.query.paging import MAX_PAGE_SIZE
 from chalicelib.flows.review.lookup import STATUSES
 from chalicelib.handlers.bodies import Error, Json, Link
-from chalicelib.handlers.operations import DEFAULT_LISTED, MOST_LISTED
+from chalicelib.handlers.routes.operations import DEFAULT_LISTED, MOST_LISTED
 from chalicelib.handlers.routing import Route, Sends
 from chalicelib.output.formats import FORMATS
 

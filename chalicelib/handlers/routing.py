@@ -13,6 +13,7 @@ import msgspec
 import orjson
 from chalice.app import Request, Response
 
+from chalicelib.core.answers.problem import Problem
 from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import (
     BadConfig,
@@ -22,7 +23,6 @@ from chalicelib.core.errors import (
     Unauthorized,
     did_you_mean,
 )
-from chalicelib.core.problem import Problem
 from chalicelib.flows.query.access import allow, require, served_to
 from chalicelib.flows.services import Services
 from chalicelib.handlers.accept import weights

@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from chalicelib.core.answers.receipts import Example
 from chalicelib.core.catalog import Fields, add_counts
 from chalicelib.core.model import Keys, Record
 from chalicelib.core.names import name_of
-from chalicelib.core.receipts import Example
 from chalicelib.core.values import Kind, kind_of
 from chalicelib.merge.diff import Change, by_path, respelled
 from chalicelib.merge.excerpts import excerpts

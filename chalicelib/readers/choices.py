@@ -11,9 +11,9 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
+from chalicelib.core.answers.suggestions import Choices
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
-from chalicelib.core.suggestions import Choices
 from chalicelib.readers.archives import damage_refused
 from chalicelib.readers.nested.xml_stream import declared_encoding
 from chalicelib.readers.samples import SampleRow, first_readers, likely_records

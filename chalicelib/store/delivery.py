@@ -5,14 +5,14 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from chalicelib.core.answers.receipts import DeliveryKind, ListedIssue, ListedSheet, Outcome, Status, UndoOutcome
 from chalicelib.core.catalog import Fields
 from chalicelib.core.config import Feed
-from chalicelib.core.receipts import DeliveryKind, ListedIssue, ListedSheet, Outcome, Status, UndoOutcome
 from chalicelib.core.requests import Intent
 from chalicelib.merge.ranking import Ranking
 from chalicelib.merge.scope import Scope
 from chalicelib.store.bucket.objects import Stored
-from chalicelib.store.mongo.remote_files import FileState
+from chalicelib.store.mongo.pulls.remote_files import FileState
 
 Task = Literal["load", "roll back", "undo", "reject", "archive"]
 

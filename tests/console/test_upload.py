@@ -150,7 +150,7 @@ def test_a_dry_run_whose_worker_died_says_so_and_can_be_tried_again(dock, page, 
     visit("upload")
     with monkeypatch.context() as dying:
         dying.setattr("chalicelib.flows.review.previews.LEASE_SECONDS", 0.5)
-        dying.setattr("chalicelib.store.mongo.previews.end_preview", lambda *_: None)
+        dying.setattr("chalicelib.store.mongo.arrivals.previews.end_preview", lambda *_: None)
         choose(page, dock.file("new.csv", titles(2001)))
         expect(page.get_by_role("alert")).to_contain_text("stopped before it finished")
     press(page, "Try again")

@@ -6,7 +6,8 @@ import urllib.request
 import pytest
 import requests
 
-from chalicelib.handlers import records, telemetry
+from chalicelib.handlers import telemetry
+from chalicelib.handlers.routes import records
 
 CSV = "\ufeffID\r\n1\r\n2\r\n".encode()
 

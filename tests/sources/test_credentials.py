@@ -12,7 +12,7 @@ from chalicelib.core.errors import FeeddockError
 from chalicelib.flows.operate.check_feed import check_feed
 from chalicelib.local.demo.certificates import issue
 from chalicelib.local.demo.https_server import RegisterSite
-from chalicelib.store.mongo.feeds import feed_states
+from chalicelib.store.mongo.pulls.feeds import feed_states
 from tests.support.servers import PASSWORD, USER, authority
 
 TLS = ["ftps", "ftps+implicit", "https"]

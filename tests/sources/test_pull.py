@@ -18,8 +18,8 @@ from chalicelib.flows.intake import landing
 from chalicelib.flows.pull import cycle, download
 from chalicelib.flows.pull.schedule import pull
 from chalicelib.store.mongo.database import now, own
-from chalicelib.store.mongo.feeds import feed_states
 from chalicelib.store.mongo.leases import hold
+from chalicelib.store.mongo.pulls.feeds import feed_states
 from tests.support.servers import DAY, PASSWORD, free_port
 
 

@@ -11,9 +11,9 @@ from chalicelib.flows.query.answers import prepare
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import FORMATS
 from chalicelib.sql.inputs import QueriedCollection, QueryInputs
+from chalicelib.store.mongo.answers.pipelines import indexed_paths
+from chalicelib.store.mongo.contents.scan import scan_catalog
 from chalicelib.store.mongo.database import connect
-from chalicelib.store.mongo.pipelines import indexed_paths
-from chalicelib.store.mongo.scan import scan_catalog
 
 
 class Table:

@@ -12,7 +12,7 @@ from chalicelib.core.errors import Unavailable
 from chalicelib.flows.migrate.upgrade import upgrade
 from chalicelib.flows.query.exports import describe_export, find_export
 from chalicelib.flows.review.history import record_history
-from chalicelib.store.mongo import catalogs
+from chalicelib.store.mongo.contents import catalogs
 from chalicelib.store.mongo.database import about, needs_upgrade, own
 from chalicelib.store.mongo.keys import find_key
 from chalicelib.store.mongo.migrations.counts import count_texts_in

@@ -5,7 +5,7 @@ import zipfile
 
 from chalicelib.flows.operate.sweep import answer_event
 from chalicelib.flows.review import actions
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo.arrivals import deliveries
 
 
 def zipped(**members):

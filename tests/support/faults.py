@@ -10,7 +10,7 @@ from pymongo.errors import AutoReconnect
 
 from chalicelib.core.errors import Unavailable
 from chalicelib.flows.intake.landing import adopt
-from chalicelib.flows.load.queue import load_waiting
+from chalicelib.flows.queue.queue import load_waiting
 from chalicelib.store.mongo.database import own
 
 # find_one and to_list go through find.

@@ -7,8 +7,8 @@ from chalicelib.flows.query.fields import list_fields
 from chalicelib.flows.review.history import record_history
 from chalicelib.flows.review.lookup import all_issues, list_deliveries
 from chalicelib.flows.review.receipts import receipt
-from chalicelib.store.mongo import catalogs
-from chalicelib.store.mongo.deliveries import get
+from chalicelib.store.mongo.arrivals.deliveries import get
+from chalicelib.store.mongo.contents import catalogs
 
 
 def stored_records(services, collection="metadata"):

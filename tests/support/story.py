@@ -13,7 +13,7 @@ from chalicelib.core.requests import Intent, Replay, Withdraw
 from chalicelib.core.values import shown
 from chalicelib.flows.correct import requests
 from chalicelib.flows.query.fields import list_fields
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo.arrivals import deliveries
 from tests.support.deliver import act, put
 from tests.support.model import DELETED, Catalogue, Correction, File, Withdrawal, replayed
 from tests.support.state import backup, history, lose_database, receipts, stored_records

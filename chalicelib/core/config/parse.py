@@ -4,15 +4,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from chalicelib.core.api_settings import make_api_settings
+from chalicelib.core.config.api_settings import make_api_settings
 from chalicelib.core.config.collections import make_collection, place_of_field, with_presets
 from chalicelib.core.config.feeds import check_defaults, make_feed, with_references
 from chalicelib.core.config.shapes import Config, Feed, TomlTable, Written
 from chalicelib.core.config.tables import check_keys, check_name
+from chalicelib.core.config.view_settings import make_views
 from chalicelib.core.config.webhooks import make_webhook
 from chalicelib.core.errors import BadConfig, did_you_mean
 from chalicelib.core.names import MANUAL, fold
-from chalicelib.core.view_settings import make_views
 
 _SECTIONS = ["defaults", *(key for key in Config.__struct_fields__ if key != "written")]
 

@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from chalicelib.core.api_settings import ApiSettings
 from chalicelib.core.catalog import Fields, KeyPath, path_to
+from chalicelib.core.config.api_settings import ApiSettings
+from chalicelib.core.config.view_settings import View
 from chalicelib.core.errors import NotFound, did_you_mean
 from chalicelib.core.names import DEFAULT_COLLECTION, fold
-from chalicelib.core.view_settings import View
 
 SECRET_KEYS = (
     "password",

@@ -11,9 +11,10 @@ from bson.errors import BSONError
 
 from chalicelib.core.errors import BadRequest
 from chalicelib.flows.query.as_of import Gone
-from chalicelib.store.mongo import deliveries, journal
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents import journal
+from chalicelib.store.mongo.contents.journal import Mark
 from chalicelib.store.mongo.database import Database
-from chalicelib.store.mongo.journal import Mark
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 

@@ -20,11 +20,13 @@ from chalicelib.merge.diff import Change
 from chalicelib.output.formats import FORMATS
 from chalicelib.output.shapes import shaper
 from chalicelib.output.spelling import to_text
-from chalicelib.store.mongo import deliveries, journal, listing, snapshots
-from chalicelib.store.mongo.catalogs import read_catalog
+from chalicelib.store.mongo.answers import listing, snapshots
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents import journal
+from chalicelib.store.mongo.contents.catalogs import read_catalog
+from chalicelib.store.mongo.contents.journal import stamp_of, turn_of
+from chalicelib.store.mongo.contents.records import Records
 from chalicelib.store.mongo.database import Database
-from chalicelib.store.mongo.journal import stamp_of, turn_of
-from chalicelib.store.mongo.records import Records
 
 _PAGE_BYTES = 2_500_000
 """With this much, a page fits Lambda's response even if most of it must be escaped."""

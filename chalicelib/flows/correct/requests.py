@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
+from chalicelib.core.answers.receipts import Receipt
 from chalicelib.core.errors import BadRequest, NotFound, did_you_mean
 from chalicelib.core.limits import BATCH_RECORDS, MB, RECORD_BYTES
 from chalicelib.core.names import CORRECTIONS, MANUAL
-from chalicelib.core.receipts import Receipt
 from chalicelib.core.requests import Delete, Intent, Pin, Replay, Request, Rerank, Unpin, Withdraw
 from chalicelib.flows.correct.single import correction_part
 from chalicelib.flows.intake.landing import register_request
@@ -20,7 +20,8 @@ from chalicelib.flows.review.record_ids import as_stored
 from chalicelib.flows.rewrite.replay import replayable
 from chalicelib.flows.services import Services
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import catalogs, deliveries
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents import catalogs
 
 _RANKING = "_ranking"
 _NOTE_CHARACTERS = 2000

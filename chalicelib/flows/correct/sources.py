@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from chalicelib.core.answers.provenance import Conflicts, Dispute, FieldSources, Offer, Sources
 from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.limits import BATCH_RECORDS
 from chalicelib.core.names import CORRECTIONS, fold, name_of
-from chalicelib.core.provenance import Conflicts, Dispute, FieldSources, Offer, Sources
 from chalicelib.core.values import shown
 from chalicelib.flows.query.answers import catalog_of
 from chalicelib.flows.query.moments import whole_moment
@@ -18,9 +18,9 @@ from chalicelib.merge.claims import DELETED, Claim, is_deleted
 from chalicelib.merge.diff import reads_the_same
 from chalicelib.merge.ranking import Ranks, winners
 from chalicelib.merge.stored import Current, claims_of
-from chalicelib.store.mongo import deliveries
-from chalicelib.store.mongo.catalogs import CollectionState, read_state
-from chalicelib.store.mongo.records import Records
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents.catalogs import CollectionState, read_state
+from chalicelib.store.mongo.contents.records import Records
 
 
 def sources_of(services: Services, collection: str, record_id: str) -> Sources:

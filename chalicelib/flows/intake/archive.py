@@ -11,7 +11,7 @@ from chalicelib.store.bucket.landing_notes import drop_notes
 from chalicelib.store.bucket.objects import Stored
 from chalicelib.store.bucket.staged import discard_batches
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import delivery_queue
+from chalicelib.store.mongo.arrivals import delivery_queue
 from chalicelib.store.mongo.leases import Lease
 
 _FOLDERS = {"loaded": "processed", "undone": "processed", "held": "held", "failed": "failed", "rejected": "failed"}

@@ -3,7 +3,7 @@
 from chalicelib.core.errors import Unavailable
 from chalicelib.store.bucket import ledger
 from chalicelib.store.bucket.objects import Bucket, Stored
-from chalicelib.store.mongo import deliveries, delivery_rebuild
+from chalicelib.store.mongo.arrivals import deliveries, delivery_rebuild
 from chalicelib.store.mongo.database import Database
 
 _ARCHIVE = ("processed/", "held/", "failed/")

@@ -23,10 +23,10 @@ from chalicelib.flows.services import Services
 from chalicelib.store.bucket.landing_notes import LandingNote, drop_notes, read_note, write_note
 from chalicelib.store.bucket.objects import Bucket, Stored, is_tagged
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries, delivery_queue
+from chalicelib.store.mongo.arrivals import deliveries, delivery_queue
 from chalicelib.store.mongo.database import Database, Document, now
-from chalicelib.store.mongo.pull_tokens import last_landings, offered_under
-from chalicelib.store.mongo.remote_files import FileState
+from chalicelib.store.mongo.pulls.pull_tokens import last_landings, offered_under
+from chalicelib.store.mongo.pulls.remote_files import FileState
 
 LANDING = "landing/"
 WAKE = f"{LANDING}.wake/"

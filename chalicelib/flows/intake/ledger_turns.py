@@ -5,14 +5,15 @@ from itertools import groupby, islice
 
 from msgspec.structs import replace
 
-from chalicelib.core.receipts import Outcome
+from chalicelib.core.answers.receipts import Outcome
 from chalicelib.core.requests import Correct
 from chalicelib.flows.intake.landing import pulled_by_identity
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket import ledger
 from chalicelib.store.bucket.ledger import Turn
 from chalicelib.store.delivery import Delivery, Redo
-from chalicelib.store.mongo import deliveries, delivery_queue, journal
+from chalicelib.store.mongo.arrivals import deliveries, delivery_queue
+from chalicelib.store.mongo.contents import journal
 from chalicelib.store.mongo.database import Database
 
 _PAGE_TURNS = 20

@@ -7,7 +7,7 @@ from hashlib import sha256
 from chalicelib.core.requests import Intent
 from chalicelib.flows.services import Services
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo.arrivals import deliveries
 from chalicelib.store.mongo.database import now
 
 _RECENT_FOR = timedelta(seconds=10)

@@ -6,7 +6,7 @@ from chalicelib.core.config import Config, feed_with
 from chalicelib.core.config.shapes import TomlTable
 from chalicelib.core.config.tables import listed
 from chalicelib.core.errors import BadConfig, BadRequest
-from chalicelib.store.mongo.uploads import Upload
+from chalicelib.store.mongo.arrivals.uploads import Upload
 
 _LISTS = ("id", "sheets")
 

@@ -2,9 +2,9 @@
 
 import os
 
+from chalicelib.core.answers.receipts import Receipt
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import Conflict
-from chalicelib.core.receipts import Receipt
 from chalicelib.core.requests import Intent
 from chalicelib.flows.intake.landing import check_size, find_landed, land, settings_for
 from chalicelib.flows.intake.upload_settings import with_settings
@@ -12,8 +12,8 @@ from chalicelib.flows.review.dry_runs import preview_delivery
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.objects import Stored
 from chalicelib.store.delivery import Delivery
+from chalicelib.store.mongo.arrivals.uploads import PREFIX, Upload, find_upload, save_upload
 from chalicelib.store.mongo.database import Document
-from chalicelib.store.mongo.uploads import PREFIX, Upload, find_upload, save_upload
 
 
 def start(services: Services, feed: Feed, file: str, options: Document) -> Upload:

@@ -10,8 +10,8 @@ from chalicelib.flows.load.job import Job
 from chalicelib.merge.batches import Batch, Merged, Merging, ids_of, merge_batch, new_records, rows_by_id
 from chalicelib.merge.stored import sole_claim
 from chalicelib.merge.tally import Tally
-from chalicelib.store.mongo import journal
-from chalicelib.store.mongo.journal import Entry, Phase, span_of
+from chalicelib.store.mongo.contents import journal
+from chalicelib.store.mongo.contents.journal import Entry, Phase, span_of
 
 WRITERS = 3
 

@@ -6,10 +6,10 @@ from functools import cached_property
 
 from msgspec import UNSET
 
+from chalicelib.core.answers.receipts import ListedIssue
 from chalicelib.core.catalog import Fields, sum_fields
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Issue
-from chalicelib.core.receipts import ListedIssue
 from chalicelib.core.requests import Intent
 from chalicelib.flows.services import Services
 from chalicelib.merge.batches import Merging
@@ -17,8 +17,8 @@ from chalicelib.merge.diff import needing_exactness
 from chalicelib.merge.ranking import Ranking
 from chalicelib.merge.scope import Scope
 from chalicelib.store.delivery import Summary
-from chalicelib.store.mongo.catalogs import CollectionState
-from chalicelib.store.mongo.records import Records
+from chalicelib.store.mongo.contents.catalogs import CollectionState
+from chalicelib.store.mongo.contents.records import Records
 
 SHOWN_ISSUES = 100
 _ISSUE_RUN = 1000

@@ -12,7 +12,7 @@ from chalicelib.merge.claims import said_by
 from chalicelib.merge.diff import reads_the_same, respelled
 from chalicelib.merge.stored import NOTHING, Current, claims_of, sole_claim
 from chalicelib.merge.tally import Tally
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo.arrivals import deliveries
 
 HANDFUL = 10
 """Fewer records than this are never a share that holds a file."""

@@ -14,12 +14,13 @@ from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.events import outcome_event
 from chalicelib.merge.tally import Tally
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import catalogs, delivery_queue, journal
-from chalicelib.store.mongo.catalogs import CollectionState
-from chalicelib.store.mongo.journal import Entry
+from chalicelib.store.mongo.arrivals import delivery_queue
+from chalicelib.store.mongo.contents import catalogs, journal
+from chalicelib.store.mongo.contents.catalogs import CollectionState
+from chalicelib.store.mongo.contents.journal import Entry
+from chalicelib.store.mongo.contents.records import Records
+from chalicelib.store.mongo.contents.scan import scan_catalog
 from chalicelib.store.mongo.leases import Lease
-from chalicelib.store.mongo.records import Records
-from chalicelib.store.mongo.scan import scan_catalog
 
 SAVE_SECONDS = 15.0
 

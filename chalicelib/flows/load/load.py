@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from chalicelib.core.answers.receipts import Outcome
 from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.errors import Conflict
 from chalicelib.core.interpreter import bulk_work
 from chalicelib.core.limits import MB
-from chalicelib.core.receipts import Outcome
 from chalicelib.core.requests import Correct
 from chalicelib.flows.load import states
 from chalicelib.flows.load.apply import apply, first_stamp
@@ -29,8 +29,8 @@ from chalicelib.flows.rewrite.roll_back import take_back
 from chalicelib.merge.batches import Batch, Merged
 from chalicelib.merge.digest import CHANGED_SINCE_PREVIEW
 from chalicelib.store.delivery import SavedWork
-from chalicelib.store.mongo.issues import drop_issues_from, save_issues
-from chalicelib.store.mongo.journal import Phase
+from chalicelib.store.mongo.arrivals.issues import drop_issues_from, save_issues
+from chalicelib.store.mongo.contents.journal import Phase
 
 LARGE_BYTES = 32 * MB
 """A larger file is worth the time that saving its batches takes."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from chalicelib.core.answers.receipts import ListedIssue, Outcome, PathChange
 from chalicelib.core.catalog import TEXT_KEY, Field, Fields, walk
-from chalicelib.core.receipts import ListedIssue, Outcome, PathChange
 from chalicelib.flows.load.draft import SHOWN_ISSUES, Draft
 from chalicelib.merge.tally import Tally
 

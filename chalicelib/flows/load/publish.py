@@ -16,8 +16,8 @@ from chalicelib.merge.tally import Tally
 from chalicelib.rules.declared_types import declare_types
 from chalicelib.rules.fields import field_rules
 from chalicelib.store.delivery import Reading
-from chalicelib.store.mongo import deliveries
-from chalicelib.store.mongo.catalogs import CollectionState
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents.catalogs import CollectionState
 
 
 def publish(job: Job, draft: Draft, tallies: dict[int, Tally]) -> None:

@@ -9,11 +9,11 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from chalicelib.core import limits
+from chalicelib.core.answers.receipts import ListedIssue, ListedSheet
 from chalicelib.core.catalog import add_fields, sum_fields
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Part
-from chalicelib.core.receipts import ListedIssue, ListedSheet
 from chalicelib.core.requests import Correct, Delete, Pin, Unpin
 from chalicelib.flows.correct.edited_file import differing_cells
 from chalicelib.flows.correct.single import correction_part

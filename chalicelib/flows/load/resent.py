@@ -27,9 +27,9 @@ from chalicelib.readers.files import read_file
 from chalicelib.readers.resent.last_file import MOST_ROWS, LastFile
 from chalicelib.readers.resent.recognizer import Recognizer
 from chalicelib.readers.resent.same_bytes import same_part
-from chalicelib.store.mongo import journal
+from chalicelib.store.mongo.contents import journal
+from chalicelib.store.mongo.contents.last_files import read_last_file, write_last_file
 from chalicelib.store.mongo.database import now
-from chalicelib.store.mongo.last_files import read_last_file, write_last_file
 
 SMALLEST_BYTES = 64 * 1024
 """A smaller file is compared as quickly as it is remembered."""

@@ -8,7 +8,7 @@ from chalicelib.core.requests import Correct, Intent, Replay
 from chalicelib.flows.intake.landing import settings_for, with_options
 from chalicelib.flows.load.draft import Draft
 from chalicelib.merge.ranking import Ranking
-from chalicelib.store.mongo.catalogs import CollectionState
+from chalicelib.store.mongo.contents.catalogs import CollectionState
 from chalicelib.store.mongo.database import Document
 
 

@@ -9,14 +9,15 @@ from copy import copy
 
 from msgspec.structs import replace
 
+from chalicelib.core.answers.receipts import Outcome, UndoOutcome
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import Conflict
-from chalicelib.core.receipts import Outcome, UndoOutcome
 from chalicelib.core.values import moment
 from chalicelib.flows.load.job import Job
 from chalicelib.merge.ranking import Ranking
 from chalicelib.store.delivery import Delivery, Reading, SavedWork, Task
-from chalicelib.store.mongo import delivery_queue, snapshots
+from chalicelib.store.mongo.answers import snapshots
+from chalicelib.store.mongo.arrivals import delivery_queue
 from chalicelib.store.mongo.database import Database, now
 
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from chalicelib.core.answers.receipts import ListedIssue
 from chalicelib.core.catalog import KeyPath, value_at
 from chalicelib.core.errors import BadFile
 from chalicelib.core.limits import BATCH_RECORDS
 from chalicelib.core.model import LooseGroup, Record, Rows
 from chalicelib.core.names import fold
-from chalicelib.core.receipts import ListedIssue
 from chalicelib.core.requests import Withdraw
 from chalicelib.core.values import as_text
 from chalicelib.flows.load.draft import Draft

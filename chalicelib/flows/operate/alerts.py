@@ -15,10 +15,11 @@ from chalicelib.flows.operate.steps import run_each
 from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.events import queue_alert
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries, delivery_queue, incidents, outbox
+from chalicelib.store.mongo import incidents, outbox
+from chalicelib.store.mongo.arrivals import deliveries, delivery_queue
 from chalicelib.store.mongo.database import now
-from chalicelib.store.mongo.feeds import feed_states
 from chalicelib.store.mongo.leases import hold
+from chalicelib.store.mongo.pulls.feeds import feed_states
 
 STUCK_AFTER = timedelta(minutes=30)
 CERTIFICATE_NOTICE = timedelta(days=30)

@@ -13,7 +13,8 @@ from chalicelib.flows.intake.landing import LANDING
 from chalicelib.flows.operate.check_feed import check_feed
 from chalicelib.flows.webhooks.post import signing_key
 from chalicelib.store.bucket.objects import Bucket
-from chalicelib.store.mongo import probe, snapshots
+from chalicelib.store.mongo import probe
+from chalicelib.store.mongo.answers import snapshots
 from chalicelib.store.mongo.database import database_errors
 
 _FEEDS_AT_ONCE = 16

@@ -6,17 +6,17 @@ from datetime import datetime, timedelta
 from functools import cache, partial
 from itertools import filterfalse
 
+from chalicelib.core.answers.feed_status import Condition, DayRows, FeedStatus, MissingDelivery
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import Conflict
-from chalicelib.core.feed_status import Condition, DayRows, FeedStatus, MissingDelivery
 from chalicelib.core.values import moment
 from chalicelib.flows.review.receipts import brief
 from chalicelib.flows.services import Services
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries, delivery_queue
+from chalicelib.store.mongo.arrivals import deliveries, delivery_queue
 from chalicelib.store.mongo.database import Database, now
-from chalicelib.store.mongo.feed_activity import daily_rows, first_expected
-from chalicelib.store.mongo.feeds import feed_states
+from chalicelib.store.mongo.pulls.feed_activity import daily_rows, first_expected
+from chalicelib.store.mongo.pulls.feeds import feed_states
 
 CHART_DAYS = 14
 LISTED_PROBLEMS = 20

@@ -5,8 +5,8 @@ from datetime import timedelta
 from chalicelib.core.config import NO_FEEDS_FILE
 from chalicelib.core.names import CORRECTIONS, MANUAL
 from chalicelib.flows.services import Services
-from chalicelib.store.mongo import deliveries
-from chalicelib.store.mongo.declared import declare, declared
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents.declared import declare, declared
 
 _DEFAULT = timedelta(days=90)
 

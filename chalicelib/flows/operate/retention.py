@@ -16,11 +16,12 @@ from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.send import send_events
 from chalicelib.store.bucket.staged import discard_batches, staged_turns
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries, delivery_queue, issues, journal
+from chalicelib.store.mongo.arrivals import deliveries, delivery_queue, issues
+from chalicelib.store.mongo.contents import journal
+from chalicelib.store.mongo.contents.journal import stamp_of, turn_of
+from chalicelib.store.mongo.contents.records import Records
 from chalicelib.store.mongo.database import now
-from chalicelib.store.mongo.journal import stamp_of, turn_of
 from chalicelib.store.mongo.leases import hold_collection
-from chalicelib.store.mongo.records import Records
 
 _LONGEST_PAUSE = timedelta(minutes=20)
 """No Lambda lives longer. A command that wakes later removes its own late inserts."""

@@ -4,16 +4,16 @@ from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.flows.correct.requests import send_rerankings
 from chalicelib.flows.intake import uploads
 from chalicelib.flows.intake.landing import LANDING, WAKE, adopt, feed_of
-from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.operate.alerts import raise_alerts
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.operate.steps import run_each
 from chalicelib.flows.query.export_runs import tend_exports
+from chalicelib.flows.queue.queue import load_waiting
 from chalicelib.flows.review.previews import run_previews
 from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.send import send_events
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo.arrivals import deliveries
 from chalicelib.store.mongo.database import now
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from chalicelib.core.receipts import BriefReceipt, ListedIssue, Preview, Receipt
+from chalicelib.core.answers.receipts import BriefReceipt, ListedIssue, Preview, Receipt
 from chalicelib.merge.digest import CHANGED_SINCE_PREVIEW
 
 _Shape = TypeVar("_Shape", bound=BriefReceipt)

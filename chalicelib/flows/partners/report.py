@@ -8,20 +8,21 @@ from itertools import pairwise
 
 from msgspec.structs import asdict
 
+from chalicelib.core.answers.report import CommonIssue, Day, FeedReport, FieldFill, Lateness, Volume
 from chalicelib.core.config.tables import duration
 from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.errors import BadConfig, BadRequest, NotFound, TooSlow, did_you_mean
 from chalicelib.core.model import IssueKind
 from chalicelib.core.names import name_of
-from chalicelib.core.report import CommonIssue, Day, FeedReport, FieldFill, Lateness, Volume
 from chalicelib.core.values import moment
 from chalicelib.flows.operate.feed_health import silent_since
 from chalicelib.flows.review.lookup import delivery_issues
 from chalicelib.flows.services import Services
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import catalogs, deliveries
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents import catalogs
 from chalicelib.store.mongo.database import now
-from chalicelib.store.mongo.feed_activity import Claimed, claimed_fields, feeds_that_delivered
+from chalicelib.store.mongo.pulls.feed_activity import Claimed, claimed_fields, feeds_that_delivered
 
 DEFAULT_PERIOD = "30d"
 LONGEST_PERIOD = timedelta(days=3660)

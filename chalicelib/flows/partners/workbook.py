@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from chalicelib.core.answers.receipts import ListedIssue
 from chalicelib.core.errors import BadFile
-from chalicelib.core.receipts import ListedIssue
 from chalicelib.core.requests import Intent
 from chalicelib.flows.intake import uploads
 from chalicelib.flows.intake.landing import bytes_of
@@ -20,8 +20,8 @@ from chalicelib.flows.services import Services
 from chalicelib.output.marked_workbook import marked_workbook
 from chalicelib.readers.excerpts.extract import Excerpt, too_many_issues
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo.records import Records
-from chalicelib.store.mongo.uploads import Upload
+from chalicelib.store.mongo.arrivals.uploads import Upload
+from chalicelib.store.mongo.contents.records import Records
 
 MOST_ISSUES = 200_000
 

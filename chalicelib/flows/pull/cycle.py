@@ -20,9 +20,9 @@ from chalicelib.sources.selection import first_day
 from chalicelib.sources.source import Listing, Refusal, RemoteFile, Source, SourceError
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.database import now
-from chalicelib.store.mongo.feeds import FeedState, save_feed
 from chalicelib.store.mongo.leases import Lease
-from chalicelib.store.mongo.remote_files import FileState, file_states, mark_gone, save_files
+from chalicelib.store.mongo.pulls.feeds import FeedState, save_feed
+from chalicelib.store.mongo.pulls.remote_files import FileState, file_states, mark_gone, save_files
 
 FETCH_TRIES = 3
 """In how many pulls a file may fail before it is given up, and later ones go ahead."""

@@ -14,7 +14,7 @@ from chalicelib.flows.services import Services
 from chalicelib.sources.retry import retried
 from chalicelib.sources.source import Hiccup, RemoteFile, Source, SourceError
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo.remote_files import FileState, Version, save_files
+from chalicelib.store.mongo.pulls.remote_files import FileState, Version, save_files
 
 _HOUR, _DAY = 3600, 86400
 _OVERTIME_SECONDS = 20

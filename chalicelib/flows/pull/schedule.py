@@ -22,8 +22,8 @@ from chalicelib.flows.services import Services
 from chalicelib.sources.protocols import open_source
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.database import database_errors, now
-from chalicelib.store.mongo.feeds import FeedState, feed_state, feed_states, save_feed
 from chalicelib.store.mongo.leases import Lease, LeaseLost, hold
+from chalicelib.store.mongo.pulls.feeds import FeedState, feed_state, feed_states, save_feed
 
 _FEEDS_AT_ONCE = 64
 _FIRST_RETRY_SECONDS = 55

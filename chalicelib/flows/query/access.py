@@ -10,7 +10,7 @@ from chalicelib.flows.services import Services
 from chalicelib.sql.compiler import statement_of, view_statement
 from chalicelib.sql.syntax.parameters import Parameters
 from chalicelib.sql.syntax.tree import Statement
-from chalicelib.store.mongo.catalogs import loaded_collections, was_loaded
+from chalicelib.store.mongo.contents.catalogs import loaded_collections, was_loaded
 from chalicelib.store.mongo.database import collection_names, now
 from chalicelib.store.mongo.keys import Key
 

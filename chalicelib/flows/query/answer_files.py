@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import Format
-from chalicelib.store.mongo import exports
+from chalicelib.store.mongo.answers import exports
 
 RESULTS = "exports/"
 _ANSWERS = f"{RESULTS}answers/"

@@ -27,10 +27,10 @@ from chalicelib.sql.stages import matching
 from chalicelib.sql.stages.record_ids import with_record_ids
 from chalicelib.sql.values import text_size
 from chalicelib.sql.values.mql import SCRATCH
-from chalicelib.store.mongo import pipelines, snapshots
-from chalicelib.store.mongo.catalogs import read_catalog, was_loaded
+from chalicelib.store.mongo.answers import pipelines, snapshots
+from chalicelib.store.mongo.answers.pasts import cut_early
+from chalicelib.store.mongo.contents.catalogs import read_catalog, was_loaded
 from chalicelib.store.mongo.database import Document, MongoCollection
-from chalicelib.store.mongo.pasts import cut_early
 
 NOT_WHOLE = "This answer may hold part of a delivery: one was under way, and no snapshot could serve."
 
@@ -166,7 +166,7 @@ def _catalog_at(
 ) -> Catalog:
     if catalog := moment.catalog(name):
         return catalog
-    from chalicelib.store.mongo.scan import scan_catalog
+    from chalicelib.store.mongo.contents.scan import scan_catalog
 
     expect_known(services, name)
     if not was_loaded(services.database, name):

@@ -11,8 +11,9 @@ from chalicelib.flows.query.access import Query
 from chalicelib.flows.rewrite.standing import has_expired
 from chalicelib.flows.services import Services
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries, journal
-from chalicelib.store.mongo.journal import stamp_of
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents import journal
+from chalicelib.store.mongo.contents.journal import stamp_of
 
 
 class Gone(FeeddockError):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from chalicelib.flows.services import Services
 from chalicelib.sql.inputs import QueryInputs
 from chalicelib.sql.stages.bookkeeping import FEEDS, UPDATED
-from chalicelib.store.mongo.record_columns import feeds_column, updated_column
+from chalicelib.store.mongo.answers.record_columns import feeds_column, updated_column
 
 _COLUMNS = {UPDATED: updated_column, FEEDS: feeds_column}
 

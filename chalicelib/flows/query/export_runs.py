@@ -9,11 +9,11 @@ from datetime import timedelta
 import orjson
 from msgspec.structs import replace
 
+from chalicelib.core.answers.problem import Problem
 from chalicelib.core.catalog import Catalog, pack, unpack
 from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadConfig, FeeddockError, TooSlow, Unavailable
 from chalicelib.core.model import Record
-from chalicelib.core.problem import Problem
 from chalicelib.flows.query.access import Query
 from chalicelib.flows.query.answer_files import RESULTS, remove_expired
 from chalicelib.flows.query.answers import NOT_WHOLE, Answer, inputs_again, inputs_of, prepare
@@ -21,9 +21,9 @@ from chalicelib.flows.services import Services
 from chalicelib.output.formats import FORMATS, Format
 from chalicelib.sql.inputs import QueriedCollection, QueryInputs
 from chalicelib.sql.plan import Place
-from chalicelib.store.mongo import exports
+from chalicelib.store.mongo.answers import exports
+from chalicelib.store.mongo.answers.exports import ExportState, ExportStatus, SavedCollection, SavedInputs
 from chalicelib.store.mongo.database import database_errors
-from chalicelib.store.mongo.exports import ExportState, ExportStatus, SavedCollection, SavedInputs
 from chalicelib.store.mongo.keys import valid_key
 
 REQUESTS = "export-requests/"

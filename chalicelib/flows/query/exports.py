@@ -5,8 +5,8 @@ from contextlib import suppress
 import orjson
 from msgspec import Struct
 
+from chalicelib.core.answers.problem import Problem
 from chalicelib.core.errors import Conflict, FeeddockError, Forbidden, NotFound, Unavailable
-from chalicelib.core.problem import Problem
 from chalicelib.core.values import moment
 from chalicelib.flows.query import export_runs
 from chalicelib.flows.query.access import Query, access_of
@@ -16,9 +16,9 @@ from chalicelib.flows.query.as_of import then_of
 from chalicelib.flows.query.export_runs import Cancelled
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import FORMATS, Format
-from chalicelib.store.mongo import exports
-from chalicelib.store.mongo.catalogs import was_loaded
-from chalicelib.store.mongo.exports import ExportState, ExportStatus
+from chalicelib.store.mongo.answers import exports
+from chalicelib.store.mongo.answers.exports import ExportState, ExportStatus
+from chalicelib.store.mongo.contents.catalogs import was_loaded
 from chalicelib.store.mongo.keys import Key
 
 MOST_UNDER_WAY = 5

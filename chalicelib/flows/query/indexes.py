@@ -6,11 +6,11 @@ from chalicelib.core.catalog import Catalog
 from chalicelib.core.errors import BadQuery
 from chalicelib.flows.services import Services
 from chalicelib.sql.names.paths import Path, find, is_listed
+from chalicelib.store.mongo.answers.text_index import ensure_text_index
 from chalicelib.store.mongo.cache import DatabaseCache
-from chalicelib.store.mongo.catalogs import read_catalog
-from chalicelib.store.mongo.record_indexes import create_index, estimated_size, index_keys
-from chalicelib.store.mongo.scan import scan_catalog
-from chalicelib.store.mongo.text_index import ensure_text_index
+from chalicelib.store.mongo.contents.catalogs import read_catalog
+from chalicelib.store.mongo.contents.record_indexes import create_index, estimated_size, index_keys
+from chalicelib.store.mongo.contents.scan import scan_catalog
 
 _settled: DatabaseCache[object] = DatabaseCache()
 """The settings and the version for which each collection has its indexes."""

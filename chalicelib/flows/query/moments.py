@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from chalicelib.core.catalog import Catalog
-from chalicelib.store.mongo import deliveries, snapshots
+from chalicelib.store.mongo.answers import snapshots
+from chalicelib.store.mongo.answers.snapshots import ClusterTime
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.arrivals.deliveries import Running
 from chalicelib.store.mongo.cache import DatabaseCache
-from chalicelib.store.mongo.catalogs import read_catalog
+from chalicelib.store.mongo.contents.catalogs import read_catalog
 from chalicelib.store.mongo.database import Database
-from chalicelib.store.mongo.deliveries import Running
 from chalicelib.store.mongo.leases import LOADERS, LeaseState, epoch_of, is_free, loader_of
-from chalicelib.store.mongo.snapshots import ClusterTime
 
 _MOST_STEPS_BACK = 4
 

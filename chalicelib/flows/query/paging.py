@@ -23,9 +23,9 @@ from chalicelib.flows.query.past import MOST_CHANGED
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import Lines
 from chalicelib.sql.plan import Place
+from chalicelib.store.mongo.answers.exports import keep_cursor, kept_cursor
 from chalicelib.store.mongo.cache import DatabaseCache
 from chalicelib.store.mongo.database import Document
-from chalicelib.store.mongo.exports import keep_cursor, kept_cursor
 
 MAX_PAGE_SIZE = 10_000
 DEFAULT_PAGE_SIZE = 1000
@@ -165,7 +165,7 @@ def _fingerprint(query: Query, answer: Answer) -> bytes:
 
 def _scan(services: Services, collection: str, continuing: bool, deadline: Deadline) -> Catalog:
     """The pages that follow a first one share its scan of a collection that feeddock did not load."""
-    from chalicelib.store.mongo.scan import scan_catalog
+    from chalicelib.store.mongo.contents.scan import scan_catalog
 
     catalog = _scanned.get(services.database, collection) if continuing else None
     if catalog is None:

@@ -14,13 +14,15 @@ from chalicelib.flows.query.moments import Moment, moment_now
 from chalicelib.flows.rewrite.timeline import timeline
 from chalicelib.flows.services import Services
 from chalicelib.sql.syntax.tokens import names_in
-from chalicelib.store.mongo import catalogs, deliveries, journal, snapshots
+from chalicelib.store.mongo.answers import snapshots
+from chalicelib.store.mongo.answers.pasts import EarlierVersions
+from chalicelib.store.mongo.answers.snapshots import ClusterTime
+from chalicelib.store.mongo.arrivals import deliveries
 from chalicelib.store.mongo.cache import DatabaseCache
+from chalicelib.store.mongo.contents import catalogs, journal
+from chalicelib.store.mongo.contents.journal import turn_of
+from chalicelib.store.mongo.contents.records import Records
 from chalicelib.store.mongo.database import Database, Document
-from chalicelib.store.mongo.journal import turn_of
-from chalicelib.store.mongo.pasts import EarlierVersions
-from chalicelib.store.mongo.records import Records
-from chalicelib.store.mongo.snapshots import ClusterTime
 
 MOST_CHANGED = 10_000
 """For one HTTP request."""

@@ -3,7 +3,7 @@
 from chalicelib.flows.services import Services
 from chalicelib.sql.search.rows import Search
 from chalicelib.sql.search.words import words_of
-from chalicelib.store.mongo.text_index import rarest_word
+from chalicelib.store.mongo.answers.text_index import rarest_word
 
 
 def search_for(services: Services, queried: str, text: str) -> Search | None:

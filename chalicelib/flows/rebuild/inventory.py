@@ -12,8 +12,8 @@ from chalicelib.store.bucket import ledger
 from chalicelib.store.bucket.ledger import LedgerPage, Turn
 from chalicelib.store.bucket.objects import Stored, is_tagged
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries, delivery_rebuild
-from chalicelib.store.mongo.remote_files import FileState
+from chalicelib.store.mongo.arrivals import deliveries, delivery_rebuild
+from chalicelib.store.mongo.pulls.remote_files import FileState
 
 
 @dataclass

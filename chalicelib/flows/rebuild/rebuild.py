@@ -17,10 +17,10 @@ from chalicelib.store.bucket import ledger
 from chalicelib.store.bucket.landing_notes import drop_notes, read_note
 from chalicelib.store.bucket.objects import Stored
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries, delivery_queue, delivery_rebuild
+from chalicelib.store.mongo.arrivals import deliveries, delivery_queue, delivery_rebuild
 from chalicelib.store.mongo.database import now
 from chalicelib.store.mongo.leases import Lease, LeaseLost, hold_collection
-from chalicelib.store.mongo.remote_files import save_files
+from chalicelib.store.mongo.pulls.remote_files import save_files
 
 _UNRECORDED = "The bucket has its file, but no record of its settings and outcome. `feeddock retry` loads it."
 

@@ -5,25 +5,27 @@ from datetime import datetime
 
 from msgspec.structs import asdict, replace
 
+from chalicelib.core.answers.receipts import Counts
 from chalicelib.core.config import Config
 from chalicelib.core.deadline import NEVER
 from chalicelib.core.errors import BadFile, NotFound
-from chalicelib.core.receipts import Counts
 from chalicelib.flows.intake.archive import discard_spent_batches
 from chalicelib.flows.intake.landing import bytes_of
 from chalicelib.flows.load.job import Job
 from chalicelib.flows.load.load import draft_of, dry_run
 from chalicelib.flows.load.settings import ranking_for
-from chalicelib.flows.load.tasks import do_tasks
+from chalicelib.flows.queue.tasks import do_tasks
 from chalicelib.flows.rewrite.timeline import timeline
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.ledger import Turn
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import catalogs, deliveries, delivery_rebuild, journal, rewind
-from chalicelib.store.mongo.catalogs import CollectionState
+from chalicelib.store.mongo.answers import rewind
+from chalicelib.store.mongo.arrivals import deliveries, delivery_rebuild
+from chalicelib.store.mongo.arrivals.issues import drop_issues_from
+from chalicelib.store.mongo.contents import catalogs, journal
+from chalicelib.store.mongo.contents.catalogs import CollectionState
+from chalicelib.store.mongo.contents.journal import stamp_of
 from chalicelib.store.mongo.database import now
-from chalicelib.store.mongo.issues import drop_issues_from
-from chalicelib.store.mongo.journal import stamp_of
 from chalicelib.store.mongo.leases import Lease
 
 _LOAD_COUNTS = [name for name in Counts.__struct_fields__ if name != "issue_count"]

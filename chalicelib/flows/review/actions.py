@@ -3,10 +3,10 @@
 from collections import defaultdict
 from typing import Literal
 
+from chalicelib.core.answers.receipts import Receipt
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import Conflict
 from chalicelib.core.names import MANUAL
-from chalicelib.core.receipts import Receipt
 from chalicelib.core.requests import Intent
 from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.intake.landing import bytes_of, land, settings_for

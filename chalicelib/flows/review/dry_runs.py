@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from chalicelib.core.answers.receipts import Receipt
 from chalicelib.core.errors import BadFile
-from chalicelib.core.receipts import Receipt
 from chalicelib.core.requests import Intent, Replay
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.job import present_state
@@ -14,7 +14,7 @@ from chalicelib.flows.review.receipts import with_outcome
 from chalicelib.flows.rewrite.replay import preview_replay
 from chalicelib.flows.services import Services
 from chalicelib.merge.batches import Merged
-from chalicelib.store.mongo.records import Records
+from chalicelib.store.mongo.contents.records import Records
 
 
 def preview_delivery(

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from chalicelib.core.answers.provenance import ChangeAction, FieldChange, PartChange
 from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.errors import TooSlow
 from chalicelib.core.model import Record
 from chalicelib.core.names import CORRECTIONS, fold, name_of
-from chalicelib.core.provenance import ChangeAction, FieldChange, PartChange
 from chalicelib.core.values import moment, shown
 from chalicelib.flows.query.moments import whole_moment
 from chalicelib.flows.review.record_ids import as_stored, no_record
@@ -15,10 +15,11 @@ from chalicelib.flows.services import Services
 from chalicelib.merge.diff import Change, by_path, respelled
 from chalicelib.merge.stored import Current
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries, journal
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents import journal
+from chalicelib.store.mongo.contents.journal import Entry, turn_of
+from chalicelib.store.mongo.contents.records import Records
 from chalicelib.store.mongo.database import Database
-from chalicelib.store.mongo.journal import Entry, turn_of
-from chalicelib.store.mongo.records import Records
 
 
 def record_history(

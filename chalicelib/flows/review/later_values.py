@@ -7,7 +7,8 @@ from chalicelib.flows.services import Services
 from chalicelib.merge.batches import Sent
 from chalicelib.store.bucket.staged import saved_batches
 from chalicelib.store.delivery import Reading
-from chalicelib.store.mongo import deliveries, journal
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents import journal
 
 
 def count_sent_later(

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import get_args
 
+from chalicelib.core.answers.receipts import ListedIssue, Status
 from chalicelib.core.catalog import Field
 from chalicelib.core.errors import BadRequest, did_you_mean
 from chalicelib.core.model import Record
-from chalicelib.core.receipts import ListedIssue, Status
 from chalicelib.flows.partners.disclosure import partner_error, partner_issue
 from chalicelib.flows.services import Services
 from chalicelib.output.formats import format_named
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import deliveries
-from chalicelib.store.mongo.issues import read_issues
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.arrivals.issues import read_issues
 
 STATUSES = get_args(Status)
 ISSUE_COLUMNS = ("file", "sheet", "row", "column", "message", "id", "value", "kind")

@@ -3,18 +3,18 @@
 from datetime import timedelta
 from typing import cast
 
+from chalicelib.core.answers.receipts import Preview, Receipt
 from chalicelib.core.errors import Conflict, FeeddockError, NotFound
-from chalicelib.core.receipts import Preview, Receipt
 from chalicelib.flows.intake import uploads
 from chalicelib.flows.intake.landing import wake
 from chalicelib.flows.review import actions
 from chalicelib.flows.services import Services
 from chalicelib.merge.digest import DIGEST_LENGTH
-from chalicelib.store.mongo import deliveries, previews
+from chalicelib.store.mongo.arrivals import deliveries, previews
+from chalicelib.store.mongo.arrivals.previews import SavedPreview
+from chalicelib.store.mongo.arrivals.uploads import Upload
 from chalicelib.store.mongo.database import database_errors, now
 from chalicelib.store.mongo.leases import LEASE_SECONDS, hold
-from chalicelib.store.mongo.previews import SavedPreview
-from chalicelib.store.mongo.uploads import Upload
 
 _STOPPED = "The preview stopped before it finished: feeddock was restarted, or the file is too large for one run."
 

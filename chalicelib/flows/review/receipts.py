@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from msgspec.structs import asdict
 
-from chalicelib.core.receipts import BriefReceipt, Outcome, Receipt
+from chalicelib.core.answers.receipts import BriefReceipt, Outcome, Receipt
 from chalicelib.core.values import moment
 from chalicelib.store.delivery import Delivery
 

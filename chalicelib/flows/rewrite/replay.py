@@ -7,10 +7,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from chalicelib.core.answers.receipts import ListedIssue, Outcome
 from chalicelib.core.catalog import Fields, add_fields, sum_fields
 from chalicelib.core.errors import BadRequest
 from chalicelib.core.interpreter import bulk_work
-from chalicelib.core.receipts import ListedIssue, Outcome
 from chalicelib.core.requests import Replay
 from chalicelib.flows.intake.landing import bytes_of
 from chalicelib.flows.load import states
@@ -33,9 +33,9 @@ from chalicelib.flows.rules.whole_records import RecordRules
 from chalicelib.merge.tally import Tally
 from chalicelib.store.bucket.staged import discard_batches, save_batch, saved_batches, scratch_turn
 from chalicelib.store.delivery import Delivery, Reading, SavedWork, redo_of
-from chalicelib.store.mongo import deliveries
-from chalicelib.store.mongo.catalogs import CollectionState
-from chalicelib.store.mongo.journal import Phase, stamp_of
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents.catalogs import CollectionState
+from chalicelib.store.mongo.contents.journal import Phase, stamp_of
 
 
 @bulk_work()

@@ -15,7 +15,7 @@ from chalicelib.flows.rewrite.write import Leave, refusals, write_changes
 from chalicelib.merge.batches import Merged, merged_of
 from chalicelib.merge.diff import change_to
 from chalicelib.merge.stored import claims_of
-from chalicelib.store.mongo.journal import Phase
+from chalicelib.store.mongo.contents.journal import Phase
 
 
 @bulk_work()

@@ -14,10 +14,10 @@ from chalicelib.flows.services import Services
 from chalicelib.merge.ranking import Ranking, Ranks
 from chalicelib.merge.tally import Tally
 from chalicelib.store.delivery import Reading
-from chalicelib.store.mongo import journal
-from chalicelib.store.mongo.catalogs import CollectionState
-from chalicelib.store.mongo.journal import stamp_of
-from chalicelib.store.mongo.records import Records
+from chalicelib.store.mongo.contents import journal
+from chalicelib.store.mongo.contents.catalogs import CollectionState
+from chalicelib.store.mongo.contents.journal import stamp_of
+from chalicelib.store.mongo.contents.records import Records
 
 
 @dataclass

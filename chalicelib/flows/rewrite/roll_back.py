@@ -10,10 +10,10 @@ from chalicelib.flows.rewrite.write import Leave, write_changes, write_what_can_
 from chalicelib.merge.batches import Merged, merged_of
 from chalicelib.merge.diff import Change, change_between
 from chalicelib.merge.stored import NOTHING, Current
-from chalicelib.store.mongo import journal
+from chalicelib.store.mongo.contents import journal
+from chalicelib.store.mongo.contents.journal import Phase, span_of, stamp_of
+from chalicelib.store.mongo.contents.records import Records
 from chalicelib.store.mongo.database import Database
-from chalicelib.store.mongo.journal import Phase, span_of, stamp_of
-from chalicelib.store.mongo.records import Records
 
 
 def roll_back(job: Job) -> None:

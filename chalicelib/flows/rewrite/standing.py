@@ -9,7 +9,8 @@ from chalicelib.flows.operate.history_span import history_span
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.staged import saved_batches
 from chalicelib.store.delivery import Delivery, Reading
-from chalicelib.store.mongo import deliveries, journal
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents import journal
 from chalicelib.store.mongo.database import Database, now
 
 

@@ -1,8 +1,8 @@
 """The corrections that a replay leaves behind."""
 
+from chalicelib.core.answers.receipts import ListedIssue
 from chalicelib.core.catalog import Fields
 from chalicelib.core.names import CORRECTIONS, name_of
-from chalicelib.core.receipts import ListedIssue
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.settings import replayed_feed
 from chalicelib.merge.claims import said_by

@@ -4,8 +4,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from chalicelib.core.answers.receipts import UndoOutcome
 from chalicelib.core.interpreter import bulk_work
-from chalicelib.core.receipts import UndoOutcome
 from chalicelib.flows.load import states
 from chalicelib.flows.load.job import Job, present_state
 from chalicelib.flows.load.outcomes import fields_beyond, path_changes
@@ -17,9 +17,9 @@ from chalicelib.flows.services import Services
 from chalicelib.merge.ranking import Ranking
 from chalicelib.merge.tally import Tally
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo.catalogs import CollectionState
-from chalicelib.store.mongo.journal import Phase, stamp_of
-from chalicelib.store.mongo.records import Records
+from chalicelib.store.mongo.contents.catalogs import CollectionState
+from chalicelib.store.mongo.contents.journal import Phase, stamp_of
+from chalicelib.store.mongo.contents.records import Records
 
 
 @bulk_work()

@@ -9,9 +9,9 @@ from chalicelib.merge.batches import Merged, merged_of
 from chalicelib.merge.digest import CHANGED_SINCE_PREVIEW, Digest
 from chalicelib.merge.stored import NOTHING, Current
 from chalicelib.merge.tally import Tally
-from chalicelib.store.mongo import journal
-from chalicelib.store.mongo.fenced import RefusedRecord
-from chalicelib.store.mongo.journal import Entry, EntryKind, Phase, span_of, stamp_of
+from chalicelib.store.mongo.contents import journal
+from chalicelib.store.mongo.contents.fenced import RefusedRecord
+from chalicelib.store.mongo.contents.journal import Entry, EntryKind, Phase, span_of, stamp_of
 
 Leave = Callable[[str, Current], bool]
 """Whether a record is done with."""

@@ -7,7 +7,7 @@ from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.review.history import walk_back
 from chalicelib.merge.claims import Claim, withdrawn
 from chalicelib.merge.stored import NOTHING, Current, claims_of
-from chalicelib.store.mongo.journal import stamp_of
+from chalicelib.store.mongo.contents.journal import stamp_of
 from chalicelib.store.spill import SpilledById
 
 

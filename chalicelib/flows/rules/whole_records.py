@@ -23,8 +23,8 @@ from chalicelib.merge.claims import Sender, claims_after, has_markers, said_by
 from chalicelib.merge.ranking import winning_values
 from chalicelib.readers.assemble.rejected_groups import loose_group
 from chalicelib.store.delivery import Delivery
+from chalicelib.store.mongo.answers.pipelines import places_left
 from chalicelib.store.mongo.database import now
-from chalicelib.store.mongo.pipelines import places_left
 
 if TYPE_CHECKING:
     from chalicelib.sql.checks import Check

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from chalicelib.core.answers.suggestions import Doubt
 from chalicelib.core.errors import BadFile
 from chalicelib.core.names import fold
-from chalicelib.core.suggestions import Doubt
 from chalicelib.core.values import reads_as
 from chalicelib.readers.assemble.composite_id import telling_columns
 from chalicelib.readers.samples import SampleRow

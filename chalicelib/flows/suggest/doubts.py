@@ -4,8 +4,8 @@ import re
 import tomllib
 from contextlib import suppress
 
+from chalicelib.core.answers.suggestions import Doubt
 from chalicelib.core.config.shapes import TomlTable
-from chalicelib.core.suggestions import Doubt
 
 _SETTING = re.compile(
     r'\b(?:types|rename) = \{ ".*?" = "[^"]*" \}|\b(?:decimal|record|sheets|encoding|id_prefix) = "[^"]*"'

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from chalicelib.core.answers.receipts import Receipt
+from chalicelib.core.answers.suggestions import UPLOAD_SETTINGS, SampleColumn, UploadSuggestion
 from chalicelib.core.config import Feed, Rules, feed_with
 from chalicelib.core.config.presets import preset_names
 from chalicelib.core.names import fold
-from chalicelib.core.receipts import Receipt
 from chalicelib.core.requests import Intent
-from chalicelib.core.suggestions import UPLOAD_SETTINGS, SampleColumn, UploadSuggestion
 from chalicelib.flows.intake import uploads
 from chalicelib.flows.load.job import present_state
 from chalicelib.flows.review.dry_runs import preview_delivery
@@ -19,8 +19,8 @@ from chalicelib.flows.suggest.suggest import doubts_in, find_settings, known_fie
 from chalicelib.flows.suggest.toml_lines import toml_lines
 from chalicelib.readers.choices import choices_in, names_in
 from chalicelib.readers.samples import SampleRow, sample_tables
-from chalicelib.store.mongo.suggestions import save_suggestion
-from chalicelib.store.mongo.uploads import Upload
+from chalicelib.store.mongo.arrivals.suggestions import save_suggestion
+from chalicelib.store.mongo.arrivals.uploads import Upload
 
 _EXAMPLES = 3
 _SAMPLE_ROWS = 5000

@@ -10,6 +10,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from chalicelib.core.answers.receipts import Receipt
+from chalicelib.core.answers.suggestions import Doubt
 from chalicelib.core.catalog import Field, Fields
 from chalicelib.core.config import Config, Feed, feed_with
 from chalicelib.core.config.presets import preset_names
@@ -17,9 +19,7 @@ from chalicelib.core.config.shapes import TomlTable
 from chalicelib.core.config.tables import layered
 from chalicelib.core.errors import BadFile
 from chalicelib.core.names import fold, key_of
-from chalicelib.core.receipts import Receipt
 from chalicelib.core.requests import Intent
-from chalicelib.core.suggestions import Doubt
 from chalicelib.flows.load.job import present_state
 from chalicelib.flows.review.dry_runs import preview_delivery
 from chalicelib.flows.services import Services

@@ -9,7 +9,8 @@ from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import FeeddockError
 from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.events import queue_outcomes
-from chalicelib.store.mongo import deliveries, outbox
+from chalicelib.store.mongo import outbox
+from chalicelib.store.mongo.arrivals import deliveries
 from chalicelib.store.mongo.database import Database, database_errors
 from chalicelib.store.mongo.leases import Lease, LeaseLost
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from chalicelib.core.answers.receipts import ListedIssue
 from chalicelib.core.catalog import TEXT_KEY, Fields
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile, BadRequest
 from chalicelib.core.excerpts import EXPLANATIONS, JSON_SHEET, XML_SHEET, ErrorCell, ExcerptRow, ExcerptSheet
 from chalicelib.core.flat import unguarded
 from chalicelib.core.names import fold
-from chalicelib.core.receipts import ListedIssue
 from chalicelib.core.values import as_text
 from chalicelib.readers.archives import ArchiveUsage, damage_refused
 from chalicelib.readers.assemble.chunks import Content, FirstPass

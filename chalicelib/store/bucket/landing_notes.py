@@ -7,7 +7,7 @@ import msgspec
 from chalicelib.core.errors import NotFound
 from chalicelib.core.requests import Intent
 from chalicelib.store.bucket.objects import Bucket, Stored, is_tagged
-from chalicelib.store.mongo.remote_files import FileState
+from chalicelib.store.mongo.pulls.remote_files import FileState
 
 _NOTES = "landing-notes/"
 

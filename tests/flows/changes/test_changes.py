@@ -9,7 +9,7 @@ from chalicelib.flows.changes import pages
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.operate.sweep import sweep
 from chalicelib.flows.query.as_of import Gone
-from chalicelib.store.mongo import journal
+from chalicelib.store.mongo.contents import journal
 from chalicelib.store.mongo.database import now, own
 from tests.support.deliver import put
 from tests.support.faults import under

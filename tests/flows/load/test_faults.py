@@ -7,11 +7,12 @@ import pytest
 
 from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.flows.intake.landing import adopt
-from chalicelib.flows.load.queue import load_waiting
-from chalicelib.flows.load.tries import MAX_TRIES
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.operate.sweep import answer_event, sweep
-from chalicelib.store.mongo import leases, snapshots
+from chalicelib.flows.queue.queue import load_waiting
+from chalicelib.flows.queue.tries import MAX_TRIES
+from chalicelib.store.mongo import leases
+from chalicelib.store.mongo.answers import snapshots
 from tests.support.deliver import act, deliver, put, zipped
 from tests.support.faults import Fault, let_leases_run_out, recover, under
 from tests.support.state import empty, history, stored_records, visible

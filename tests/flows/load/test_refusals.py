@@ -9,8 +9,8 @@ import pytest
 from pymongo.collection import Collection
 from pymongo.errors import BulkWriteError, OperationFailure
 
-from chalicelib.flows.load.tries import MAX_TRIES
 from chalicelib.flows.operate.sweep import sweep
+from chalicelib.flows.queue.tries import MAX_TRIES
 from chalicelib.flows.rewrite.timeline import Timeline
 from chalicelib.store.bucket import folder
 from tests.support.deliver import put

@@ -18,9 +18,9 @@ from chalicelib.flows.operate.sweep import sweep
 from chalicelib.merge.stored import claims_of
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.tabular import find_tables
-from chalicelib.store.mongo import catalogs, journal
+from chalicelib.store.mongo.contents import catalogs, journal
+from chalicelib.store.mongo.contents.records import Records
 from chalicelib.store.mongo.database import now, own
-from chalicelib.store.mongo.records import Records
 from tests.support.deliver import act, put, zipped
 from tests.support.dock import csv_bytes
 from tests.support.state import empty, receipts, stored_records, visible

@@ -13,8 +13,8 @@ import pytest
 from chalicelib.aws.alerts import publish_alert
 from chalicelib.core.errors import Unavailable
 from chalicelib.flows.intake.landing import adopt, land
-from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.operate.sweep import sweep
+from chalicelib.flows.queue.queue import load_waiting
 from chalicelib.store.bucket.folder import FolderBucket
 from chalicelib.store.mongo.database import now, own
 from tests.support.deliver import deliver, put

@@ -8,8 +8,8 @@ from chalicelib.core.deadline import Deadline
 from chalicelib.flows.migrate.upgrade import upgrade
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.query import export_runs, paging
-from chalicelib.handlers import records
-from chalicelib.store.mongo import pasts
+from chalicelib.handlers.routes import records
+from chalicelib.store.mongo.answers import pasts
 from chalicelib.store.mongo.database import now, own
 from tests.flows.query.test_exports import finished
 from tests.store.test_upgrade import restored

@@ -14,7 +14,7 @@ from chalicelib.flows.query import answer_files, export_runs
 from chalicelib.flows.query import exports as flow
 from chalicelib.flows.query.access import Query
 from chalicelib.output.formats import FORMATS
-from chalicelib.store.mongo import exports
+from chalicelib.store.mongo.answers import exports
 from chalicelib.store.mongo.database import now, own
 from chalicelib.store.mongo.keys import find_key, revoke_key
 

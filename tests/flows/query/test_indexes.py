@@ -7,7 +7,7 @@ from chalicelib.flows.query.access import Query
 from chalicelib.flows.query.answers import inputs_of, prepare
 from chalicelib.flows.query.indexes import ensure_indexes
 from chalicelib.sql.plan import Place
-from chalicelib.store.mongo.pipelines import explain
+from chalicelib.store.mongo.answers.pipelines import explain
 
 INDEXES = '[collections.metadata]\nindexes = ["title", "Out", "Rank", ["Studio", "Year"], "Late"]'
 

@@ -7,7 +7,8 @@ import pytest
 from chalicelib.flows.operate.sweep import sweep
 from chalicelib.flows.query.as_of import Gone
 from chalicelib.flows.rebuild.rebuild import rebuild
-from chalicelib.store.mongo import deliveries, snapshots
+from chalicelib.store.mongo.answers import snapshots
+from chalicelib.store.mongo.arrivals import deliveries
 from chalicelib.store.mongo.database import now
 from tests.support.faults import let_leases_run_out, recover, under
 from tests.support.readers import Mirror, Watching, answered, by_id, filled

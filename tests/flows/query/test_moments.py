@@ -9,15 +9,15 @@ import pytest
 
 from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import TooSlow
-from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.operate.sweep import sweep
 from chalicelib.flows.query import export_runs, exports
 from chalicelib.flows.query.access import Query
 from chalicelib.flows.query.answers import NOT_WHOLE, inputs_of, prepare
 from chalicelib.flows.query.indexes import ensure_indexes
 from chalicelib.flows.query.moments import moment_at
+from chalicelib.flows.queue.queue import load_waiting
 from chalicelib.output.formats import FORMATS
-from chalicelib.store.mongo import pasts, snapshots
+from chalicelib.store.mongo.answers import pasts, snapshots
 from chalicelib.store.mongo.database import own
 from chalicelib.store.mongo.keys import list_keys
 from tests.cli.test_embedded_database import standalone

@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from chalicelib.flows.migrate.upgrade import upgrade
-from chalicelib.store.mongo import journal
+from chalicelib.store.mongo.contents import journal
 from tests.store.test_upgrade import restored
 
 FEEDS = """

@@ -9,7 +9,7 @@ from chalicelib.core.deadline import Deadline
 from chalicelib.flows.query import export_runs
 from chalicelib.sql.functions.letter_case import plain_letters
 from chalicelib.sql.search.words import BREAKS, MARKS, words_of
-from chalicelib.store.mongo.text_index import ensure_text_index
+from chalicelib.store.mongo.answers.text_index import ensure_text_index
 
 DECLARED = '[collections.metadata]\nsearch = ["Title", "Cast"]\n'
 FILMS = [

@@ -13,9 +13,9 @@ from chalicelib.flows.intake.bucket_ahead import BucketAhead, check_not_ahead
 from chalicelib.flows.intake.landing import adopt, land, refuse
 from chalicelib.flows.intake.ledger_turns import record_earlier_turns
 from chalicelib.flows.load import load
-from chalicelib.flows.load.queue import load_waiting
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.pull.schedule import pull
+from chalicelib.flows.queue.queue import load_waiting
 from chalicelib.flows.rebuild.rebuild import rebuild
 from chalicelib.store.mongo.database import now, own
 from tests.support.deliver import put

@@ -6,9 +6,9 @@ from itertools import permutations
 import pytest
 import xlsxwriter
 
-from chalicelib.flows.load.queue import load_waiting
-from chalicelib.flows.load.tries import MAX_TRIES
 from chalicelib.flows.operate.retention import tend
+from chalicelib.flows.queue.queue import load_waiting
+from chalicelib.flows.queue.tries import MAX_TRIES
 from chalicelib.store.mongo.database import now, own
 from tests.support.deliver import act
 from tests.support.faults import Fault, let_leases_run_out, recover, under

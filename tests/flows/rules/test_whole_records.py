@@ -6,9 +6,9 @@ from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadConfig
 from chalicelib.core.requests import Intent, Replay
 from chalicelib.flows.intake.landing import adopt, register_request
-from chalicelib.flows.load.queue import load_waiting
+from chalicelib.flows.queue.queue import load_waiting
 from chalicelib.flows.rules.feeds_file import read_feeds_file
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo.arrivals import deliveries
 from tests.support.deliver import deliver, put, zipped
 from tests.support.state import lose_database
 

@@ -19,10 +19,12 @@ from chalicelib.merge.batches import Merged, merged_of
 from chalicelib.merge.ranking import Ranking
 from chalicelib.merge.stored import NOTHING, sole_claim
 from chalicelib.store.delivery import Delivery
-from chalicelib.store.mongo import catalogs, delivery_queue, journal
-from chalicelib.store.mongo.catalogs import CollectionState
+from chalicelib.store.mongo.arrivals import delivery_queue
+from chalicelib.store.mongo.contents import catalogs, journal
+from chalicelib.store.mongo.contents.catalogs import CollectionState
+from chalicelib.store.mongo.contents.journal import Entry, Phase, stamp_of, turn_of
+from chalicelib.store.mongo.contents.records import Records
 from chalicelib.store.mongo.database import Database
-from chalicelib.store.mongo.journal import Entry, Phase, stamp_of, turn_of
 from chalicelib.store.mongo.leases import Lease
 from chalicelib.store.mongo.migrations.counts import add_new_counts, count_texts_in, mark_verbatim
 from chalicelib.store.mongo.migrations.format1 import (
@@ -38,7 +40,6 @@ from chalicelib.store.mongo.migrations.patches import Patch, discard_patches
 from chalicelib.store.mongo.migrations.receipts import upgraded
 from chalicelib.store.mongo.migrations.retrace import Circumstances, retrace
 from chalicelib.store.mongo.migrations.sorted_journal import OldRecord, SortedJournal
-from chalicelib.store.mongo.records import Records
 
 _BATCH_RECORDS = 1000
 _BATCH_ROWS = 20_000

@@ -13,8 +13,8 @@ from chalicelib.core.catalog import Fields, unpack
 from chalicelib.core.model import Doubtful, Marker, Record
 from chalicelib.merge.batches import Sent
 from chalicelib.store.delivery import Delivery
+from chalicelib.store.mongo.contents.journal import EntryKind
 from chalicelib.store.mongo.database import Database, Document, MongoCollection, own
-from chalicelib.store.mongo.journal import EntryKind
 
 KEPT = "format1"
 """The key under which a delivery keeps what the upgrade overwrites, and the prefix of the upgrade's own tables."""

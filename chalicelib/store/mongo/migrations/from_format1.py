@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from chalicelib.core.progress import Progress
-from chalicelib.store.mongo import deliveries
+from chalicelib.store.mongo.arrivals import deliveries
 from chalicelib.store.mongo.database import FORMAT, Database, about, make_indexes, needs_upgrade, own
 from chalicelib.store.mongo.leases import Lease, LeaseLost, hold_collection
 from chalicelib.store.mongo.migrations.collection import prepare_upgrade

@@ -10,10 +10,11 @@ from chalicelib.core.model import Record
 from chalicelib.core.names import BOOKKEEPING, document_id
 from chalicelib.core.values import identical
 from chalicelib.merge.stored import NOTHING, Current
-from chalicelib.store.mongo import deliveries, fenced
-from chalicelib.store.mongo.bookkeeping import bookkeeping
+from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents import fenced
+from chalicelib.store.mongo.contents.bookkeeping import bookkeeping
+from chalicelib.store.mongo.contents.journal import stamp_of
 from chalicelib.store.mongo.database import Database, own
-from chalicelib.store.mongo.journal import stamp_of
 from chalicelib.store.mongo.leases import Lease
 from chalicelib.store.mongo.migrations.format1 import kept
 from chalicelib.store.mongo.overflow import pack_bytes, unpack_bytes

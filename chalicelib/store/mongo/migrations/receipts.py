@@ -4,11 +4,11 @@ from copy import copy
 
 import msgspec
 
+from chalicelib.core.answers.receipts import Outcome, UndoOutcome
 from chalicelib.core.catalog import Fields
-from chalicelib.core.receipts import Outcome, UndoOutcome
 from chalicelib.core.values import moment
 from chalicelib.store.delivery import Delivery, Reading
-from chalicelib.store.mongo.journal import stamp_of
+from chalicelib.store.mongo.contents.journal import stamp_of
 from chalicelib.store.mongo.migrations.format1 import OldDelivery
 
 

@@ -16,7 +16,7 @@ from chalicelib.merge.claims import Claim, Sender, claims_after, said_by
 from chalicelib.merge.diff import Change, change_to
 from chalicelib.merge.ranking import Ranks, record_of
 from chalicelib.merge.stored import NOTHING, UNCLAIMED, Current, claims_of, pack_claims, sole_claim
-from chalicelib.store.mongo.journal import turn_of
+from chalicelib.store.mongo.contents.journal import turn_of
 from chalicelib.store.mongo.migrations.format1 import OldChange
 
 LAST_SENT_WINS = Ranks()
