@@ -86,7 +86,7 @@ def test_partners_files_become_answers(s3_dock, client, s3_events, tmp_path, cap
     ]
     refused = client.http.get("/records/metadata?query=Year+%3E+%3E", headers=headers)
     assert (refused.status_code, refused.json_body["error"]["position"]) == (400, 8)
-    assert sorted(one.key for one in s3_dock.services.bucket.list("") if one.key[0] != ".") == [
+    assert sorted(one.key for one in s3_dock.services.bucket.list("") if not one.key.startswith((".", "ledger/"))) == [
         "failed/acme/3/broken.xls",
         "failed/acme/3/broken.xls.error.txt",
         f"processed/acme/1/{NAME}",

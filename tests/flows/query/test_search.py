@@ -83,7 +83,7 @@ def test_the_index_finds_whatever_the_pattern_does(dock):
     texts |= {f"x{one}": f"x{one}" for one in plain_letters() if one.isalpha() and not "\u1c80" <= one <= "\u1c8a"}
     table = dock.services.database["texts"]
     table.insert_many({"_id": text, "text": text} for text in texts)
-    ensure_text_index(table, ["text"])
+    ensure_text_index(table.database, table.name, ["text"])
     wanted = {}
     for text, search in texts.items():
         wanted.setdefault(*words_of(search), set()).add(text)
