@@ -88,12 +88,12 @@ def feeddock() -> None:
 
 
 def main() -> None:
-    try:
-        with rare_garbage_collection():
+    with rare_garbage_collection():
+        try:
             feeddock(prog_name="feeddock")
-    except SystemExit as ending:
-        # All work is saved by now. Taking the interpreter down object by object would only add time.
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(OSError):  # a command that could not write has said so
-                stream.flush()
-        os._exit(ending.code if isinstance(ending.code, int) else 1)
+        except SystemExit as ending:
+            # All work is saved by now. Collecting garbage, or taking the interpreter down, would only add time.
+            for stream in (sys.stdout, sys.stderr):
+                with suppress(OSError):  # a command that could not write has said so
+                    stream.flush()
+            os._exit(ending.code if isinstance(ending.code, int) else 1)
