@@ -14,7 +14,6 @@ from bson import json_util
 from chalicelib.config import Feed
 from chalicelib.flows.export import request_export, run_exports
 from chalicelib.flows.land import land
-from chalicelib.flows.queue import load_waiting
 from chalicelib.flows.upkeep import tend
 from chalicelib.model import Deadline
 from chalicelib.store.database import now, own
@@ -23,6 +22,7 @@ from click.testing import CliRunner
 from chalicelib import wiring
 from chalicelib.cli.main import feeddock
 from chalicelib.flows.query import Query
+from chalicelib.flows.queue import load_waiting
 from chalicelib.output.formats import FORMATS
 from tests.support.deliver import act, zipped
 from tests.support.faults import Fault, recover, under
