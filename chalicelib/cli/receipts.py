@@ -2,6 +2,7 @@
 
 from chalicelib.cli.terminal import cell, print_json, say
 from chalicelib.core.answers.receipts import ListedSheet, PathChange, Receipt, UndoOutcome
+from chalicelib.core.wording import counted
 
 COUNTS = ("read", "inserted", "updated", "unchanged", "skipped", "rejected")
 
@@ -99,18 +100,14 @@ def print_problems(receipt: Receipt, full: bool, err: bool = True) -> None:
 def _print_losses(receipt: Receipt, full: bool) -> None:
     if receipt.overwritten:
         fields = _some([f"{change.field} ({change.records:,})" for change in receipt.changes], _BRIEF_ITEMS, False)
-        say(f"  Overwritten: values of {_counted(receipt.overwritten, 'record')}. Changed: {fields}")
+        say(f"  Overwritten: values of {counted(receipt.overwritten, 'record')}. Changed: {fields}")
     if receipt.withdrawn:
         ids = _some(receipt.withdrawn_ids, _BRIEF_ITEMS, full, receipt.withdrawn)
-        say(f"  Withdrawn: {_counted(receipt.withdrawn, 'claim')} ({ids})")
+        say(f"  Withdrawn: {counted(receipt.withdrawn, 'claim')} ({ids})")
     if receipt.removed:
-        say(f"  Removed: {_counted(receipt.removed, 'record')}")
+        say(f"  Removed: {counted(receipt.removed, 'record')}")
     if receipt.outranked:
-        say(f"  Outranked: {_counted(receipt.outranked, 'value')}, by corrections or other feeds")
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+        say(f"  Outranked: {counted(receipt.outranked, 'value')}, by corrections or other feeds")
 
 
 def _some(names: list[str], most: int, full: bool, total: int = 0) -> str:

@@ -41,7 +41,7 @@ _READS_AS = re.compile(
     re.ASCII,
 )
 _FIRST_TEXT = re.compile(r"\0[^\0]")
-_ALL_NINES = bytes.maketrans(b"012345678", b"9" * 9)
+ALL_NINES = bytes.maketrans(b"012345678", b"9" * 9)
 _NUMERIC_START = re.compile(rf"\0(?:{AMOUNT_START})")
 _NUMERIC_SHAPE = re.compile(rb"\0([-+.9][-+.:9EeTZ ]{0,63}+)(?=\0)")
 
@@ -80,7 +80,7 @@ def count_texts(joined: str, filled: int) -> dict[str, int]:
     is_local = starts_with_local_spellings(joined)
     if not (is_local or _NUMERIC_START.search(joined) or starts_with_placeholder(joined)):
         return {"word": filled} if filled else {}
-    shapes = joined.encode(errors="replace").translate(_ALL_NINES)
+    shapes = joined.encode(errors="replace").translate(ALL_NINES)
     first = shapes[: shapes.find(0, 1)]
     if 1 < len(first) < 65 and len(shapes) == len(first) * filled + 1 and shapes.startswith(first * filled):
         shape = first[1:].decode()

@@ -4,6 +4,7 @@ from contextlib import closing
 
 from chalicelib.aws.secrets import read_secret
 from chalicelib.core.config import Feed
+from chalicelib.core.wording import counted
 from chalicelib.sources.protocols import open_source
 from chalicelib.sources.selection import first_day, is_dated
 from chalicelib.sources.source import Listing, SourceError
@@ -28,11 +29,7 @@ def check_feed(feed: Feed) -> str:
 
 def _summary(feed: Feed, listing: Listing) -> str:
     if is_dated(feed.url or "") and not listing.folders:
-        return f"Connected, but there is no folder for today or the {_count(feed.days, 'day')} before it."
-    folders = f" in {_count(listing.folders, 'folder')}" if listing.folders > 1 else ""
-    others = f"; {_count(listing.others, 'other')} left alone" if listing.others else ""
-    return f"Connected: {_count(len(listing.files), 'file')} matching {', '.join(feed.files)}{folders}{others}."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+        return f"Connected, but there is no folder for today or the {counted(feed.days, 'day')} before it."
+    folders = f" in {counted(listing.folders, 'folder')}" if listing.folders > 1 else ""
+    others = f"; {counted(listing.others, 'other')} left alone" if listing.others else ""
+    return f"Connected: {counted(len(listing.files), 'file')} matching {', '.join(feed.files)}{folders}{others}."

@@ -14,8 +14,8 @@ import orjson
 from chalicelib.core.errors import BadFile
 from chalicelib.core.flat import unguarded
 from chalicelib.core.model import Marker
+from chalicelib.core.values import ALL_NINES, as_text
 from chalicelib.core.values import GAP as GAP
-from chalicelib.core.values import as_text
 from chalicelib.readers.inference.money import CurrencyFormat, Money
 from chalicelib.readers.tabular.sheet import Unreadable
 
@@ -27,7 +27,6 @@ _GUARDED = re.compile(r"\0('+[-=+@][^\0]*)")
 _WIDE = "０１２３４５６７８９．，－＋／：％"
 _NARROW = str.maketrans(_WIDE, "0123456789.,-+/:%")
 _WIDE_VALUE = re.compile(rf"[-.,/: \d{_WIDE}￥円]++")
-_NINES = bytes.maketrans(b"012345678", b"9" * 9)
 _LONG_BYTES = 500
 _ONLY_TEXT = frozenset({str})
 
@@ -145,7 +144,7 @@ class Cells:
     def in_excel_digits(self) -> "Cells":
         """With fractions as Excel shows and saves them: what it stores as 3.3000000000000003 is 3.3."""
         floats = [one for one in self.values if type(one) is float] if float in self.types else []
-        if b"9" * 16 not in orjson.dumps(floats).translate(_NINES, b"."):
+        if b"9" * 16 not in orjson.dumps(floats).translate(ALL_NINES, b"."):
             return self
         return self._with_values([float(f"{one:.15g}") if type(one) is float else one for one in self.values])
 
