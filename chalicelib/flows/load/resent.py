@@ -10,14 +10,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import cache
 from itertools import compress, count
 from pathlib import Path
 
 import msgspec
 from xxhash import xxh3_128
 
-import chalicelib
 from chalicelib.core.catalog import Fields, add_fields
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Keys, Part
@@ -27,6 +25,7 @@ from chalicelib.readers.files import read_file
 from chalicelib.readers.resent.last_file import MOST_ROWS, LastFile
 from chalicelib.readers.resent.recognizer import Recognizer
 from chalicelib.readers.resent.same_bytes import same_part
+from chalicelib.readers.terms import terms_of
 from chalicelib.store.mongo.contents import journal
 from chalicelib.store.mongo.contents.last_files import read_last_file, write_last_file
 from chalicelib.store.mongo.database import now
@@ -75,7 +74,7 @@ class Resent:
     def parts(self, path: Path, feed: Feed, known: Fields) -> Iterator[Part]:
         """As `read_file` gives them."""
         job, self._prefix = self._job, feed.id_prefix
-        self._terms, self._records = _terms(feed), job.records.estimated_count()
+        self._terms, self._records = terms_of(feed), job.records.estimated_count()
         with path.open("rb") as file:
             self._digest = hashlib.file_digest(file, xxh3_128).digest()
         memory = self._recall(feed)
@@ -147,15 +146,3 @@ class Resent:
         if self._prefix:
             settled = {one.removeprefix(self._prefix): pattern for one, pattern in settled.items()}
         return self._recognizer.last_file(settled, [keys or () for keys in self._patterns])
-
-
-def _terms(feed: Feed) -> bytes:
-    return xxh3_128(_code_digest() + msgspec.msgpack.encode(feed, order="deterministic")).digest()
-
-
-@cache
-def _code_digest() -> bytes:
-    """Another release may read the same cells otherwise."""
-    root = Path(chalicelib.__file__).parent
-    sources = sorted(path for package in ("core", "readers", "rules") for path in (root / package).rglob("*.py"))
-    return xxh3_128(b"".join(map(Path.read_bytes, sources))).digest()

@@ -44,7 +44,7 @@ def make_part(
     if recognizer:
         recognizer.surveyed(first, fields)
     first = _settled(first, feed, fields, notes)
-    if _count_new(known, {}) + _count_new(fields, known) > limits.CATALOG_FIELDS:
+    if are_too_many(fields, known):
         raise too_many_fields()
     ruled, left_out = under_rules(first, feed, fields, notes)
     unsettled = recognizer.sift(ruled, feed, fields, notes.issues) if recognizer else ruled
@@ -136,6 +136,10 @@ def _habits(columns: list[Column]) -> FileHabits:
     orders_by_mark = Counter(mark for mark, _ in orders)
     agreed = {mark: order for mark, order in orders if orders_by_mark[mark] == 1}
     return FileHabits(marks.pop() if len(marks) == 1 else None, agreed)
+
+
+def are_too_many(fields: Fields, known: Fields) -> bool:
+    return _count_new(known, {}) + _count_new(fields, known) > limits.CATALOG_FIELDS
 
 
 def _count_new(fields: Fields, known: Fields) -> int:

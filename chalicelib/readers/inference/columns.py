@@ -1,11 +1,9 @@
 """A column's way from cells to values: prepare, survey all of it, settle its type, convert."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import chain
 from typing import Any, Literal, cast
 
@@ -22,6 +20,7 @@ from chalicelib.readers.inference.choose_dates import shown_date_orders
 from chalicelib.readers.inference.choose_key_dates import decide_key_dates, holds_dates, key_readings
 from chalicelib.readers.inference.choose_numbers import shown_decimal_mark
 from chalicelib.readers.inference.choose_type import choose_type
+from chalicelib.readers.inference.consulting import consult
 from chalicelib.readers.inference.dates import DateOrder, read_with_format
 from chalicelib.readers.inference.evidence import (
     CODES,
@@ -105,10 +104,8 @@ class Column:
     def conversion(self) -> str:
         """The same for two settled columns only if each cell becomes the same value in both."""
         decision = self._decision
-        readers = sorted((notation, _described(reader)) for notation, reader in decision.readers.items())
-        return repr(
-            (self.key, self.source, self.setting, decision.kind, decision.mark, sorted(decision.units), readers)
-        )
+        about = self.key, self.source, self.setting, decision.kind, decision.mark, sorted(decision.units)
+        return repr((*about, decision.reader_names))
 
     @property
     def rejection(self) -> str:
@@ -179,10 +176,10 @@ class Column:
         about = self.field.name, self.surveyed, self.known, self.declared, decimal, habits
         evidence = Evidence(*about, coded, self.known.currency or self.field.currency, self._nested, values, self.ruled)
         if self._finds_key_dates:
-            self._decision = decide_key_dates(evidence)
+            self._decision = consult(self.field, decide_key_dates, evidence)
             self.respells_ids = bool(self._decision.readers)
         elif self.surveyed.notations and not (self._plain or self._is_exported_text()):
-            self._decision = choose_type(evidence)
+            self._decision = consult(self.field, choose_type, evidence)
         decision = self._decision
         self.surveyed = self.surveyed.with_amounts_as_numbers(decision.units)
         notations = self.surveyed.notations
@@ -365,13 +362,6 @@ def _readings_of(values: list[Any]) -> dict[str, int]:
     readings = count_texts(GAP.join(["", *texts, ""]), len(texts))
     add_counts(readings, {"doubtful": sum(type(value) is Doubtful for value in values)})
     return readings
-
-
-def _described(reader: Callable[[Any], Any]) -> object:
-    """A lambda is like no other, since its name does not tell what it does."""
-    if isinstance(reader, partial):
-        return _described(reader.func), reader.args, reader.keywords
-    return os.urandom(8) if reader.__name__ == "<lambda>" else reader.__name__
 
 
 def _changed(cells: Cells, change: Callable[[Any], Any]) -> Cells:

@@ -1,7 +1,9 @@
 """What the type of a column is chosen from, and what the choice consists of."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from chalicelib.core.catalog import Field
@@ -68,6 +70,18 @@ class Decision:
     """Why a row is rejected, to follow the text for which a reader of an ID gives a Marker."""
     units: frozenset[str] = frozenset()
     """Amounts in these units are read as their digits are."""
+
+    @property
+    def reader_names(self) -> list[tuple[Notation, object]]:
+        """The same for two decisions only if their readers do the same."""
+        return sorted((notation, _described(reader)) for notation, reader in self.readers.items())
+
+
+def _described(reader: Callable[[Any], Any]) -> object:
+    """A lambda is like no other, since its name does not tell what it does."""
+    if isinstance(reader, partial):
+        return _described(reader.func), reader.args, reader.keywords
+    return os.urandom(8) if reader.__name__ == "<lambda>" else reader.__name__
 
 
 def keep_stored(_text: str) -> Marker:

@@ -115,7 +115,7 @@ class PathNode:
 
     def _unknowns(self, text: str, readings: dict[str, int]) -> set[str]:
         """An ID keeps them, and a field with a stated type is left to its column."""
-        found = unknowns_among_values(text, readings, self.known)
+        found = unknowns_among_values(text, readings, self.field, self.known)
         settings, path = self._index.settings, self.path.casefold().removesuffix(f".{TEXT_KEY}")
         if found and any(path in meanings(name) for name in (*settings.id_names, *settings.types)):
             return set()
