@@ -9,17 +9,20 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from chalicelib.core import limits
 from chalicelib.core.config import parse_config
 from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import NotFound, Unavailable
 from chalicelib.flows.intake import landing
-from chalicelib.flows.pull import cycle, download
+from chalicelib.flows.pull import checkpoints, cycle, download
 from chalicelib.flows.pull.schedule import pull
+from chalicelib.flows.queue.queue import load_waiting
 from chalicelib.store.mongo.database import now, own
 from chalicelib.store.mongo.leases import hold
 from chalicelib.store.mongo.pulls.feeds import feed_states
+from tests.support.faults import Fault, under
 from tests.support.servers import DAY, PASSWORD, free_port
 
 
@@ -235,6 +238,63 @@ def test_a_crash_while_landing_loses_and_repeats_nothing(acme, dock, pulls, monk
     assert len(delivered(dock)) == len({"one", then})
 
 
+def test_a_small_file_costs_the_database_only_its_place_in_the_queue(acme, dock, monkeypatch):
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 3600)
+
+    def calls_for(names):
+        for name in names:
+            acme.put(name, name, age=DAY)
+        with under(counted := Fault(), dock.services) as services:
+            assert [one.file for one in pull(services, force=True)[0].deliveries] == list(names)
+        return len([call for call in counted.calls if call != "bucket.put"])
+
+    assert calls_for("abcdef") - calls_for("g") <= 2 * 5
+
+
+def test_landings_that_a_dead_pull_had_not_saved_are_found_again(acme, dock, pulls, monkeypatch):
+    def die_after_c(delivery):
+        if delivery.file == "c":
+            raise Unavailable("Crash.")
+
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 3600)
+    for name in "abcd":
+        acme.put(name, name, age=DAY)
+    assert pulls(landed=die_after_c).error == "Crash."
+    load_waiting(dock.services)
+    acme.put("b", "new")
+    assert pulls.files() == [("d", "d"), ("b", "new")]
+    acme.log.clear()
+    pulls()
+    assert {os.path.basename(path) for verb, path in acme.log if verb == "RETR"} <= {"b"}
+    assert delivered(dock) == ["a", "b", "c", "d", "b"]
+
+
+def test_bytes_are_not_taken_for_landed_when_a_paused_pull_has_landed_others(acme, dock, pulls, monkeypatch):
+    def after_the_paused_pull(services, feed, name, chunks, state):
+        patch.undo()
+        landing.land_pulled(services, feed, name, [b"old"], replace(state, offered="another digest"))
+        return landing.land_pulled(services, feed, name, chunks, state)
+
+    acme.put("a", "new", age=DAY)
+    with monkeypatch.context() as patch:
+        patch.setattr(download, "land_pulled", after_the_paused_pull)
+        assert pulls.files() == []
+    assert pulls.files() == [("a", "new")]
+    assert delivered(dock) == ["a", "a"]
+
+
+def test_a_pull_stops_when_the_database_falls_behind_the_bucket_under_it(acme, dock, pulls, monkeypatch):
+    def restore(delivery):
+        load_waiting(dock.services)
+        own(dock.services.database, "deliveries").delete_many({})
+
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    for name in "ab":
+        acme.put(name, name, age=DAY)
+    assert "The bucket is ahead of the database" in pulls(landed=restore).error
+    assert (delivered(dock), dock.services.bucket.list("landing/")) == ([], [])
+
+
 def test_a_kept_file_that_drops_out_of_one_listing_is_not_new(acme, pulls):
     path = acme.put("a.csv", "a", age=DAY)
     pulls()
@@ -335,18 +395,18 @@ def test_only_a_few_large_files_land_at_once_and_a_small_one_never_waits(acme, d
     acme.put("small.csv", "0", age=DAY)
     dock.configure("".join(acme.feed(name, files=f"{name[:5]}*") for name in ("large1", "large2", "small")))
     others_ended, finish = threading.Semaphore(0), dock.services.progress.finish
-    land = download.land
+    land = download.land_pulled
 
     def land_last(services, feed, *arguments):
-        if feed != "small":
+        if feed.name != "small":
             assert all(others_ended.acquire(timeout=10) for _ in range(2))
         return land(services, feed, *arguments)
 
-    monkeypatch.setattr(download, "land", land_last)
+    monkeypatch.setattr(download, "land_pulled", land_last)
     monkeypatch.setattr(dock.services.progress, "finish", lambda task: others_ended.release() or finish(task))
     results = pull(dock.services, deadline=Deadline.after(0))
     assert [pulled.error for pulled in results] == [None] * 3
     assert sorted(delivered(dock)) == ["large.csv", "small.csv"]
-    monkeypatch.setattr(download, "land", land)
+    monkeypatch.setattr(download, "land_pulled", land)
     pull(dock.services)
     assert sorted(delivered(dock)) == ["large.csv", "large.csv", "small.csv"]

@@ -25,7 +25,7 @@ from chalicelib.store.bucket.objects import Bucket, Stored, is_tagged
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.arrivals import deliveries, delivery_queue
 from chalicelib.store.mongo.database import Database, Document, now
-from chalicelib.store.mongo.pulls.pull_tokens import last_landings, offered_under
+from chalicelib.store.mongo.pulls.pull_tokens import last_landings, next_token
 from chalicelib.store.mongo.pulls.remote_files import FileState
 
 LANDING = "landing/"
@@ -45,19 +45,24 @@ def land(
 ) -> Delivery:
     """Put bytes, or a copy of an object, into landing/ and register them. One token gives one delivery, ever."""
     check_not_ahead(services.database, services.bucket)
-    key = f"{LANDING}{feed}/@{_digest(token or os.urandom(16).hex())}-{os.urandom(4).hex()}/{_key_name(name)}"
-    note = LandingNote(intent or Intent())
-
-    def then_note(content: Iterable[bytes]) -> Iterator[bytes]:
-        """The note is there before the object is, and only if all the bytes came."""
-        yield from content
-        note.pulled = offered_under(services.database, token) if token else None
-        write_note(services.bucket, key, note)
-
+    key, note = _new_key(feed, name, token), LandingNote(intent or Intent())
     if isinstance(chunks, Stored):
         write_note(services.bucket, key, note)
         return _register(services, services.bucket.copy(chunks, key), collection, note)
-    return _register(services, services.bucket.put(key, then_note(chunks)), collection, note)
+    return _register(services, _put(services.bucket, key, chunks, note), collection, note)
+
+
+def land_pulled(
+    services: Services, feed: Feed, name: str, chunks: Iterable[bytes], state: FileState
+) -> Delivery | None:
+    """Land a partner's file, with its state as that is after the last chunk. None if another pull has landed it.
+
+    The caller has lately checked that the bucket is not ahead.
+    """
+    note = LandingNote(pulled=state)
+    stored = _put(services.bucket, _new_key(feed.name, name, next_token(state)), chunks, note)
+    delivery = _register(services, stored, feed.collection, note)
+    return delivery if _arrived_as(delivery, stored) else None
 
 
 def register_request(services: Services, feed: str, collection: str, name: str, intent: Intent) -> Delivery:
@@ -70,6 +75,12 @@ def register_request(services: Services, feed: str, collection: str, name: str, 
 def find_landed(services: Services, feed: Feed, token: str) -> Delivery | None:
     identity = _identity(feed.name, _digest(token))
     return deliveries.find_landed(services.database, [identity]).get(identity)
+
+
+def uncounted_landings(database: Database, states: list[FileState]) -> list[tuple[FileState, Delivery]]:
+    """Those whose next token has landed already, each with that delivery."""
+    by_identity = {_identity(state.feed, _digest(next_token(state))): state for state in states}
+    return [(by_identity[one], found) for one, found in deliveries.find_landed(database, list(by_identity)).items()]
 
 
 def pulled_by_identity(database: Database) -> dict[str, FileState]:
@@ -88,7 +99,7 @@ def refuse(services: Services, feed: Feed, name: str, reason: str, token: str) -
 def adopt(services: Services, feed: str | None = None) -> None:
     """Register whatever lies in landing/, or in one feed's part of it, and is not yet a delivery."""
     objects = landed_objects(services.bucket, feed)
-    known = deliveries.find_landed(services.database, [_identity_of(one) for one in objects]) if objects else {}
+    known = deliveries.find_landed(services.database, [_identity_of(one) for one in objects])
     new = [one for one in objects if (delivery := known.get(_identity_of(one))) is None or delivery.stored != one]
     if not new:
         return
@@ -169,6 +180,24 @@ def _waiting(feed: str, collection: str, name: str, intent: Intent) -> Delivery:
     )
 
 
+def _new_key(feed: str, name: str, token: str | None) -> str:
+    return f"{LANDING}{feed}/@{_digest(token or os.urandom(16).hex())}-{os.urandom(4).hex()}/{_key_name(name)}"
+
+
+def _put(bucket: Bucket, key: str, chunks: Iterable[bytes], note: LandingNote) -> Stored:
+    """The note is there before the object is, and only if all the bytes came."""
+
+    def then_note() -> Iterator[bytes]:
+        yield from chunks
+        write_note(bucket, key, note)
+
+    return bucket.put(key, then_note())
+
+
+def _arrived_as(delivery: Delivery, stored: Stored) -> bool:
+    return delivery.stored is not None and delivery.stored.key == stored.key
+
+
 def _is_whole(services: Services, stored: Stored) -> bool:
     return is_tagged(stored.key) or services.bucket.is_complete(stored)
 
@@ -178,7 +207,7 @@ def _register(services: Services, stored: Stored, collection: str, note: Landing
     waiting = _waiting(feed_of(stored.key), note.intent.options.get("collection", collection), name, note.intent)
     waiting.stored, waiting.pulled = stored, note.pulled
     delivery = delivery_queue.register(services.database, _identity_of(stored), waiting)
-    if delivery.stored is None or delivery.stored.key != stored.key:
+    if not _arrived_as(delivery, stored):
         services.bucket.delete(stored)  # its token had already landed
         drop_notes(services.bucket, [stored])
     return delivery

@@ -13,7 +13,8 @@ from itertools import accumulate
 
 from chalicelib.core.config import Feed
 from chalicelib.core.deadline import Deadline
-from chalicelib.flows.pull.download import Fetch, Unsettled, is_current, is_overdue, recover, remote_version
+from chalicelib.flows.pull.checkpoints import Checkpoints, recover
+from chalicelib.flows.pull.download import Fetch, Unsettled, is_current, is_overdue, remote_version
 from chalicelib.flows.services import Services
 from chalicelib.sources.retry import retried
 from chalicelib.sources.selection import first_day
@@ -102,7 +103,9 @@ class FeedPull:
             self.problems[:] = [problem for problem in self.problems if problem not in self._unlisted]
             self._unlisted[:] = listing.problems
             self.problems.extend(listing.problems)
-            again = self._take(self._look(listing, began))
+            checkpoints = Checkpoints(self.run.services)
+            again = self._take(self._look(listing, began), checkpoints)
+            checkpoints.save()
             if again is not None or not listing.cut or self.feed.after == "keep" or len(self.deliveries) == landed:
                 return again
         return 0
@@ -125,7 +128,7 @@ class FeedPull:
         """Note since when each listed file has been as it is."""
         services = self.run.services
         states = file_states(services.database, self.feed.name, (file.path for file in listing.files))
-        recover(services, self.feed, states)
+        recover(services, self.feed, states.values())
         with ThreadPoolExecutor(self.source.lanes) as pool:
             each = pool.map if self.source.lanes > 1 else map
             files = list(each(lambda file: self._exact(file, states[file.path]), listing.files))
@@ -155,7 +158,7 @@ class FeedPull:
             return None if state.read is not None else file
         return exact and replace(exact, rough=file.rough if is_old else None)
 
-    def _take(self, seen: list[FileWithState]) -> float | None:
+    def _take(self, seen: list[FileWithState], checkpoints: Checkpoints) -> float | None:
         if is_overdue(self.run.deadline):
             return 0  # not every file may have been looked at, so the order is not known
         work = [(file, state) for file, state in seen if self._needs_work(state)]
@@ -167,7 +170,7 @@ class FeedPull:
             try:
                 if not is_current(state) and self._settles_in(state) > 0:
                     raise Unsettled
-                if not self._take_one(file, state):
+                if not self._take_one(file, state, checkpoints):
                     return _NEXT_TRY_SECONDS
             except _NoRoom:
                 return 0
@@ -186,17 +189,20 @@ class FeedPull:
     def _settles_in(self, state: FileState) -> float:
         return state.since + self.feed.settle - time.time()
 
-    def _take_one(self, file: RemoteFile, state: FileState) -> bool:
+    def _take_one(self, file: RemoteFile, state: FileState, checkpoints: Checkpoints) -> bool:
         """Whether later files may go ahead."""
         fetch = Fetch(self.run.services, self.feed, self.source, file, state, self.run.deadline)
         try:
             if not is_current(state):
                 with self.run.room_for(file):
+                    checkpoints.before_landing()
                     delivery = fetch.land()
+                checkpoints.save_later(state)
                 self._announce(delivery)
         except SourceError as error:
             return self._failed(fetch, error)
         if self.feed.after != "keep" and state.read is not None:
+            checkpoints.save()  # or the next file of this name could pass for the one that has landed
             self.lease.check()
             try:
                 fetch.dispose()

@@ -9,11 +9,13 @@ from hashlib import sha256
 from chalicelib.core import limits
 from chalicelib.core.config import Feed
 from chalicelib.core.deadline import Deadline
-from chalicelib.flows.intake.landing import adopt, find_landed, land, refuse
+from chalicelib.flows.intake.landing import land_pulled, refuse
 from chalicelib.flows.services import Services
 from chalicelib.sources.retry import retried
 from chalicelib.sources.source import Hiccup, RemoteFile, Source, SourceError
 from chalicelib.store.delivery import Delivery
+from chalicelib.store.mongo.leases import LeaseLost
+from chalicelib.store.mongo.pulls.pull_tokens import next_token
 from chalicelib.store.mongo.pulls.remote_files import FileState, Version, save_files
 
 _HOUR, _DAY = 3600, 86400
@@ -67,19 +69,6 @@ def _trusted_seconds(unchanged_seconds: float, version: Version, sure: bool) -> 
     return _HOUR if sure and version.size is not None else 0
 
 
-def recover(services: Services, feed: Feed, states: dict[str, FileState]) -> None:
-    """Find out what became of the files that a pull was landing when it died."""
-    doubtful = [state for state in states.values() if state.offered]
-    if doubtful:
-        adopt(services, feed.name)
-    for state in doubtful:
-        if find_landed(services, feed, _token(state)):
-            state.count_landing()
-            state.read, state.sure = state.since, False
-        state.offered = None
-    save_files(services.database, doubtful)
-
-
 @dataclass(frozen=True)
 class Fetch:
     services: Services
@@ -90,7 +79,7 @@ class Fetch:
     deadline: Deadline
 
     def land(self) -> Delivery | None:
-        """None if the file is gone, or is what landed before."""
+        """None if the file is gone, or is what landed before. The caller saves the state."""
         try:
             return self._land() if self.state.refused else retried(self._land, self.deadline)
         except _Gone:
@@ -100,7 +89,7 @@ class Fetch:
             return self.give_up(str(limits.oversized("It")))
 
     def give_up(self, reason: str) -> Delivery:
-        token = f"{_token(self.state)} refused {self.state.since!r} {self.state.oversized}"
+        token = f"{next_token(self.state)} refused {self.state.since!r} {self.state.oversized}"
         delivery = refuse(self.services, self.feed, self.file.name, f"{self.file.name}: {reason}", token)
         self.state.refused = True
         self._save()
@@ -121,16 +110,15 @@ class Fetch:
         state, began, delivery = self.state, time.time(), None
         try:
             with closing(self._new_chunks()) as chunks:
-                delivery = land(
-                    self.services, self.feed.name, self.feed.collection, self.file.name, chunks, _token(state)
-                )
+                delivery = land_pulled(self.services, self.feed, self.file.name, chunks, state)
+            if delivery is None:
+                raise LeaseLost  # the next pull finds out which bytes the other one has landed
             state.count_landing()
         except _SameBytes:
             pass
         # The tick of the server's clock that gave the version tag is over `resolution` after we first saw it.
         state.sure = began - state.since >= self.file.resolution and not self.file.restless
         state.read, state.failures, state.refused, state.unread_versions = began, 0, False, 0
-        self._save()
         return delivery
 
     def _dispose(self) -> None:
@@ -153,7 +141,6 @@ class Fetch:
         if digest.hexdigest() == state.digest and (self.feed.after == "keep" or state.read is not None):
             raise _SameBytes
         state.offered = digest.hexdigest()
-        self._save()
 
     def _chunks(self) -> Iterator[bytes]:
         """All of the version that was listed, or an exception."""
@@ -187,7 +174,3 @@ class Fetch:
 
     def _save(self) -> None:
         save_files(self.services.database, [self.state])
-
-
-def _token(state: FileState) -> str:
-    return f"{state.id} {state.landings}"

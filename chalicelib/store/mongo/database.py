@@ -21,6 +21,8 @@ Upgrade = Callable[[Database], None]
 """What is done with a database of an earlier format. Without one, such a database is refused."""
 
 FORMAT = 2
+IDS_A_QUERY = 20_000
+"""A command may have 16 MB."""
 
 _EXPIRING = IndexModel("expires", expireAfterSeconds=0)
 _INDEXES = {

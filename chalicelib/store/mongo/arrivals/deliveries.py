@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from chalicelib.core.errors import NotFound
 from chalicelib.store.bucket.objects import Stored
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.arrivals.delivery_documents import BRIEF, decode, deliveries_table, find_deliveries
-from chalicelib.store.mongo.database import Database, Document
+from chalicelib.store.mongo.database import IDS_A_QUERY, Database, Document
 
 _ONCE_LOADED = {"status": {"$in": ["loaded", "undone"]}}
 _BY_ARRIVAL = [("feed", 1), ("received", 1)]
@@ -99,7 +100,8 @@ def get_many(database: Database, numbers: Iterable[int]) -> dict[int, Delivery]:
 
 
 def find_landed(database: Database, identities: list[str]) -> dict[str, Delivery]:
-    found = deliveries_table(database).find({"landed": {"$in": identities}}, BRIEF)
+    some = (identities[start : start + IDS_A_QUERY] for start in range(0, len(identities), IDS_A_QUERY))
+    found = chain.from_iterable(deliveries_table(database).find({"landed": {"$in": each}}, BRIEF) for each in some)
     return {document["landed"]: decode(database, document) for document in found}
 
 

@@ -8,10 +8,8 @@ from chalicelib.store.mongo.database import Database, own
 from chalicelib.store.mongo.pulls.remote_files import FileState
 
 
-def offered_under(database: Database, token: str) -> FileState | None:
-    """The state of the file that a pull is landing under this token, if it is a pull's."""
-    found = own(database, "remote_files").find_one({"_id": token.rpartition(" ")[0]})
-    return None if found is None else msgspec.convert(found, FileState)
+def next_token(state: FileState) -> str:
+    return f"{state.id} {state.landings}"
 
 
 def last_landings(database: Database) -> Iterator[tuple[str, FileState]]:

@@ -7,10 +7,9 @@ import msgspec
 from pymongo import ReplaceOne
 from pymongo.errors import BulkWriteError
 
-from chalicelib.store.mongo.database import Database, own
+from chalicelib.store.mongo.database import IDS_A_QUERY, Database, own
 from chalicelib.store.mongo.leases import LeaseLost
 
-_IDS_A_QUERY = 20_000
 _DUPLICATE_KEY = 11000
 
 
@@ -32,7 +31,7 @@ class FileState(msgspec.Struct, kw_only=True):
     digest: str | None = None
     """Of the bytes that landed last."""
     offered: str | None = None
-    """The digest of bytes that were handed over for landing, until it is known whether they landed."""
+    """The digest of bytes that were handed over for landing, as their delivery keeps it."""
     unread_versions: int = 0
     """How many versions have been seen since one was read."""
     # The rest is about one version.
@@ -68,8 +67,8 @@ def file_states(database: Database, feed: str, paths: Iterable[str]) -> dict[str
     ids = {file_id(feed, path): path for path in paths}
     states = {path: FileState(id=key, feed=feed) for key, path in ids.items()}
     keys = list(ids)
-    for start in range(0, len(keys), _IDS_A_QUERY):
-        for document in own(database, "remote_files").find({"_id": {"$in": keys[start : start + _IDS_A_QUERY]}}):
+    for start in range(0, len(keys), IDS_A_QUERY):
+        for document in own(database, "remote_files").find({"_id": {"$in": keys[start : start + IDS_A_QUERY]}}):
             states[ids[document["_id"]]] = msgspec.convert(document, FileState)
     return states
 
