@@ -36,6 +36,37 @@ def test_a_few_characters_are_enough_to_tell(title, saved_as):
     assert titles("csv", title, saved_as, encoding="latin-1") == [title]
 
 
+@pytest.mark.parametrize("between", [0, 100_000])
+@pytest.mark.parametrize("utf8_first", [False, True])
+@pytest.mark.parametrize(
+    ("page", "in_page", "in_utf8"),
+    [
+        ("cp1252", "Léon", "Amélie"),
+        ("cp1252", "Léon", "Мост"),
+        ("cp1251", "Брат", "Мост"),
+        ("cp932", "羅生門", "東京物語"),
+    ],
+)
+def test_a_code_page_mixed_with_utf8_is_refused(page, in_page, in_utf8, utf8_first, between):
+    rows = [f"1,{in_page}\n".encode(page), b"\n" * between, f"2,{in_utf8}\n".encode()]
+    with pytest.raises(BadFile, match="mixes UTF-8 with another encoding"):
+        read(b"ID,Title\n" + b"".join(rows[::-1] if utf8_first else rows), encoding=page)
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_no_format_garbles_a_value_in_utf8_after_one_in_the_code_page(writer):
+    with pytest.raises(BadFile, match=r"UTF-8|code page"):
+        titles(writer, "Léon; " + "Amélie".encode().decode("cp1252"), "cp1252", encoding="cp1252")
+
+
+@pytest.mark.parametrize(
+    ("page", "words"),
+    [("cp1252", ["Léon", "NESCAFÉ®"]), ("cp1251", ["Так", "Ні"]), ("cp866", ["хлеб", "сок"]), ("gbk", ["大", "小"])],
+)
+def test_a_word_that_is_valid_utf8_by_chance_is_read_in_its_code_page(page, words):
+    assert read("ID,Title\n1,{}\n2,{}\n".format(*words).encode(page), encoding=page).column("Title") == words
+
+
 @pytest.mark.parametrize("saved_as", ["utf-8", "utf-16-le"])
 @pytest.mark.parametrize("writer", WRITERS)
 def test_a_second_byte_order_mark_does_no_harm(writer, saved_as):
