@@ -32,6 +32,11 @@ if TYPE_CHECKING:
 _SINGLE_VALUES = {str, int, float, bool, datetime}
 _COMPARABLE = {str, int, float, datetime, type(None)}
 """Not bool: in a set, true and 1 are one value."""
+_DESCRIBING = {
+    *("lang", "language", "locale", "script", "space", "encoding", "format", "type", "kind", "role", "default"),
+    *("unit", "units", "uom", "unitcode", "currency", "currencyid", "currencycode", "scheme", "schemeid", "system"),
+}
+"""Attributes that say something of an element's text, and nothing without it."""
 
 
 class RecordRules:
@@ -133,8 +138,10 @@ class RecordRules:
             for at, record in enumerate(records):
                 if record is None or type(record.get(key)) in _SINGLE_VALUES:
                     continue
-                if not (path and any(_values_at(record, path, objects))):
+                if not (path and any(_is_value(one, objects) for one in _elements_at(record, path))):
                     message = f'"{name}" is required, and the record would not have it.'
+                    if path and any(_elements_at(record, path)):
+                        message += " Attributes are not its value. If one of them is, require that by its path."
                     yield at, Issue(message, rows.sheet, rows.numbers[at], name, kind="required")
 
     def _needs_text(self, name: str, path: KeyPath) -> bool:
@@ -149,7 +156,9 @@ class RecordRules:
             for at in self._failing(check, keys, records):
                 record = records[at] or {}
                 values = {
-                    path.name: ", ".join(_values_at(record, path.keys)) for path in check.paths if not path.element
+                    path.name: ", ".join(map(_text_of, _elements_at(record, path.keys)))
+                    for path in check.paths
+                    if not path.element
                 }
                 sent = (path.name for path in check.paths if path.top in rows.records[at])
                 column = next(sent, None)
@@ -206,15 +215,26 @@ def _lacking(records: list[Record], key: str) -> Iterator[int]:
     return compress(count(), map(is_, map(dict.get, records, repeat(key)), repeat(None)))
 
 
-def _values_at(value: Any, path: KeyPath, objects: bool = True) -> Iterator[str]:
-    """Through arrays, as text. With `objects`, an XML element that has only attributes or children is a value."""
+def _elements_at(value: Any, path: KeyPath) -> Iterator[Any]:
+    """Through arrays, and without blanks."""
     if type(value) is list:
         for element in value:
-            yield from _values_at(element, path, objects)
+            yield from _elements_at(element, path)
     elif path:
-        yield from _values_at(value.get(path[0]), path[1:], objects) if type(value) is dict else ()
-    elif value not in (None, "", {}) and (objects or type(value) is not dict or TEXT_KEY in value):
-        yield cell_text(value.get(TEXT_KEY, value) if type(value) is dict else value)
+        yield from _elements_at(value.get(path[0]), path[1:]) if type(value) is dict else ()
+    elif value not in (None, "", {}):
+        yield value
+
+
+def _is_value(element: Any, objects: bool) -> bool:
+    """With `objects`, an XML element may be one by its children, or by attributes that do more than describe a text."""
+    if type(element) is not dict or TEXT_KEY in element:
+        return True
+    return objects and not _DESCRIBING.issuperset(map(str.lower, element))
+
+
+def _text_of(element: Any) -> str:
+    return cell_text(element.get(TEXT_KEY, element) if type(element) is dict else element)
 
 
 def _with_value_from(earlier: Any, value: Any, path: KeyPath) -> Any:

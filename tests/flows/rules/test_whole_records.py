@@ -260,6 +260,13 @@ def test_attributes_alone_are_no_required_text(dock):
     assert rejected(dock.load(sent, "--record", "F")) == [("2", "required")]
 
 
+@pytest.mark.parametrize("element", ['<T xml:lang="en"/>', '<T Currency="USD" type="net"> </T>', '<T unit="m"/>' * 2])
+def test_attributes_that_describe_a_text_are_none_though_no_record_has_one(dock, element):
+    dock.configure("[collections.metadata.fields]\nT.required = true")
+    receipt = dock.load(f"<r><F><ID>1</ID>{element}</F></r>", "--record", "F")
+    assert rejected(receipt) == [("1", "required")] and "Attributes are not" in receipt["issues"][0]["message"]
+
+
 def test_each_of_the_rows_that_fail_alike_is_rejected(dock):
     dock.configure(RULES)
     receipt = dock.load("ID,Title,Start,End\n1,A,5,2\n2,B,5,9\n3,C,5,2\n4,D,5,9\n5,E,5,\n")
