@@ -80,6 +80,11 @@ class Field:
         return max(votes, key=votes.__getitem__) if any(votes.values()) else "text"
 
     @property
+    def has_only_placeholders(self) -> bool:
+        """Whether it holds the likes of `NA` or `TBD` and nothing else, which says nothing of its type."""
+        return "placeholder" in self.texts and not any(self.votes.values())
+
+    @property
     def words(self) -> int:
         """How many of its texts stand for no number, date or blank. Amounts that stayed text are among them."""
         return self.texts.get("word", 0) + self.texts.get("amount", 0)

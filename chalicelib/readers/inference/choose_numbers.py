@@ -160,8 +160,9 @@ def _decimal_mark(evidence: Evidence) -> str | None:
     if not survey.count(*_EITHER):
         return "."
     # These may be the field's own unread texts in an export, whose other columns say nothing of their origin.
-    may_be_stored = evidence.known.type == "text" and survey.count(*NUMERALS) <= evidence.known.kinds.get("text", 0)
-    return None if may_be_stored and evidence.known.texts else evidence.habits.decimal_mark
+    known = evidence.known
+    may_be_stored = known.type == "text" and survey.count(*NUMERALS) <= known.kinds.get("text", 0)
+    return None if may_be_stored and known.texts and not known.has_only_placeholders else evidence.habits.decimal_mark
 
 
 def is_dotted(survey: Survey) -> bool:

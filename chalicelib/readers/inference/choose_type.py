@@ -78,7 +78,7 @@ def _found(survey: Survey, notations: tuple[Notation, ...]) -> list[Notation]:
 def _fits_untyped_field(evidence: Evidence) -> bool:
     """Whether the field holds text that was never typed, such as XML's, and the column is no more than that again."""
     survey, known = evidence.survey, evidence.known
-    is_untyped = known.verbatim and known.type in ("text", "object")
+    is_untyped = known.verbatim and known.type in ("text", "object") and not known.has_only_placeholders
     if evidence.declared or not is_untyped or survey.count(*NATIVE.values()):
         return False
     values = survey.notations.total() - survey.count("word", *NO_VOTE)
