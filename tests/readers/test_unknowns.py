@@ -1,5 +1,7 @@
 """The likes of `N/A` are no values, in XML and in a first file too."""
 
+from datetime import datetime
+
 import pytest
 
 from tests.readers.files import read
@@ -53,3 +55,21 @@ def test_a_first_column_of_nothing_else_is_blank_unless_it_may_be_words():
     known = {}
     read("ID,Y\n1,Heat\n", known)
     assert read("ID,Y\n1,N/A\n", known).column("Y") == ["N/A"]
+
+
+@pytest.mark.parametrize("first", ["ID,Y\n1,NA\n2,NA\n", xml("None", "None")])
+@pytest.mark.parametrize(("sent", "value"), [("5", 5), ('"1,234"', 1234), ("2024-01-31", datetime(2024, 1, 31))])
+def test_a_first_column_of_such_words_has_no_say_in_later_files(first, sent, value):
+    known = {}
+    read(first, known, **{"record": "c"} if "<c>" in first else {})
+    assert read(f"ID,Y,Price\n3,{sent},1.5\n4,NA,2.5\n", known).column("Y") == [value, None]
+
+
+def test_the_first_values_say_how_to_be_rid_of_the_earlier_words(dock):
+    dock.configure("[feeds.acme]")
+    dock.load("ID,Y\n1,None\n", "--feed", "acme")
+    assert "blank, and replay" in str(dock.load("ID,Y\n2,5\n", "--feed", "acme")["issues"])
+    assert not dock.load("ID,Y\n3,6\n", "--feed", "acme")["issues"]
+    dock.configure('[feeds.acme]\nblank = ["None"]')
+    dock.run("replay", "acme")
+    assert [row["Y"] for row in dock.query()] == [None, 5, 6]

@@ -7,6 +7,11 @@ from chalicelib.core.catalog import TEXT_KEY, Field, Fields, walk
 from chalicelib.flows.load.draft import SHOWN_ISSUES, Draft
 from chalicelib.merge.tally import Tally
 
+_EARLIER_WORDS = (
+    " Earlier files had only words such as NA or TBD here, and those are still stored."
+    " If they stand for no value, list them in their feed's blank, and replay it."
+)
+
 
 def load_outcome(draft: Draft, tally: Tally, fields: Fields) -> Outcome:
     """`fields` are the collection's afterwards. The issues that only the stored records reveal come first."""
@@ -76,7 +81,8 @@ def _reshaped(before: Fields, after: Fields) -> Iterator[ListedIssue]:
                 f'"{name}" now has fields inside it, so flat answers give it more columns.', column=name, kind="field"
             )
         elif one.type != old.type and not (TEXT_KEY in one.children and "object" in (one.type, old.type)):
-            yield ListedIssue(f'"{name}" changes its type from {old.type} to {one.type}.', column=name, kind="field")
+            message = f'"{name}" changes its type from {old.type} to {one.type}.'
+            yield ListedIssue(message + _EARLIER_WORDS * old.has_only_placeholders, column=name, kind="field")
 
 
 def _repeats(one: Field) -> bool:
