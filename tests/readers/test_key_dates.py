@@ -82,3 +82,51 @@ def test_dates_with_points_have_the_day_first():
 @pytest.mark.parametrize("start", ["03.04.2025", "2024-05-14T00:00:00Z", "2024-05-14T00:00:00.0001Z", "20240514"])
 def test_the_upgrade_spells_an_id_as_a_first_load_does(start):
     assert [respell_id(f"x|{start}", True)[0]] == list(keyed([start], {}).records)
+
+
+def deliver(dock, *dates):
+    rows = (["x", start, end, "1"] for start, end in zip(dates, dates[::-1], strict=True))
+    return dock.load(as_csv([["A", "S", "E", "V"], *rows]), "--feed", "acme")
+
+
+@pytest.mark.parametrize(
+    ("typed", "form"),
+    [("03042025", "%d%m%Y"), ("03/04/2025", "%d/%m/%Y"), ("4/3/25", "%m/%d/%y"), ("3-Apr-25", "%d-%b-%y")],
+)
+def test_a_date_that_is_stored_as_typed_is_not_stored_again_and_the_hint_mends_it(dock, typed, form):
+    feed = '[feeds.acme]\nid = ["A", "S", "E"]\n'
+    dock.configure(feed)
+    deliver(dock, typed)
+    refused = deliver(dock, "2025-04-03")
+    assert f'"x|{typed}|{typed}" would be stored again as "x|2025-04-03|2025-04-03"' in refused["error"]
+    dock.configure(f'{feed}types = {{ S = "date:{form}", E = "date:{form}" }}')
+    assert deliver(dock, typed)["status"] == "failed"
+    dock.run("replay", "acme")
+    assert deliver(dock, "2025-04-03")["unchanged"] == len(dock.query()) == 1
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        [["45750"], ["3 April 2025"]],
+        [["2025.4.3"], ["2025-04-03"]],
+        [["01/04/2025"], ["01/04/2025", "25/04/2025", "01/04/2025"]],
+        [["45000", "45001"], ["2025-04-03"], ["45750"]],
+    ],
+)
+def test_only_a_file_that_would_double_a_record_is_refused(dock, files):
+    dock.configure('[feeds.acme]\nid = ["A", "S"]')
+    assert [deliver(dock, *dates)["status"] for dates in files] == [*["loaded"] * len(files[1:]), "failed"]
+
+
+@pytest.mark.parametrize(("setting", "records"), [('types = { S = "text" }', 2), ('mode = "snapshot"', 3)])
+def test_stated_text_and_a_snapshot_may_spell_it_anew(dock, setting, records):
+    dock.configure(f'[feeds.acme]\nid = ["A", "S"]\n{setting}')
+    deliver(dock, "45750", *["a", "b"] * (records == 3))
+    assert deliver(dock, "2025-04-03", *["a", "b"] * (records == 3))["status"] == "loaded"
+    assert len(dock.query()) == records
+
+
+def test_digits_meet_the_dates_of_their_own_first_file():
+    assert keyed(["20240514", "2024-05-14", "20240515"], {}).column("S") == ["2024-05-14", "2024-05-15"]
+    assert keyed(["20240514", "2024-05-14", "7"], {}).column("S") == ["20240514", "2024-05-14", "7"]

@@ -13,6 +13,7 @@ from chalicelib.core.names import fold, key_of, tidy
 from chalicelib.core.values import as_text, kind_of
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.other_ids import check_not_doubling
+from chalicelib.flows.load.other_spellings import check_not_respelled
 from chalicelib.merge.recency import check_orderable
 from chalicelib.rules.amend import amend
 from chalicelib.rules.fields import field_rules
@@ -37,6 +38,7 @@ def check(draft: Draft, part: Part) -> Part:
             if feed.newer_by and newer_by:
                 check_orderable(feed.newer_by, rows.records, newer_by)
             check_not_doubling(draft, part.fields, rows)
+            check_not_respelled(draft, part.fields, rows)
             _note_id_key(draft, id_path, rows)
             yield rows
 

@@ -23,13 +23,17 @@ def check_not_doubling(draft: Draft, fields: Fields, rows: Rows) -> None:
                 raise _doubling(draft, names, old, renamed[old])
 
 
+def is_whole_snapshot(draft: Draft) -> bool:
+    return draft.feed.mode == "snapshot" and not (draft.feed.replace_by or draft.summary.excerpt)
+
+
 def _other_ids(draft: Draft) -> set[tuple[str, ...]]:
     """A snapshot or a replay takes its own feed's records away from their earlier IDs."""
     feed, own = draft.feed, list(map(fold, draft.id_names))
     ids = {name: names for name, names in draft.before.feeds.items() if names}
     if draft.intent.request or list(map(fold, ids.get(feed.name, ()))) == own:
         return set()
-    if feed.mode == "snapshot" and not (feed.replace_by or draft.summary.excerpt):
+    if is_whole_snapshot(draft):
         ids.pop(feed.name, None)
     return {tuple(names) for names in ids.values() if list(map(fold, names)) != own}
 

@@ -12,7 +12,7 @@ from chalicelib.readers.inference.date_keys import key_spelling
 from chalicelib.readers.inference.dates import DateOrder, may_be_version, read_date
 from chalicelib.readers.inference.evidence import Decision, Evidence, reject_row
 from chalicelib.readers.inference.survey import ORDERED_DATES, Survey
-from chalicelib.readers.inference.text_values import Notation
+from chalicelib.readers.inference.text_values import Notation, notation_of
 
 KEY_DATES: tuple[Notation, ...] = ("one date", "zoned", *ORDERED_DATES)
 _DIGITS: tuple[Notation, ...] = ("integer", "code")
@@ -34,7 +34,7 @@ def decide_key_dates(evidence: Evidence) -> Decision:
         decision.readers = dict.fromkeys(KEY_DATES, partial(key_spelling, order=order))
     if survey.versions and _reads_versions(evidence.known):
         decision.readers["one date"] = partial(_never_a_version, order)
-    if among_dates and survey.count(*_DIGITS) and "number" not in stored:
+    if survey.count(*_DIGITS) and "number" not in stored and (among_dates or _are_all_dates(evidence)):
         decision.readers |= dict.fromkeys(_DIGITS, _digits_among_dates)
     unsure = tuple(one for one in UNSURE_DATES if survey.notations[one] and (one == "short year" or not order))
     hint = format_hint(evidence, min(unsure, key=survey.first)) if unsure else f"Set {evidence.setting('date:FORMAT')}."
@@ -60,6 +60,14 @@ def key_readings(survey: Survey, known: Field, decision: Decision) -> Counter[st
         readings["number"] -= survey.count(*_DIGITS)
         readings["date"] += survey.count(*_DIGITS)
     return readings
+
+
+def _are_all_dates(evidence: Evidence) -> bool:
+    """Whether the column has dates, and its digits are all like 20240514."""
+    if not evidence.survey.count(*KEY_DATES):
+        return False
+    digits = (one for one in map(str, evidence.values()) if notation_of(one) in _DIGITS)
+    return all(type(_digits_among_dates(one)) is str for one in digits)
 
 
 def _reads_versions(known: Field) -> bool:

@@ -48,22 +48,21 @@ def possible_ids(record_id: str, composite: bool) -> set[str]:
     return {with_components_changed(record_id, composite, partial(spelled, *way)) for way in ways}
 
 
-def with_components_changed(record_id: str, composite: bool, change: Callable[[str], str]) -> str:
-    """`change` sees each component still escaped, which no date needs to be."""
+def components_of(record_id: str, composite: bool) -> list[str]:
+    """Each still escaped, which no date needs to be."""
     if not composite:
-        return change(record_id)
-    return "|".join(map(change, _COMPONENT.findall(f"{record_id}|") if "\\" in record_id else record_id.split("|")))
+        return [record_id]
+    return _COMPONENT.findall(f"{record_id}|") if "\\" in record_id else record_id.split("|")
+
+
+def with_components_changed(record_id: str, composite: bool, change: Callable[[str], str]) -> str:
+    return "|".join(map(change, components_of(record_id, composite))) if composite else change(record_id)
 
 
 def respell_id(record_id: str, composite: bool, order: DateOrder | None = None) -> tuple[str, list[str]]:
     """An ID of database format 1 as a load spells it today, and its components as their fields hold them."""
-    respelled = with_components_changed(record_id, composite, lambda component: key_spelling(component, order))
-    components = (
-        [_ESCAPE.sub(r"\1", component) for component in _COMPONENT.findall(f"{respelled}|")]
-        if composite
-        else [respelled]
-    )
-    return respelled, components
+    components = [key_spelling(component, order) for component in components_of(record_id, composite)]
+    return "|".join(components), [_ESCAPE.sub(r"\1", one) for one in components] if composite else components
 
 
 def order_of_ids(record_ids: Iterable[str]) -> DateOrder | None:

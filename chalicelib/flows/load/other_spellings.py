@@ -1,0 +1,68 @@
+"""A date in an ID that is stored in another spelling, as one with two readings is, would store its record again."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from itertools import islice, product
+
+from chalicelib.core.catalog import Fields, field_at, path_to
+from chalicelib.core.errors import BadFile
+from chalicelib.core.model import Rows
+from chalicelib.core.names import fold
+from chalicelib.flows.load.draft import Draft
+from chalicelib.flows.load.other_ids import is_whole_snapshot
+from chalicelib.readers.inference.date_keys import components_of
+from chalicelib.readers.inference.typed_dates import other_spellings, rival_readings
+from chalicelib.readers.naming import FieldSettings
+
+_Speller = Callable[[str], dict[str, set[str]]]
+_AT_ONCE = 10_000
+
+
+def check_not_respelled(draft: Draft, fields: Fields, rows: Rows) -> None:
+    if not (spellers := dict(_spellers(draft, fields))):
+        return
+    composite, stored = len(draft.id_names) > 1, _stored(draft, rows.ids)
+    new = (one for one in rows.ids if one not in stored)
+    pairs = ((twin, one) for one in new for twin in _twins(components_of(one, composite), spellers) - {one})
+    while twins := dict(islice(pairs, _AT_ONCE)):
+        if twin := min(_stored(draft, list(twins)), default=None):
+            raise _respelled(draft, twin, twins[twin])
+
+
+def _spellers(draft: Draft, fields: Fields) -> Iterator[tuple[int, _Speller]]:
+    """By their place in the ID, for the parts that the catalog shows to be stored in another way than they are sent.
+
+    A snapshot or a replay takes its own feed's records away from their earlier IDs.
+    """
+    feed, before = draft.feed, draft.before
+    if draft.intent.request or (is_whole_snapshot(draft) and before.feeds.keys() == {feed.name}):
+        return
+    for at, name in enumerate(draft.id_names):
+        if (path := path_to(name, before.fields)) and path == path_to(name, fields):
+            rivals = rival_readings(field_at(before.fields, path), field_at(fields, path))
+            if rivals and FieldSettings(feed).types.get(fold(name)) != "text":
+                yield at, cache(partial(other_spellings, rivals))
+
+
+def _twins(components: list[str], spellers: dict[int, _Speller]) -> set[str]:
+    """The dates of one ID that were stored as typed were typed alike."""
+    spelled = [spellers[at](text) if at in spellers else {} for at, text in enumerate(components)]
+    forms = {form for spellings in spelled for form in spellings}
+    choices = ([{text, *one.get(form, ())} for text, one in zip(components, spelled, strict=True)] for form in forms)
+    return {"|".join(twin) for choice in choices for twin in product(*choice)}
+
+
+def _stored(draft: Draft, ids: list[str]) -> set[str]:
+    return {one for one, current in draft.records.fetch(ids, keys=()).items() if current.record is not None}
+
+
+def _respelled(draft: Draft, old: str, new: str) -> BadFile:
+    composite = len(draft.id_names) > 1
+    parts = zip(draft.id_names, components_of(old, composite), components_of(new, composite), strict=True)
+    name = next(name for name, stored, sent in parts if stored != sent)
+    message = f'{draft.name} spells the date in {name} in another way: "{old}" would be stored again as "{new}".'
+    hint = (
+        f'Set types = {{ "{name}" = "date:FORMAT" }} for the feed whose dates are not like 2024-05-14, and run '
+        '`feeddock replay` on it if they are the stored ones. If the two only look alike, set that type to "text".'
+    )
+    return BadFile(message, hint)
