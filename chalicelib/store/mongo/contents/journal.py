@@ -179,15 +179,15 @@ def _body(merged: Merged) -> Document:
     """Most rows give the same keys, so each such pattern is kept once, and `sent` has its number."""
     patterns: dict[tuple[str, ...], int] = {}
     sent = []
+    numbers = {id(None): _INSERTED}  # settled rows share their tuples, which are slow to hash
     for one in merged.sent:
-        if type(one) is tuple:
-            sent.append(patterns.setdefault(one, len(patterns)))
-        else:
-            sent.append(_INSERTED if one is None else _VERBATIM)
+        if (number := numbers.get(id(one))) is None:
+            number = numbers[id(one)] = patterns.setdefault(one, len(patterns)) if type(one) is tuple else _VERBATIM
+        sent.append(number)
     return {
         "rows": msgspec.msgpack.encode((merged.ids, merged.numbers, sent)),  # BSON would spell out each item's index
         "patterns": list(patterns),
-        "verbatim": [pack_row(one) for one in merged.sent if isinstance(one, dict)],
+        "verbatim": [pack_row(one) for one in merged.sent if type(one) is dict],
         "origins": merged.origins,
         "earlier": list(merged.earlier.items()),
         "sole": merged.sole,
