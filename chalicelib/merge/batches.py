@@ -72,8 +72,8 @@ class Merged:
     """The claims of each new record."""
     changes: list[Change] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
-    settled: list[Keys | None] = field(default_factory=list)
-    """The keys of each row that would change nothing if it came again. The journal does not keep them."""
+    settled: dict[str, Keys] = field(default_factory=dict)
+    """The keys of each compared row that would change nothing if it came again. The journal does not keep them."""
 
     @property
     def inserted(self) -> list[str]:
@@ -139,7 +139,6 @@ def merge_batch(batch: Batch, stored: dict[str, Current], merging: Merging) -> M
 def _count_settled(merged: Merged, ids: list[str], keys: list[Keys]) -> None:
     """As uncontested rows that equal their records."""
     merged.sent += keys
-    merged.settled += keys
     merged.tally.met += len(ids)
     merged.tally.unchanged += len(ids)
 
@@ -156,12 +155,12 @@ def _merge_section(
             inserts.append(record := plain_values(row) if marked else row)
             their_keys.append(keys := tuple(record))
             merged.sent.append(None)
-            merged.settled.append(None if marked else keys)
+            if not marked:
+                merged.settled[record_id] = keys
         elif gives_records and not marked and _is_uncontested(current, row, merged.sole, sender):
             _merge_uncontested(merged, record_id, row, current, sender, merging)
         else:
             _merge_claims(merged, record_id, row, current, sender, merging, counts_as_row=section.role != "omit")
-            merged.settled.append(None)
     merged.tally.count_inserts(inserts, their_keys, section.fields)
 
 
@@ -180,7 +179,7 @@ def _merge_uncontested(
         if old or new:
             merged.changes.append(change := Change(record_id, current.stamp, old, new, merged.sole, merged.sole))
     merged.sent.append(keys := tuple(row))
-    merged.settled.append(keys)
+    merged.settled[record_id] = keys
     merged.tally.met += 1
     merged.tally.count_row(change)
 

@@ -5,12 +5,9 @@ the journal shows a change to that record. Whatever else is in doubt, every row 
 """
 
 import hashlib
-import threading
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import compress, count
 from pathlib import Path
 
 import msgspec
@@ -18,11 +15,11 @@ from xxhash import xxh3_128
 
 from chalicelib.core.catalog import Fields, add_fields
 from chalicelib.core.config import Feed
-from chalicelib.core.model import Keys, Part
+from chalicelib.core.model import Part
 from chalicelib.flows.load.job import Job
 from chalicelib.merge.batches import Merged
 from chalicelib.readers.files import read_file
-from chalicelib.readers.resent.last_file import MOST_ROWS, LastFile
+from chalicelib.readers.resent.last_file import LastFile
 from chalicelib.readers.resent.recognizer import Recognizer
 from chalicelib.readers.resent.same_bytes import same_part
 from chalicelib.readers.terms import terms_of
@@ -60,9 +57,6 @@ class Resent:
         self._terms = self._digest = b""
         self._prefix, self._compared, self._records = "", now(), 0
         self._same: LastFile | None = None
-        self._settled: dict[str, int] = {}
-        self._patterns: dict[Keys | None, int] = defaultdict(count().__next__)
-        self._lock = threading.Lock()
 
     @classmethod
     def of(cls, job: Job) -> "Resent | None":
@@ -90,20 +84,18 @@ class Resent:
 
     def observe(self, merged: Merged) -> None:
         """To be called once the batch is written, from any thread. A later batch may withdraw a row."""
-        if not self._same and 0 < self._recognizer.read <= MOST_ROWS:
-            with self._lock:
-                rows = zip(merged.ids, map(self._patterns.__getitem__, merged.settled), strict=False)
-                self._settled.update(compress(rows, merged.settled))
-                for change in merged.changes:
-                    if change.new is None:
-                        self._settled.pop(change.id, None)
+        if self._recognizer.read:
+            left = merged.settled | {change.id: () for change in merged.changes if change.new is None}
+            if self._prefix:
+                left = {one.removeprefix(self._prefix): keys for one, keys in left.items()}
+            self._recognizer.note_compared(left)
 
     def remember(self, parts: int) -> None:
         """For a loaded delivery, unless a second part had rows: that may have changed the records of the first."""
         job, outcome = self._job, self._job.delivery.outcome
         # An excerpt that was known by its bytes would be taken for a whole file.
         if not outcome.excerpt and (self._same or 0 < self._recognizer.read == outcome.read):
-            file = self._same or self._last_file()
+            file = self._same or self._recognizer.last_file()
             compared = self._compared if self._same or self._recognizer.spared else now()
             records = self._records + outcome.inserted - outcome.removed
             digest = self._digest if parts == 1 else None
@@ -140,9 +132,3 @@ class Resent:
                 if change.id.startswith(self._prefix):
                     changed.add(change.id[len(self._prefix) :])
         return changed if records == self._records else None
-
-    def _last_file(self) -> LastFile:
-        settled = self._settled
-        if self._prefix:
-            settled = {one.removeprefix(self._prefix): pattern for one, pattern in settled.items()}
-        return self._recognizer.last_file(settled, [keys or () for keys in self._patterns])

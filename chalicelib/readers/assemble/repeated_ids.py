@@ -85,7 +85,7 @@ class RepeatedIds:
         """Each chunk, with the repeated IDs that it may hold."""
         groups = self._rows_by_id.buckets() if self._rows_by_id else [(range(BUCKETS), self._first.chunks())]
         for buckets, chunks in groups:
-            repeats = self._first.seen_ids.repeats(buckets) if self.skipped else {}
+            repeats = self._first.seen_ids.repeats(buckets)
             waiting = {record_id: _Folded(count) for record_id, count in repeats.items()}
             for chunk in chunks:
                 yield chunk, waiting

@@ -21,9 +21,10 @@ class SeenIds:
         self.count = 0
         self._ids: list[str] = []
         self._buckets: list[CompressedList[str]] = []
+        self._repeats: tuple[int, int] | None = None
 
     def add(self, ids: list[str]) -> None:
-        self.count += len(ids)
+        self.count, self._repeats = self.count + len(ids), None
         self._ids += ids
         if self.count > _LOOSE_IDS:
             self._buckets = self._buckets or [CompressedList(200) for _ in range(BUCKETS)]
@@ -33,15 +34,19 @@ class SeenIds:
 
     def repeats(self, buckets: range = range(BUCKETS)) -> dict[str, int]:
         """How often each ID of these buckets came, for those that came more than once."""
+        if not any(self.count_repeats()):
+            return {}
         if not self._buckets:
             return {one: count for one, count in _repeated(self._ids) if bucket_of(one) in buckets}
         return {one: count for at in buckets for one, count in _repeated(list(self._buckets[at]))}
 
     def count_repeats(self) -> tuple[int, int]:
         """How many IDs came more than once, and how many rows have those IDs."""
-        groups: list[Iterable[str]] = [self._ids, *self._buckets]
-        counts = Counter(count for ids in groups for _, count in _repeated(list(ids)))
-        return counts.total(), sum(count * ids for count, ids in counts.items())
+        if self._repeats is None:
+            groups: list[Iterable[str]] = [self._ids, *self._buckets]
+            counts = Counter(count for ids in groups for _, count in _repeated(list(ids)))
+            self._repeats = counts.total(), sum(count * ids for count, ids in counts.items())
+        return self._repeats
 
 
 def _repeated(ids: list[str]) -> list[tuple[str, int]]:

@@ -92,7 +92,7 @@ class Column:
         self.blanks_more = False
         """Whether a cell that is filled may be converted to a blank."""
         self.looked_twice = False
-        """Whether the survey was not enough to settle its type."""
+        """Whether the survey was not enough to settle its type and its counts."""
         self.respells_ids = False
         """Whether it is an ID column with dates that `convert` spells in another way."""
 
@@ -217,6 +217,7 @@ class Column:
         for notation, count in self._stored().items():
             add_counts(self.counts, {self._kind_of(notation): count})
         if self._keeps_local_spellings():
+            self.looked_twice = True
             for cells in again():
                 add_counts(field.texts, _readings_of(self.convert(cells)))
         else:

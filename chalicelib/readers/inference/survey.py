@@ -26,15 +26,19 @@ from chalicelib.readers.inference.text_values import (
 NATIVE: dict[type, Notation] = {int: "number", float: "number", datetime: "date", bool: "boolean"}
 ORDERED_DATES: tuple[Notation, ...] = ("day first", "month first", "either first")
 
-_UNIFORM: dict[Notation, str | None] = {
-    "word": None,
-    "integer": "number",
-    "one date": "date",
-    "number": None,
-    "date": None,
-    "boolean": None,
+_UNIFORM: dict[tuple[Notation, ...], str | None] = {
+    ("word",): None,
+    ("integer", "point", "point or thousands"): "number",
+    ("comma",): None,
+    ("one date",): "date",
+    ("number",): None,
+    ("date",): None,
+    ("boolean",): None,
 }
-"""The notations of which one cell says no more than another, each with the reading that is counted for it."""
+"""The notations that a uniform column may have, with the reading that is counted for them.
+
+Where a column has several, its type may depend on which they are, but never on how many cells have each.
+"""
 
 
 class Survey:
@@ -96,24 +100,21 @@ class Survey:
         self.notations += notations
 
     @property
-    def uniform_notation(self) -> Notation | None:
-        """The notation of all its cells, if any part of them would give this survey with smaller counts."""
-        if len(self.notations) != 1 or not self.has_only_plain_dates:
-            return None
-        [(notation, cells)] = self.notations.items()
+    def uniform(self) -> str | None:
+        """What its cells are like, if more of the same would only raise its counts."""
         readings = {reading: count for reading, count in self.readings.items() if count and reading != "word"}
-        expected = {reading: cells} if (reading := _UNIFORM.get(notation)) else {}
-        return notation if notation in _UNIFORM and readings == expected else None
+        for notations, reading in _UNIFORM.items():
+            if self.notations.keys() <= set(notations) and self.examples and self.has_only_plain_dates:
+                expected = {reading: self.notations.total()} if reading else {}
+                return repr((sorted(self.notations), sorted(self.paddings))) if readings == expected else None
+        return None
 
     def add_alike(self, cells: int) -> None:
-        """Count more cells of the uniform notation."""
-        [notation] = self.notations
-        self.notations[notation] += cells
-        if reading := _UNIFORM[notation]:
+        """Count more cells of a uniform column."""
+        notations, reading = next(one for one in _UNIFORM.items() if self.count(*one[0]))
+        self.notations[next(filter(self.count, notations))] += cells
+        if reading:
             self.readings[reading] += cells
-
-    def has_before(self, notation: Notation | None, row: int) -> bool:
-        return notation in self.examples and self.examples[notation][0] < row
 
     def saved(self) -> str:
         return repr({name: dict(one) if isinstance(one, Counter) else one for name, one in vars(self).items()})

@@ -12,7 +12,6 @@ from xxhash import xxh3_64_intdigest
 from chalicelib.core.model import SheetReport
 from chalicelib.readers.inference.columns import SavedAs
 from chalicelib.readers.inference.money import Money
-from chalicelib.readers.inference.text_values import Notation
 from chalicelib.readers.tabular.sheet import Row
 
 MOST_ROWS = 500_000
@@ -27,8 +26,8 @@ class LastColumn(Struct, frozen=True):
     source: SavedAs
     survey: str
     conversion: str
-    uniform: Notation | None
-    """The notation of all its cells, if they have one and nothing else needs to see them."""
+    uniform: str | None
+    """What all its cells are like, if they are alike and nothing else needs to see them."""
 
 
 class Outline(Struct, frozen=True):

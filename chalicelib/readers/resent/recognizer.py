@@ -3,15 +3,17 @@
 A row is *settled* if loading it again would change nothing: the loader says which are. Such a row is not converted or
 built, provided that every column converts its cells as it did last time.
 
-Types and issues still follow from the whole file. A settled row's cell goes unread only in a *uniform* column, whose
-cells all had one notation, since any of them then adds the same to the survey. Where that proves too little, as when
-such a column gains another notation, the file is read again with nothing spared.
+Types and issues still follow from the whole file. A settled row's cell goes unread only in a *uniform* column, such as
+one of plain numbers, and only once the column has shown all that it showed last time: the cell can then add nothing to
+the survey but a count. Where that proves too little, as when a word comes among the numbers, the file is read again
+with nothing spared.
 """
 
-from collections import Counter
+import threading
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import compress, count
+from itertools import compress, count, repeat
 from operator import not_
 from typing import NamedTuple
 
@@ -22,7 +24,6 @@ from chalicelib.core.config import Feed
 from chalicelib.core.model import Issue, Keys, Part, Rows
 from chalicelib.readers.assemble.chunks import Chunk, FirstPass
 from chalicelib.readers.inference.columns import Column
-from chalicelib.readers.inference.text_values import Notation
 from chalicelib.readers.resent.last_file import MOST_ROWS, LastColumn, LastFile, Outline, fingerprints
 from chalicelib.readers.tabular.layout import Layout
 from chalicelib.readers.tabular.sheet import Row
@@ -36,13 +37,13 @@ class Seen(NamedTuple):
     """What is known of some rows before they are read."""
 
     fingerprints: list[int]
-    keys: list[Keys | None]
-    """For each row that is settled."""
+    patterns: list[int]
+    """For each row that is settled the number of the keys that it gives, and 0 for any other."""
     unread: set[int]
     """The places of the columns in which those rows need not be read."""
 
     def only(self, keep: list[bool]) -> "Seen":
-        return Seen(list(compress(self.fingerprints, keep)), list(compress(self.keys, keep)), self.unread)
+        return Seen(list(compress(self.fingerprints, keep)), list(compress(self.patterns, keep)), self.unread)
 
 
 class Recognizer:
@@ -51,10 +52,14 @@ class Recognizer:
     def __init__(self, last: LastFile | None = None, changed: Collection[str] = ()) -> None:
         """`changed` are the IDs whose rows have ceased to be settled."""
         self._last_columns = last.columns if last else {}
-        self._known: dict[int, Keys] = {}
+        self._keys = last.keys if last else [()]
+        self._numbers = defaultdict(count(len(self._keys)).__next__, zip(self._keys, count()))
+        """Of each pattern of keys. That of no keys is 0."""
+        self._known: dict[int, int] = {}
         if last:
-            rows = zip(last.fingerprints, map(last.keys.__getitem__, last.patterns), strict=True)
+            rows = zip(last.fingerprints, last.patterns, strict=True)
             self._known = dict(compress(rows, (one not in changed for one in last.ids)) if changed else rows)
+        self._lock = threading.Lock()
         self.begin()
 
     def begin(self) -> "Recognizer":
@@ -62,8 +67,10 @@ class Recognizer:
         self._ids: list[str] = []
         self._fingerprints: list[int] = []
         self._odd_ids: set[str] = set()
-        self._keys: list[Keys | None] = []
-        self._unread: dict[tuple[Layout, frozenset[int]], Counter[Keys]] = {}
+        self._repeated: set[str] = set()
+        self._patterns: list[int] = []
+        self._unread: dict[tuple[Layout, frozenset[int]], Counter[int]] = {}
+        self._unread_from: dict[Column, int] = {}
         self._thinned: set[Column] = set()
         self._whole: set[Column] = set()
         self._surveys: dict[Column, str] = {}
@@ -71,7 +78,8 @@ class Recognizer:
         self._columns: dict[str, LastColumn] = {}
         self._outline: Outline | None = None
         self._watched: set[Column] = set()
-        self._settled: dict[str, Keys] = {}
+        self._settled: dict[str, int] = {}
+        self._compared: dict[str, int] = {}
         self._recording = True
         self.read = 0
         """The rows of the finished part, or 0 if it cannot be remembered."""
@@ -82,13 +90,11 @@ class Recognizer:
         return bool(self._settled)
 
     def look_at(self, layout: Layout, start: int, rows: list[Row]) -> Seen:
-        """A column goes unread only after its first cell, which an issue may quote."""
         table = self._tables.setdefault(layout, len(self._tables))
         found = fingerprints(rows, xxh3_64_intdigest(ascii((table, layout.header.names)).encode()))
-        keys = list(map(self._known.get, found))
-        columns = layout.columns.items() if any(keys) else ()
-        unread = {at for at, one in columns if one.surveyed.has_before(self._last_notation(layout, at), start)}
-        return Seen(found, keys, unread)
+        patterns = list(map(self._known.get, found, repeat(0)))
+        columns = layout.columns.items() if any(patterns) else ()
+        return Seen(found, patterns, {at for at, column in columns if self._has_shown_all(layout, at, column, start)})
 
     def note_rows(self, layout: Layout, ids: list[str], seen: Seen) -> None:
         """Those that are records. Only the first pass over the file counts."""
@@ -97,9 +103,9 @@ class Recognizer:
         if len(self._ids) <= MOST_ROWS:
             self._ids += ids
             self._fingerprints += seen.fingerprints
-            self._keys += seen.keys
+            self._patterns += seen.patterns
         if seen.unread:
-            self._unread.setdefault((layout, frozenset(seen.unread)), Counter()).update(filter(None, seen.keys))
+            self._unread.setdefault((layout, frozenset(seen.unread)), Counter()).update(filter(None, seen.patterns))
 
     def note_odd(self, ids: Iterable[str]) -> None:
         """Rows that took a closer look will need it next time too."""
@@ -111,13 +117,15 @@ class Recognizer:
     def surveyed(self, first: FirstPass, fields: Fields) -> None:
         """Count the unread cells, before the types are settled."""
         self._recording = False
+        self._repeated = set(first.seen_ids.repeats()) if first.seen_ids.count <= MOST_ROWS else set()
+        self._odd_ids |= self._repeated
         for (layout, places), patterns in self._unread.items():
             filled: Counter[str] = Counter()
-            for keys, rows in patterns.items():
-                filled.update(dict.fromkeys(keys, rows))
+            for pattern, rows in patterns.items():
+                filled.update(dict.fromkeys(self._keys[pattern], rows))
             for at in places:
                 self._thinned.add(column := layout.columns[at])
-                if column.surveyed.uniform_notation != self._last_notation(layout, at):
+                if not column.surveyed.uniform:
                     raise self._read_again()
                 column.surveyed.add_alike(filled[column.key])
         self._surveys = {column: column.surveyed.saved() for column in first.columns}
@@ -128,51 +136,54 @@ class Recognizer:
         is_plain = all(type(one) is Column and not one.respells_ids for one in first.columns)
         # An ID that has the prefix already may name the same record as one that has not.
         is_plain &= not (feed.id_prefix and any(one.startswith(feed.id_prefix) for one in self._ids))
-        repeated = self._repeated_ids()
-        self._odd_ids |= repeated
         if is_plain and len(self._ids) <= MOST_ROWS:
             self._watched = _watched(first.columns, feed, fields)
             told = {(issue.sheet, issue.column) for issue in issues}
-            self._whole |= {one for one in first.columns if repeated or (one.sheet, one.field.name) in told}
+            self._whole |= {one for one in first.columns if self._repeated or (one.sheet, one.field.name) in told}
             self._describe_columns()
         same = bool(self._columns) and all(
             self._last_columns.get(place, one).conversion == one.conversion for place, one in self._columns.items()
         )
-        if self._thinned and not (same and all(map(self._uniform_notation, self._thinned))):
+        if self._thinned and not (same and all(map(self._uniform, self._thinned))):
             raise self._read_again()
         if same and self._known:
-            self._settled = {one: keys for one, keys in zip(self._ids, self._keys, strict=True) if keys}
-            for record_id in repeated:
+            self._settled = dict(compress(zip(self._ids, self._patterns, strict=True), self._patterns))
+            for record_id in self._repeated:
                 self._settled.pop(record_id, None)
         return replace(first, chunks=lambda: self._unsettled(first.chunks())) if self._settled else first
 
     def settled_rows(self, first: FirstPass) -> Iterator[Rows]:
         for chunk in first.chunks() if self._settled else ():
-            keys = list(map(self._settled.get, chunk.ids))
-            if any(keys):
+            patterns = list(map(self._settled.get, chunk.ids))
+            if keys := list(map(self._keys.__getitem__, filter(None, patterns))):
                 columns = {column: cells for column, cells in chunk.columns.items() if column in self._watched}
                 if chunk.nested is None:
                     chunk = replace(chunk, columns=columns, size=sum(cells.size for cells in columns.values()))
-                ids, numbers = list(compress(chunk.ids, keys)), list(compress(chunk.rows, keys))
-                records = list(compress(chunk.records(), keys))
-                yield Rows(ids, numbers, records, chunk.sheet, chunk.size, settled=list(filter(None, keys)))
+                ids, numbers = list(compress(chunk.ids, patterns)), list(compress(chunk.rows, patterns))
+                records = list(compress(chunk.records(), patterns))
+                yield Rows(ids, numbers, records, chunk.sheet, chunk.size, settled=keys)
 
     def finish(self, part: Part, has_issues: bool) -> None:
         self.read = part.read if self._columns else 0
         self._outline = None if has_issues else Outline(part.member, part.replaces, self._fields, part.sheets)
 
-    def last_file(self, settled: Mapping[str, int], keys: list[Keys]) -> LastFile:
-        """`settled` has the IDs that the load has left settled, each with the place in `keys` of those that it gave."""
-        ids, found = self._ids, self._fingerprints
-        kept = list(map(settled.__contains__, ids))
-        if self._odd_ids or 0 in found:
-            kept = [
-                is_in and bool(mark) and one not in self._odd_ids
-                for is_in, mark, one in zip(kept, found, ids, strict=True)
-            ]
-        ids, found = list(compress(ids, kept)), list(compress(found, kept))
-        outline = self._outline if len(ids) == self.read else None
-        return LastFile(ids, found, list(map(settled.__getitem__, ids)), keys, self._columns, outline)
+    def note_compared(self, rows: Mapping[str, Keys]) -> None:
+        """By ID, the keys of each row that the load has left settled, or none for one that has ceased to be so."""
+        with self._lock:
+            self._compared.update(zip(rows, map(self._numbers.__getitem__, rows.values()), strict=True))
+            if len(self._compared) > 2 * MOST_ROWS:  # later members of an archive are compared too
+                self.read = 0
+
+    def last_file(self) -> LastFile:
+        settled = self._settled | self._compared | dict.fromkeys(self._odd_ids, 0)
+        patterns = list(map(settled.get, self._ids))
+        if 0 in self._fingerprints:
+            patterns = [mark and pattern for mark, pattern in zip(self._fingerprints, patterns, strict=True)]
+        ids, found = list(compress(self._ids, patterns)), list(compress(self._fingerprints, patterns))
+        # Patterns that no row has any more are left out.
+        every, places = list(self._numbers), dict(zip(dict.fromkeys([0, *filter(None, patterns)]), count()))
+        kept, keys = list(map(places.__getitem__, filter(None, patterns))), [every[one] for one in places]
+        return LastFile(ids, found, kept, keys, self._columns, self._outline if len(ids) == self.read else None)
 
     def _read_again(self) -> ReadAgain:
         self._known = {}
@@ -184,29 +195,27 @@ class Recognizer:
     def _place(self, layout: Layout, at: int) -> str:
         return f"{self._tables[layout]} {at}"
 
-    def _last_notation(self, layout: Layout, at: int) -> Notation | None:
+    def _has_shown_all(self, layout: Layout, at: int, column: Column, row: int) -> bool:
+        """Above this row. Any later pass over the file gets the answer that the first got."""
         last = self._last_columns.get(self._place(layout, at))
-        return last.uniform if last else None
+        if self._recording and last and last.uniform and last.uniform == column.surveyed.uniform:
+            self._unread_from.setdefault(column, row)
+        return self._unread_from.get(column, row + 1) <= row
 
-    def _uniform_notation(self, column: Column) -> Notation | None:
+    def _uniform(self, column: Column) -> str | None:
         is_needed = column in self._whole or column in self._watched or column.looked_twice
-        return None if is_needed else column.surveyed.uniform_notation
+        return None if is_needed else column.surveyed.uniform
 
     def _describe_columns(self) -> None:
         places = {column: (layout, at) for layout, at, column in self._places() if column in self._surveys}
         # The rows that hold only an ID are looked for in the fullest column, which is slow if that seems blank.
-        others = (one for one in places if not one.is_id)
-        by_fill = sorted(others, key=lambda one: (one.surveyed.notations.total(), not self._uniform_notation(one)))
+        others = (one for one in reversed(places) if not one.is_id)
+        by_fill = sorted(others, key=lambda one: (one.surveyed.notations.total(), not self._uniform(one)))
         fullest = set({places[column][0]: column for column in by_fill}.values())
         for column, survey in self._surveys.items():
-            uniform = None if column in fullest else self._uniform_notation(column)
+            uniform = None if column in fullest else self._uniform(column)
             about = column.key, column.sheet, column.is_id, column.setting, column.source
             self._columns[self._place(*places[column])] = LastColumn(*about, survey, column.conversion, uniform)
-
-    def _repeated_ids(self) -> set[str]:
-        if len(set(self._ids)) == len(self._ids):
-            return set()
-        return {one for one, rows in Counter(self._ids).items() if rows > 1}
 
     def _unsettled(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         for chunk in chunks:

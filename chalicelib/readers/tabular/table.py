@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from itertools import compress, repeat, zip_longest
-from operator import itemgetter
+from operator import itemgetter, not_
 from typing import Any
 
 from chalicelib.core import limits
@@ -172,7 +172,7 @@ def _thinned(rows: list[Row], numbers: Sequence[int], seen: Seen) -> Iterator[tu
     width = max(map(len, rows), default=0)
     if min(map(len, rows), default=0) < width:
         rows = [row + [""] * (width - len(row)) for row in rows]
-    unknown = [keys is None for keys in seen.keys]
+    unknown = list(map(not_, seen.patterns))
     some, some_numbers = list(_columns(list(compress(rows, unknown)))) or [()] * width, list(compress(numbers, unknown))
     for at in range(width):
         yield (some[at], some_numbers) if at in seen.unread else (tuple(map(itemgetter(at), rows)), numbers)

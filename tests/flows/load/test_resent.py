@@ -34,6 +34,8 @@ USUAL = {
     "Seen": ["03/04/2020", "05/06/2021", ""],
     "Genre": ["red", "green", "blue"],
     "Edition": [2, 3],
+    "Rate": [25, 29.97, "23.976", 0.5, ""],
+    "Cost": ["9,5", "12,25"],
 }
 # Each of these changes how its whole column is read, or makes an issue, for as long as it is there.
 ODD = {
@@ -44,6 +46,8 @@ ODD = {
     "Seen": ["25/04/2020", "04/25/2020"],
     "Genre": ["D", True],
     "Edition": [1, 4, ""],
+    "Rate": ["29.970", "25.0", "1,234.5", "1.2345", "0025", "1.2.3"],
+    "Cost": ["9,50", "1,234", 7, "007"],
 }
 SETTINGS = [
     {},
@@ -245,6 +249,38 @@ def test_only_the_changed_rows_are_fetched_and_few_cells_are_read(dock, work):
     all_cells = work["cells"]
     assert cost_of(dock, work, titles(changed=[7, 70])) == (2, 98, 2)
     assert work["cells"] < all_cells * 0.6
+
+
+@pytest.mark.parametrize("prices", [["25", "29.97", "23.976"], ["9,5", "12,25"]])
+def test_known_decimals_go_unread_once_their_column_has_shown_each_spelling(dock, work, prices):
+    def priced(*more):
+        rows = [[f"t{at}", "Old", *[prices[at % len(prices)]] * 8] for at in range(100)]
+        return csv_bytes(["ID", "Title", *"ABCDEFGH"], *rows, *more)
+
+    dock.load(priced())
+    all_cells = work["cells"]
+    assert cost_of(dock, work, priced(["new", "New", *[prices[0]] * 8])) == (0, 100, 1)
+    assert work["cells"] < all_cells * 0.4
+
+
+def test_a_rare_spelling_among_known_numbers_still_has_its_say(dock, work):
+    rows = [["ID", "Title", "Version"], *([f"t{at}", "Old", "2.5"] for at in range(30)), ["ten", "Old", "1.10"]]
+    dock.load(csv_bytes(*rows))
+    receipt = dock.load(csv_bytes(*rows, ["one", "New", "1.1"]))
+    assert any("1.10 and 1.1 would become equal" in issue["message"] for issue in receipt["issues"])
+
+
+def test_the_same_bytes_count_for_the_catalog_as_if_they_were_read(dock, work, monkeypatch):
+    def catalog_after_loads():
+        dock.load("ID,Cost\nx,007\n", name="codes.csv")
+        for _ in range(3):
+            dock.load(csv_bytes(["ID", "Cost"], *([f"t{at}", "9,5"] for at in range(20))))
+        return catalogs.read_state(dock.services.database, "metadata").fields
+
+    spared = catalog_after_loads()
+    empty(dock.services)
+    monkeypatch.setattr(resent, "SMALLEST_BYTES", math.inf)
+    assert spared == catalog_after_loads()
 
 
 def test_the_very_same_bytes_are_not_read(dock, work):
