@@ -1,4 +1,7 @@
-"""AWS clients, built on first use: importing boto3 takes longer than a command that needs none."""
+"""AWS clients, built on first use: importing the SDK takes longer than a command that needs none.
+
+They are botocore's own. boto3 would only add to that time.
+"""
 
 import os
 import threading
@@ -42,13 +45,13 @@ def own_endpoint(service: str) -> str | None:
 @cache
 @rare_garbage_collection()
 def client(service: str) -> Any:
-    import boto3
     from botocore.config import Config
+    from botocore.session import Session
 
     # Every request needs the database's secret, so its tries must end well before API Gateway gives up.
     connect, read, retries = (2, 3, 1) if service == "secretsmanager" else (5, 20, 3)
     config = Config(
-        # Without s3v4, boto3 signs links in a way that newer buckets refuse.
+        # Without s3v4, botocore signs links in a way that newer buckets refuse.
         signature_version="s3v4" if service == "s3" else None,
         # With "auto", links name S3's global host, whose redirect to the region breaks a browser's upload.
         s3={"addressing_style": "auto" if own_endpoint("S3") else "virtual"},
@@ -58,7 +61,7 @@ def client(service: str) -> Any:
         max_pool_connections=50,
     )
     with _building:
-        built = boto3.Session().client(service, config=config)  # type: ignore[call-overload]
+        built = Session().create_client(service, config=config)
     built.meta.events.register("before-call.s3.CopyObject", _leave_out_annotations)
     return built
 

@@ -6,6 +6,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 from chalicelib.core.errors import NotFound
+from chalicelib.store.bucket import s3
 from chalicelib.store.bucket.folder import FolderBucket
 from chalicelib.store.bucket.s3 import PART_BYTES, S3Bucket
 
@@ -53,6 +54,14 @@ def test_a_missing_object_is_not_found(bucket):
         list(bucket.read(KEY))
     with pytest.raises(NotFound), bucket.fetch(stored):
         pass
+
+
+@pytest.mark.parametrize("bucket", ["S3", "S3 without versions"], indirect=True)
+def test_an_object_too_large_for_one_request_is_moved_in_parts(bucket, monkeypatch):
+    monkeypatch.setattr(s3, "_COPY_BYTES", PART_BYTES)
+    content = random.Random(1).randbytes(PART_BYTES + 5)
+    bucket.move(bucket.put(KEY, [content]), "failed/large")
+    assert (bucket.list("landing/"), b"".join(bucket.read("failed/large")) == content) == ([], True)
 
 
 def test_copy_keeps_the_source_and_move_can_be_repeated(bucket):

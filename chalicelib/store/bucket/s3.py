@@ -98,9 +98,11 @@ class S3Bucket:
             self.delete(stored)
 
     def _copy_in_parts(self, stored: Stored, key: str) -> None:
+        from s3transfer.manager import TransferManager
+
         source = {"Bucket": self._bucket, "Key": stored.key}
-        with aws_errors(key):
-            client("s3").copy(source if stored.reusable else source | _exactly(stored), self._bucket, key)
+        with aws_errors(key), TransferManager(client("s3")) as transfers:
+            transfers.copy(source if stored.reusable else source | _exactly(stored), self._bucket, key).result()
 
     def delete(self, stored: Stored) -> None:
         with suppress(NotFound):
