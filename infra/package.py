@@ -5,6 +5,7 @@ Chalice copies vendor/ over the dependencies, and that is where theirs goes. It 
 source, not the time, so it holds in a zip, and a later plain `chalice deploy` can never run stale code.
 """
 
+import json
 import py_compile
 import re
 import shutil
@@ -28,6 +29,7 @@ MOST_BYTES = 45_000_000
 SERVICES = ("s3", "secretsmanager", "sns", "sts")
 """Those that a function calls; STS for an IAM login to MongoDB. botocore's data for the rest is 40% of the zip."""
 _OTHER_SERVICE = re.compile(rf"(boto3|botocore)/data/(?!({'|'.join(SERVICES)})/)[^/]+/")
+_ENDPOINTS = "botocore/data/endpoints.json"
 _CHECKED_HASH = b"\3\0\0\0"
 """The flags in the header of such a file, as PEP 552 gives them."""
 
@@ -70,8 +72,17 @@ def _drop_other_services(path: Path) -> None:
             return
         with ZipFile(smaller, "w") as package:
             for member in kept:
-                package.writestr(member, whole.read(member))
+                content = whole.read(member)
+                package.writestr(member, _own_endpoints(content) if member.filename == _ENDPOINTS else content)
     smaller.replace(path)
+
+
+def _own_endpoints(content: bytes) -> bytes:
+    """botocore parses this file at each cold start, and all services' endpoints take 1.3 MB."""
+    endpoints = json.loads(content)
+    for partition in endpoints["partitions"]:
+        partition["services"] = {name: one for name, one in partition["services"].items() if name in SERVICES}
+    return json.dumps(endpoints).encode()
 
 
 def _write_bytecode(root: Path) -> None:

@@ -235,8 +235,9 @@ def test_the_zip_is_small_and_its_bytecode_fits_its_source(deployed):
         assert len(names) == len(set(names))
         for name in ("app.py", "chalice/app.py", "chalicelib/wiring.py", "pymongo/common.py"):
             assert package.read(cache_from_source(name))[8:16] == source_hash(package.read(name))
+        aws = json.loads(package.read("botocore/data/endpoints.json"))["partitions"][0]
     services = {name.split("/")[2] for name in names if name.startswith("botocore/data/") and name.count("/") > 2}
-    assert services == {"s3", "secretsmanager", "sns", "sts"}
+    assert services == set(aws["services"]) == {"s3", "secretsmanager", "sns", "sts"}
     assert not {"awscrt", "click", "rich", "rattler", "pyftpdlib"} & {name.partition("/")[0] for name in names}
 
 
@@ -360,7 +361,7 @@ def test_a_laptop_works_on_the_stage_and_a_first_query_imports_nothing_heavy(sta
         )
     )
     assert json.loads(reply["body"]) == [{"Title": "From a laptop"}]
-    assert not {"aws_lambda_powertools", "cryptography", "openpyxl"} & set(api.modules)
+    assert not {"aws_lambda_powertools", "boto3", "cryptography", "openpyxl"} & set(api.modules)
 
 
 def test_an_encrypted_file_is_opened_by_the_load(stage):
