@@ -1,14 +1,18 @@
 """The Chalice app. Its routes are in chalicelib/handlers/routes; each trigger imports only what it runs."""
 
+import gc
 import os
 
+from chalicelib.aws.secrets import reading_ahead
 from chalicelib.core.interpreter import rare_garbage_collection
 
-with rare_garbage_collection():
+with rare_garbage_collection(), reading_ahead(os.environ.get("FEEDDOCK_MONGODB_URI", "")):
     from chalice.app import CloudWatchEvent, Rate, S3Event
 
     from chalicelib.handlers.api import Api
     from chalicelib.handlers.time_limit import in_time
+
+    gc.freeze()  # or the collector would begin by looking through all that has been imported
 
 app = Api()
 app.register_middleware(in_time, "http")

@@ -1,15 +1,24 @@
 """Secret references: `env:NAME`, `file:PATH` and `secret:NAME`."""
 
 import os
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from chalicelib.aws.clients import aws_errors, client
-from chalicelib.core.errors import BadConfig, NotFound
+from chalicelib.core.deadline import Deadline
+from chalicelib.core.errors import BadConfig, NotFound, Unavailable
 
 MOST_BYTES = 65_536
 """What one secret in Secrets Manager can hold."""
+_AHEAD_SECONDS = 10
+"""Lambda may start a function long before its first request, and a secret may be rotated meanwhile."""
+_WAIT_SECONDS = 3
+"""Lambda gives a function 10 seconds to start."""
+
+_read_ahead: dict[str, tuple[bytes | None, Deadline]] = {}
 
 
 def read_secret(reference: str) -> bytes:
@@ -23,10 +32,32 @@ def read_secret(reference: str) -> bytes:
             return Path(name).read_bytes()
         except OSError as error:
             raise BadConfig(f"The file {name} cannot be read: {error.strerror}.") from None
-    value = stored_secret(name)
+    value, fresh = _read_ahead.pop(name, (None, Deadline()))
+    if value is None or fresh.passed:
+        value = stored_secret(name)
     if value is None:
         raise BadConfig(f"Secrets Manager has no secret {name}.", "Check its name and the AWS region.")
     return value
+
+
+@contextmanager
+def reading_ahead(reference: str) -> Iterator[None]:
+    """On Lambda, wait for Secrets Manager while the block runs. A failure is left to the request that needs it."""
+    kind, _, name = reference.partition(":")
+    if kind != "secret" or "LAMBDA_TASK_ROOT" not in os.environ:
+        yield
+        return
+
+    def read() -> None:
+        with suppress(Unavailable):
+            _read_ahead[name] = stored_secret(name), Deadline.after(_AHEAD_SECONDS)
+
+    with suppress(Unavailable), aws_errors(name):
+        client("secretsmanager")  # not on the thread: two that import at once can deadlock
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    yield
+    reader.join(_WAIT_SECONDS)
 
 
 def stored_secret(name: str) -> bytes | None:

@@ -14,9 +14,10 @@ import pytest
 from pymongo.errors import InvalidOperation
 
 from chalicelib import wiring
+from chalicelib.aws import secrets
 from chalicelib.aws.clients import client
-from chalicelib.aws.secrets import store_secret
-from chalicelib.core.errors import Unavailable
+from chalicelib.aws.secrets import read_secret, reading_ahead, store_secret
+from chalicelib.core.errors import BadConfig, Unavailable
 from chalicelib.store.bucket.s3 import S3Bucket
 from tests.deploy.lambdas import request_event
 
@@ -60,6 +61,27 @@ def test_an_outage_of_secrets_manager_leaves_a_warm_function_working(secret, mon
             assert wiring.services().database is first
         finally:
             client.cache_clear()
+
+
+@pytest.mark.parametrize(("trusted_seconds", "first"), [(3600, b"at the start"), (0, b"rotated")])
+def test_a_secret_that_is_read_as_a_function_starts_serves_once_while_fresh(
+    secret, monkeypatch, trusted_seconds, first
+):
+    monkeypatch.setenv("LAMBDA_TASK_ROOT", "/var/task")
+    monkeypatch.setattr(secrets, "_AHEAD_SECONDS", trusted_seconds)
+    store_secret(secret, b"at the start")
+    with reading_ahead(f"secret:{secret}"):
+        pass
+    store_secret(secret, b"rotated")
+    assert [read_secret(f"secret:{secret}") for _ in range(2)] == [first, b"rotated"]
+
+
+def test_a_function_starts_without_its_secret_and_the_request_says_what_is_wrong(secret, monkeypatch):
+    monkeypatch.setenv("LAMBDA_TASK_ROOT", "/var/task")
+    with reading_ahead("secret:missing"):
+        pass
+    with pytest.raises(BadConfig, match="has no secret missing"):
+        read_secret("secret:missing")
 
 
 def test_a_published_feeds_file_is_picked_up(s3_dock, s3_bucket, monkeypatch):
