@@ -17,11 +17,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 import requests
 
-from chalicelib.cli.main import feeddock
 from chalicelib.local import mongod
 from tests.support.servers import DAY, ftp_partner
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
@@ -152,21 +149,3 @@ def test_serve_signs_its_owner_in_and_loads_what_is_dropped(dock):
         finally:
             server.terminate()
     assert (records, server.returncode, dock.json("keys", "list")) == ([{"ID": "1"}], 0, [])
-
-
-def test_every_command_and_option_is_documented():
-    page = (ROOT / "docs/commands.md").read_text()
-
-    def check(command, words):
-        lines = " ".join(line for line in page.splitlines() if f"`feeddock {words}" in line)
-        assert lines, words
-        for option in command.params:
-            assert option.param_type_name != "option" or any(name in lines for name in option.opts), (
-                words,
-                option.opts,
-            )
-        for name in getattr(command, "commands", ()):
-            check(command.commands[name], f"{words} {name}")
-
-    for name in feeddock.list_commands(None):
-        check(feeddock.get_command(None, name), name)

@@ -1,14 +1,13 @@
 """The examples of docs/reading.md, as they are printed."""
 
-import re
-from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
 
+from tests.docs.pages import blocks
 from tests.support.readers import by_id, filled
 
-PANDAS, SYNC = re.findall(r"```python\n(.*?)```", Path("docs/reading.md").read_text(encoding="utf-8"), re.DOTALL)
+PANDAS, SYNC = (block.code for block in blocks("docs/reading.md", "python"))
 
 
 @pytest.fixture(autouse=True)
