@@ -7,9 +7,10 @@ from collections.abc import Iterable
 
 import chalicelib
 from benchmarks import compare
+from benchmarks.features.costs import MEASURES
 from benchmarks.harness import Bench, print_head, print_row, replica_set
 
-SUITES = ("compare", "queries", "floor", "shapes", "wide")
+SUITES = ("compare", "queries", "floor", "shapes", "wide", "features")
 
 
 def side_by_side(bench: Bench, title: str, comparisons: Iterable[compare.Comparison], only: list[str]) -> None:
@@ -26,6 +27,8 @@ def main() -> None:
     parser.add_argument("--suite", action="append", choices=SUITES, help="by default, compare")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", action="append", default=[], help="only the rows that hold these words; repeatable")
+    parser.add_argument("--measure", action="append", choices=MEASURES, help="of features; by default, seconds")
+    parser.add_argument("--seed", type=int, default=1, help="of the inputs of features")
     options = parser.parse_args()
     compileall.compile_dir(chalicelib.__path__[0], quiet=1)  # as an installation does
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that mongod is stopped
@@ -51,6 +54,10 @@ def main() -> None:
             from benchmarks.wide import survey
 
             survey(bench, options.only)
+        if "features" in suites:
+            from benchmarks.features.suite import time_features
+
+            time_features(bench, options.only, options.measure or ["seconds"], options.seed)
 
 
 main()

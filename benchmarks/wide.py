@@ -1,4 +1,4 @@
-"""Every feature, through the command line and through the handlers, at two sizes ten times apart."""
+"""Loads, queries, exports and undos, through the command line and the handlers, at two sizes ten times apart."""
 
 import gzip
 import time
@@ -11,14 +11,9 @@ from typing import Any
 from pymongo import monitoring
 
 from benchmarks.compare import REGISTER_FEED, register_file
-from benchmarks.gateway import body_of, event
+from benchmarks.gateway import Handlers
 from benchmarks.harness import Bench, Run, Site, print_head, print_row
 from benchmarks.inputs import SHAPES, made, shaped_file, table_file, titles
-from chalicelib import wiring
-from chalicelib.core.deadline import NEVER
-from chalicelib.flows.operate.sweep import answer_event
-from chalicelib.flows.query.export_runs import run_exports
-from chalicelib.handlers.api import Api
 from chalicelib.store.mongo.keys import add_key
 
 SMALL, LARGE = 20_000, 200_000
@@ -53,7 +48,7 @@ Timing = tuple[str, float, float | None, int | None]
 def survey(bench: Bench, only: list[str]) -> None:
     monitoring.register(_TRIPS)
     print_head("Ten times the size", "Work", "Small, ms", "Large, ms", "Growth", "Large: peak MB", "Round trips")
-    for name, group in (("formats", _formats), ("features", _features), ("register", _register)):
+    for name, group in (("formats", _formats), ("table", _table), ("register", _register)):
         if not only or name in only:
             runs = [(list(group(bench, SMALL)), list(group(bench, LARGE))) for _ in range(bench.runs)]
             for small, large in zip(*map(_medians, zip(*runs, strict=True)), strict=True):
@@ -94,38 +89,23 @@ def _formats(bench: Bench, rows: int) -> Iterator[Timing]:
             yield _process(f"Load {name}", site.feeddock("load", file))
 
 
-class _Handlers:
+class _Handlers(Handlers):
     def __init__(self, site: Site) -> None:
-        self.services = wiring.services(site.settings)
-        self._api, self._key = Api(site.settings), add_key(site.database, "benchmark", admin=True)
-
-    def call(self, route: str, method: str = "GET", delivery: str = "", **parameters: Any) -> Any:
-        path = {name: value for name, value in (("collection", "metadata"), ("id", delivery)) if f"{{{name}}}" in route}
-        reply = self._api(event(route, self._key, parameters, method, **path), None)
-        body_of(reply)
-        return reply
+        super().__init__(site.settings, add_key(site.database, "benchmark", admin=True))
 
     def warm(self, work: str, route: str, **parameters: Any) -> Timing:
         call = partial(self.call, route, **parameters)
         call()
         return _handler(work, call)
 
-    def load(self, work: str, file: Path, feed: str = "acme") -> Timing:
-        self.services.bucket.put(key := f"landing/{feed}/{file.name}", [file.read_bytes()])
-        return _handler(work, lambda: answer_event(self.services, key))
 
-    def act(self, work: str, delivery: str, **parameters: Any) -> Timing:
-        self.call("/deliveries/{id}/undo", "POST", delivery, **parameters)
-        return _handler(work, lambda: answer_event(self.services, "landing/.wake/"))
-
-
-def _features(bench: Bench, rows: int) -> Iterator[Timing]:
+def _table(bench: Bench, rows: int) -> Iterator[Timing]:
     records, update = "/records/{collection}", _titles(rows, ".csv", 0.02)
     with bench.site(FEEDS) as site:
         handlers = _Handlers(site)
-        yield handlers.load("First load", _titles(rows, ".csv"))
+        yield _handler("First load", partial(handlers.load, "acme", _titles(rows, ".csv")))
         yield _process("Dry run", site.feeddock("load", update, "--dry-run"))
-        yield handlers.load("Load with 2% changed", update)
+        yield _handler("Load with 2% changed", partial(handlers.load, "acme", update))
         yield _process("Start-up (deliveries)", site.feeddock("deliveries"))
         yield _process("History", site.feeddock("history", "T7-0000100"))
         yield handlers.warm("History", "/history/{collection}", id="T7-0000100")
@@ -135,8 +115,7 @@ def _features(bench: Bench, rows: int) -> Iterator[Timing]:
         for format in ("json", "csv", "xlsx"):
             yield _process(f"Everything as {format}", site.feeddock("query", "-o", site.folder / f"all.{format}"))
         yield _handler("Everything as json", partial(handlers.call, records))
-        handlers.call("/exports", "POST", collection="metadata", format="csv")
-        yield _handler("Export as csv", lambda: run_exports(handlers.services, NEVER))
+        yield _handler("Export as csv", partial(handlers.export, format="csv"))
         for name, sql in (("default", ""), ("indexed", "ORDER BY Title")):
             cursor = ""
             for _ in range(rows // 10_000 - 1):
@@ -145,8 +124,9 @@ def _features(bench: Bench, rows: int) -> Iterator[Timing]:
             yield handlers.warm(f"Late page, {name} order", records, query=sql, page_size=100, cursor=cursor)
         for route in ("/me", "/fields/{collection}", "/feeds", "/deliveries"):
             yield handlers.warm(f"GET {route}", route)
-        yield handlers.act("Preview of an undo", "2", preview="true")
-        yield handlers.act("Undo of the 2%", "2")
+        undo = partial(handlers.act, "/deliveries/{id}/undo", delivery="2")
+        yield _handler("Preview of an undo", partial(undo, preview=True))
+        yield _handler("Undo of the 2%", undo)
         yield _process("Undo of the first load", site.feeddock("undo", "1"))
 
 
@@ -154,7 +134,7 @@ def _register(bench: Bench, rows: int) -> Iterator[Timing]:
     file = register_file(rows // 10)
     with bench.site(FEEDS) as site:
         yield _process("Load register XML", site.feeddock("load", file, "--feed", "egrul"))
-        yield _Handlers(site).load("Load it again", file, "egrul")
+        yield _handler("Load it again", partial(_Handlers(site).load, "egrul", file))
         sql = f"SELECT ОГРН, {ACTIVITIES}.КодОКВЭД FROM companies"
         yield _process("Unwind to CSV", site.feeddock("query", sql, "--unwind", ACTIVITIES, "--format", "csv"))
         yield _process(
