@@ -170,17 +170,21 @@ def _not_chosen(sheets: list[Sheet], feed: Feed) -> dict[int, str]:
 
 
 def _row_groups(rows: Iterator[Row], weigh: bool) -> Iterator[list[Row]]:
-    """Rows, a chunk's worth at a time. Those of a text file are weighed as they come, since they can be of any size."""
+    """Rows, a chunk's worth at a time. Those of a text file are all weighed, since they can be of any size."""
     group: list[Row] = []
     size = cells = filled = 0
     while more := list(islice(rows, _STEP if group else 1)):
         group += more
         cells += sum(map(len, more))
         filled += (len(more[-1]) - more[-1].count("")) * len(more)  # roughly
-        size += sum(map(len, map("".join, more))) if weigh else 0
+        size += sum(map(len, map("".join, more))) if weigh else _characters(more[-1]) * len(more)
         is_long = len(group) + _STEP > limits.BATCH_RECORDS
         if is_long or cells * 2 > CHUNK_CELLS or filled > _FILLED_CELLS or size * 2 > limits.BATCH_BYTES:
             yield group
             group, size, cells, filled = [], 0, 0, 0
     if group:
         yield group
+
+
+def _characters(row: Row) -> int:
+    return sum(len(cell) for cell in filter(None, row) if type(cell) is str)

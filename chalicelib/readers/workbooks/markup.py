@@ -27,7 +27,7 @@ class XmlDocument:
     """The content of a root element. A small document is read only once, however often it is gone through."""
 
     def __init__(
-        self, read: Callable[[], Iterator[bytes]], size: int, encoding: str | None = None, is_unicode: bool = False
+        self, read: Callable[[], Iterator[bytes]], size: float, encoding: str | None = None, is_unicode: bool = False
     ) -> None:
         """`is_unicode` is for the members of a package, whose bytes need no check for an unnamed code page."""
         self._is_unicode = is_unicode

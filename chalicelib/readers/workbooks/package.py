@@ -1,8 +1,10 @@
 """The ZIP archive that holds the members of an .xlsx, .xlsb or .ods workbook."""
 
+import math
 import posixpath
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import BinaryIO
 from urllib.parse import unquote
@@ -60,14 +62,16 @@ class Package:
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise damaged()  # no spreadsheet program uses another method, and zipfile would unpack it without bound
         with self._archive.open(info) as stream:
-            yield from iter(partial(stream.read, BLOCK_BYTES), b"")
+            read = partial(stream.read, BLOCK_BYTES)
+            yield from _read_ahead(read) if info.file_size > BLOCK_BYTES else iter(read, b"")
 
     def read(self, member: str) -> bytes:
         self._check_small(member)
         return b"".join(self.blocks(member))
 
-    def document(self, member: str) -> XmlDocument:
-        return XmlDocument(partial(self.blocks, member), self.size(member), is_unicode=True)
+    def document(self, member: str, once: bool = False) -> XmlDocument:
+        """One that is gone through only `once` is not kept in memory."""
+        return XmlDocument(partial(self.blocks, member), math.inf if once else self.size(member), is_unicode=True)
 
     def tree(self, member: str) -> Element:
         self._check_small(member)
@@ -102,6 +106,15 @@ class Package:
         if "mimetype" in self:
             return next(self.blocks("mimetype"), b"").startswith(_OPEN_DOCUMENT)
         return _MANIFEST in self and "content.xml" in self
+
+
+def _read_ahead(read: Callable[[], bytes]) -> Iterator[bytes]:
+    """The next block is unpacked while this one is used, since zlib needs no GIL."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(read)
+        while block := coming.result():
+            coming = pool.submit(read)
+            yield block
 
 
 def open_package(source: BinaryIO, head: bytes) -> Package | None:

@@ -1,9 +1,11 @@
 """The fast paths for .xls and .xlsx give the cells that reading one at a time gives."""
 
 import random
+from xml.etree.ElementTree import fromstring
 
 import pytest
 
+from chalicelib.core.errors import BadFile
 from chalicelib.readers.workbooks import package
 from chalicelib.readers.workbooks.xls import fast_sheets
 from chalicelib.readers.workbooks.xlsx import fast_rows
@@ -51,3 +53,22 @@ def test_the_fast_and_the_exact_path_agree_on_generated_workbooks(use_path, monk
     assert described(books.read(content)) == expected
     assert len(parsed) > 1
     assert sum(sheet.height for sheet in parsed) > 200
+
+
+@pytest.mark.parametrize("block_bytes", [300, 20_000])
+def test_shared_strings_are_read_as_a_parser_reads_them(monkeypatch, block_bytes):
+    chance = random.Random(block_bytes)
+    plain = ["Zoë", " a\tb\n", "&lt;/t&gt;&lt;/si&gt;&lt;si&gt;&lt;t&gt;", "&amp;lt;&quot;&apos;", "&amp;copy", "\x7f"]
+    other = ["a\r\nb", "&#150;&#x41;", "<![CDATA[&amp;]]>", "a</t><t>b"]
+    texts = [chance.choice(other if chance.random() < 0.05 else plain) for _ in range(300)]
+    strings = "".join(f"<si><t>{text}</t></si>" for text in texts)
+    rows = "".join(f'<row r="{at + 1}"><c r="A{at + 1}" t="s"><v>{at}</v></c></row>' for at in range(len(texts)))
+    monkeypatch.setattr(package, "BLOCK_BYTES", block_bytes)
+    expected = [["".join(item.itertext())] for item in fromstring(f"<sst>{strings}</sst>")]
+    assert books.read(books.raw_xlsx(rows, strings=strings)) == expected
+
+
+@pytest.mark.parametrize("text", ["a\x01b", "a & b", "&copy;", "a < b"])
+def test_a_shared_string_that_is_no_xml_is_damage(text):
+    with pytest.raises(BadFile, match="damaged"):
+        books.read(books.raw_xlsx('<row r="1"><c r="A1" t="s"><v>0</v></c></row>', strings=f"<si><t>{text}</t></si>"))

@@ -49,8 +49,10 @@ def sheets(package: Package, main: str) -> list[Sheet]:
 
 
 def _rows(package: Package, member: str, book: XlsxWorkbook) -> Iterator[Row]:
-    document, view = _scan(package, member)
     with ThreadPoolExecutor(1) as pool:
+        scanned = pool.submit(_scan, package, member)
+        book.read_strings()
+        document, view = scanned.result()
         yield from grid(_stored_rows(document, book, pool), view)
 
 

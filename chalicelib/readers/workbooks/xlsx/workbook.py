@@ -1,8 +1,8 @@
 """What the sheets of an .xlsx workbook share: its settings, number formats and strings."""
 
+import html
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from xml.etree.ElementTree import Element
 
 from chalicelib.readers.workbooks import limits
@@ -13,6 +13,9 @@ from chalicelib.readers.workbooks.package import Package
 from chalicelib.readers.workbooks.refusals import damaged
 
 _SEPARATOR = "\x7f"
+# What takes a parser to read, or to refuse.
+_MARKUP_BYTES = b"<" + bytes(range(32)).translate(None, b"\t\n")
+_OTHER_ENTITY = re.compile(rb"&(?!amp;|lt;|gt;|quot;|apos;)")
 
 
 class XlsxWorkbook:
@@ -28,16 +31,17 @@ class XlsxWorkbook:
         self.zero_is_no_result = self._is_set("calcPr", "fullCalcOnLoad")
         self.styles = self._styles()
         self.kinds = tuple(style.kind for style in self.styles)
+        self.strings: list[str] = []
 
-    @cached_property
-    def strings(self) -> list[str]:
+    def read_strings(self) -> None:
+        """To be called before any cell is read."""
         member = self._strings_member
-        strings: list[str] = []
-        if member and self._package.size(member):
-            for some in _strings_by_piece(self._package.document(member)):
+        if member and self._package.size(member) and not self.strings:
+            strings: list[str] = []
+            for some in _strings_by_piece(self._package.document(member, once=True)):
                 strings += some
                 limits.check(len(strings), limits.SHARED_STRINGS, "shared strings")
-        return strings
+            self.strings = strings
 
     def _is_set(self, element: str, attribute: str) -> bool:
         return any(found.get(attribute) in ("1", "true") for found in self.settings.iterfind("{*}" + element))
@@ -66,14 +70,27 @@ def rich_text(item: Element) -> str:
 
 def _strings_by_piece(document: XmlDocument) -> Iterator[list[str]]:
     prefix = document.prefix
-    between_strings = b"</%st></%ssi><%ssi><%st>" % ((prefix,) * 4)
+    opening, closing = b"<%ssi><%st>" % (prefix, prefix), b"</%st></%ssi>" % (prefix, prefix)
     for piece in cut_before(document.blocks(), b"<%ssi>" % prefix):
         piece = piece if piece.endswith(b"si>") else piece.partition(document.closing)[0]
-        if _SEPARATOR.encode() in piece or (b"&" in piece and re.search(rb"&#(?:0*127|x0*7[fF]);", piece)):
-            strings = list(map(rich_text, document.parse(piece).iterfind("{*}si")))
-        else:
-            # Neighbouring plain strings become one text, which is several times faster to parse and split.
-            joined = piece.replace(b'<t xml:space="preserve">', b"<t>").replace(between_strings, _SEPARATOR.encode())
-            items = document.parse(joined).iterfind("{*}si")
-            strings = [text for item in items for text in rich_text(item).split(_SEPARATOR)]
+        piece = piece.replace(b'<t xml:space="preserve">', b"<t>") if b"=" in piece else piece
+        strings = _plain_strings(piece, opening, closing) or _parsed_strings(document, piece, closing + opening)
         yield list(map(unescape, strings)) if b"_" in piece and b"_x" in piece else strings
+
+
+def _plain_strings(piece: bytes, opening: bytes, closing: bytes) -> list[str] | None:
+    """Without a parser, if the piece has no markup but the tags around each string."""
+    if not (piece.startswith(opening) and piece.endswith(closing)) or (b"&" in piece and _OTHER_ENTITY.search(piece)):
+        return None
+    strings = str(memoryview(piece)[len(opening) : -len(closing)], "utf-8").split((closing + opening).decode())
+    if len(piece) - len(piece.translate(None, _MARKUP_BYTES)) != len(strings) * (opening + closing).count(b"<"):
+        return None
+    return [html.unescape(text) if "&" in text else text for text in strings] if b"&" in piece else strings
+
+
+def _parsed_strings(document: XmlDocument, piece: bytes, between_strings: bytes) -> list[str]:
+    if _SEPARATOR.encode() in piece or (b"&" in piece and re.search(rb"&#(?:0*127|x0*7[fF]);", piece)):
+        return list(map(rich_text, document.parse(piece).iterfind("{*}si")))
+    # Neighbouring plain strings become one text, which is several times faster to parse and split.
+    items = document.parse(piece.replace(between_strings, _SEPARATOR.encode())).iterfind("{*}si")
+    return [text for item in items for text in rich_text(item).split(_SEPARATOR)]
