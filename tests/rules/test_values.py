@@ -3,10 +3,16 @@
 import csv
 import io
 import json
+from string import ascii_uppercase, digits
+from textwrap import wrap
 
 import pytest
 import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+from stdnum.iso7064 import mod_37_36
 
+from chalicelib.rules.formats import format_named
 from tests.support.dock import csv_bytes
 
 
@@ -264,3 +270,10 @@ def test_only_the_amount_in_another_currency_is_invalid(dock, rule):
     receipt = dock.load("ID,P\n1,€9\n2,$5\n3,$6\n")
     assert [row.get("P") for row in dock.query()] == [None, 5, 6]
     assert any(one["message"].startswith('"€9" is not in $') for one in receipt["issues"])
+
+
+@given(st.text("0123456789ABCDEFabcdef", min_size=20, max_size=20))
+def test_an_eidr_has_the_one_check_character_that_the_standard_gives(suffix):
+    start, is_valid = "10.5240/" + "-".join(wrap(suffix, 4)), format_named("eidr").is_valid
+    valid = [last for last in digits + ascii_uppercase if is_valid(f"{start}-{last}")]
+    assert valid == [mod_37_36.calc_check_digit(suffix.upper())]
