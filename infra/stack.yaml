@@ -367,6 +367,10 @@ Resources:
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/outages/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/ledger/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/staged/*
+          - Sid: HandOverWorkbooksOfEncryptedFiles
+            Effect: Allow
+            Action: [s3:PutObject, s3:AbortMultipartUpload]
+            Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/exports/answers/*
           - Sid: RemoveWhatIsArchivedElsewhere
             Effect: Allow
             Action: s3:DeleteObjectVersion

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import cache_from_source, source_hash
@@ -12,6 +13,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from zipfile import ZipFile
 
+import openpyxl
 import pymongo
 import pysequoia
 import pytest
@@ -366,9 +368,14 @@ def test_a_laptop_works_on_the_stage_and_a_first_query_imports_nothing_heavy(sta
 
 def test_an_encrypted_file_is_opened_by_the_load(stage):
     public = pysequoia.Tsk.from_file(str(stage.clone / "locked.asc")).extract_certificate()
-    stage.land("locked/titles.pgp", pysequoia.encrypt(b"ID\n1\n", [public]))
+    stage.land("locked/titles.pgp", pysequoia.encrypt(b"ID,Note\n1,\n,No ID\n", [public]))
     stage.account.send_events()
-    assert stage.call("GET", "/records/locked") == [{"ID": "1"}]
+    assert stage.call("GET", "/records/locked") == [{"ID": "1", "Note": None}]
+    with ThreadPoolExecutor() as pool:
+        asked = pool.submit(stage.call, "GET", f"/deliveries/{stage.newest()['id']}/workbook?link=true")
+        while not asked.done():
+            stage.account.send_events()
+    assert "No ID" in str(list(openpyxl.load_workbook(io.BytesIO(stage.follow(asked.result()["url"]))).active.values))
 
 
 def test_the_zip_holds_all_that_any_protocol_format_or_login_needs(stage):

@@ -7,6 +7,7 @@ from chalicelib.flows.intake.landing import LANDING, WAKE, adopt, feed_of
 from chalicelib.flows.operate.alerts import raise_alerts
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.operate.steps import run_each
+from chalicelib.flows.partners.workbook_requests import is_request
 from chalicelib.flows.query.export_runs import tend_exports
 from chalicelib.flows.queue.queue import load_waiting
 from chalicelib.flows.review.previews import run_previews
@@ -64,4 +65,8 @@ def backlog(services: Services) -> tuple[int, float]:
 def _take_wake_calls(services: Services) -> None:
     for stored in services.bucket.list(WAKE):
         services.bucket.delete(stored)
+        if is_request(stored.key):
+            from chalicelib.flows.partners.workbook import make_requested_workbook
+
+            make_requested_workbook(services, stored.key)
     run_previews(services)

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from chalicelib.core.answers.receipts import ListedIssue
-from chalicelib.core.errors import BadFile
+from chalicelib.core.errors import BadFile, NotFound
 from chalicelib.core.requests import Intent
 from chalicelib.flows.intake import uploads
 from chalicelib.flows.intake.landing import bytes_of
@@ -14,12 +14,19 @@ from chalicelib.flows.load.job import present_state
 from chalicelib.flows.load.load import dry_run
 from chalicelib.flows.load.read import settle_id
 from chalicelib.flows.partners.disclosure import partner_error, partner_issue
+from chalicelib.flows.partners.workbook_requests import (
+    WorkbookRequest,
+    answer_request,
+    ask_for_workbook,
+    is_key_withheld,
+)
 from chalicelib.flows.review.dry_runs import new_draft
 from chalicelib.flows.review.lookup import delivery_issues
 from chalicelib.flows.services import Services
 from chalicelib.output.marked_workbook import marked_workbook
 from chalicelib.readers.excerpts.extract import Excerpt, too_many_issues
 from chalicelib.store.delivery import Delivery
+from chalicelib.store.mongo.arrivals import deliveries
 from chalicelib.store.mongo.arrivals.uploads import Upload
 from chalicelib.store.mongo.contents.records import Records
 
@@ -27,6 +34,29 @@ MOST_ISSUES = 200_000
 
 
 def delivery_workbook(services: Services, delivery: Delivery, for_partner: bool = False) -> Iterator[bytes]:
+    if delivery.settings and is_key_withheld(delivery.settings):
+        return ask_for_workbook(services, WorkbookRequest("delivery", delivery.id, for_partner))
+    return _of_delivery(services, delivery, for_partner)
+
+
+def upload_workbook(services: Services, upload: Upload, for_partner: bool = False) -> Iterator[bytes]:
+    if is_key_withheld(uploads.feed_of(services, upload)):
+        return ask_for_workbook(services, WorkbookRequest("upload", upload.id, for_partner))
+    return _of_upload(services, upload, for_partner)
+
+
+def make_requested_workbook(services: Services, key: str) -> None:
+    def make(request: WorkbookRequest) -> Iterator[bytes]:
+        if request.of == "delivery":
+            return _of_delivery(services, deliveries.get(services.database, request.id), request.for_partner)
+        if upload := uploads.find(services, request.id):
+            return _of_upload(services, upload, request.for_partner)
+        raise NotFound("The upload has expired.")
+
+    answer_request(services, key, make)
+
+
+def _of_delivery(services: Services, delivery: Delivery, for_partner: bool) -> Iterator[bytes]:
     """The file is read again by the settings that it was loaded by."""
     issues = _limited(delivery_issues(services, delivery, for_partner))
     if not (delivery.settings and delivery.stored and any(issue.row for issue in issues)):
@@ -38,7 +68,7 @@ def delivery_workbook(services: Services, delivery: Delivery, for_partner: bool 
         return _workbook(draft, path, issues, for_partner)
 
 
-def upload_workbook(services: Services, upload: Upload, for_partner: bool = False) -> Iterator[bytes]:
+def _of_upload(services: Services, upload: Upload, for_partner: bool) -> Iterator[bytes]:
     """Of the issues that the upload would have now."""
     feed, found = uploads.feed_of(services, upload), list[ListedIssue]()
     shown: Callable[[ListedIssue], ListedIssue] = partner_issue if for_partner else lambda issue: issue
