@@ -399,3 +399,15 @@ def test_the_dollars_of_other_countries_are_other_currencies():
     assert found.column("V") == ["$5.00", "CA$5.00", "MX$5.00", "CA$5.00"]
     assert "$ and CA$ and MX$" in found.said
     assert read(shown("1009", "C0C")).column("V") == [5, 5]
+
+
+@pytest.mark.parametrize(
+    ("stored", "sent", "said"),
+    [
+        (["true", "false"], ["1", "0"], 'Set types = { "V" = "boolean" }'),
+        (["1.5", "2.5"], ["2024-01-05"], '"2024-01-05" is not a number'),
+        (["2024-01-05", "2024-01-06"], ["May 2024", "Q2 2024"], '"May 2024" is not a date'),
+    ],
+)
+def test_a_whole_column_of_another_type_than_its_field_has_an_issue(stored, sent, said):
+    assert said in after(stored, sent)[1].said

@@ -49,7 +49,19 @@ def choose_type(evidence: Evidence) -> Decision:
             decision.readers["rounded"], outcome = keep_stored, "The stored value is kept"
         message = f"looks like a long number that Excel has rounded. {outcome}: ask for the column formatted as text."
         decision.doubts.append((("rounded",), message))
+    if not decision.doubts and (strays := _strays_in_field(evidence, decision.kind)):
+        hint = f" Set {evidence.setting('boolean')} to read the likes of 1 and Yes." * (known.type == "boolean")
+        decision.doubts.append((strays, f"is not a {known.type}, as the field's values are, but is stored.{hint}"))
     return decision
+
+
+def _strays_in_field(evidence: Evidence, kind: Kind) -> tuple[Notation, ...]:
+    """A column that is all of another type has no strays of its own. One that outvotes its field changes the type."""
+    survey, known = evidence.survey, evidence.known
+    if evidence.declared or known.type not in VOTES or known.type == kind:
+        return ()
+    notations = VOTES.get(kind, ("word", "time", *CODES))
+    return notations if 0 < survey.count(*notations) <= known.votes[known.type] else ()
 
 
 def _is_text_only_for_its_spelling(evidence: Evidence) -> bool:
