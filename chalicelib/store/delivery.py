@@ -106,8 +106,6 @@ class Delivery(Intent, kw_only=True):
     """The feed as it stood when loading began."""
     ranking: Ranking | None = None
     """The collection's, as it stood when the latest task began."""
-    began: str | None = None
-    """While a task is under way, a cluster time from just before it, at which answers are read meanwhile."""
     across_feeds: bool = False
     """Whether database format 1 loaded it into records that several feeds share. A rebuild merges it as that did."""
     tries: int = 0

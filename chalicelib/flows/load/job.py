@@ -10,6 +10,7 @@ from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadFile
 from chalicelib.core.interpreter import collect_all_garbage
 from chalicelib.core.names import BOOKKEEPING, EARLIER, key_of, name_of
+from chalicelib.flows.load.series import Series
 from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.events import outcome_event
 from chalicelib.merge.tally import Tally
@@ -18,7 +19,6 @@ from chalicelib.store.mongo.arrivals import delivery_queue
 from chalicelib.store.mongo.contents import catalogs, journal
 from chalicelib.store.mongo.contents.catalogs import CollectionState
 from chalicelib.store.mongo.contents.journal import Entry
-from chalicelib.store.mongo.contents.records import Records
 from chalicelib.store.mongo.contents.scan import scan_catalog
 from chalicelib.store.mongo.leases import Lease
 
@@ -30,24 +30,33 @@ class OutOfTime(Exception):
 
 
 class Job:
-    def __init__(self, services: Services, lease: Lease, delivery: Delivery, deadline: Deadline) -> None:
+    def __init__(
+        self, services: Services, lease: Lease, delivery: Delivery, deadline: Deadline, series: Series | None = None
+    ) -> None:
         self.services, self.lease, self.delivery, self.deadline = services, lease, delivery, deadline
         self.database, self.collection, self.turn = services.database, delivery.collection, delivery.turn
-        self.records = Records(services.database, delivery.collection)
-        self._states = catalogs.read_states(self.database, self.collection, self.turn)
+        self.series = series or Series(self.database, self.collection)
+        self.records = self.series.records
+        self._states = self._read_states()
         self._before = self._states[0] if self._states else None
         self._saved = copy(delivery)
         self._next_save = Deadline.after(SAVE_SECONDS)
         self._catalog_lock = threading.RLock()
 
+    def _read_states(self) -> tuple[CollectionState, CollectionState] | None:
+        if self.series.state and self.delivery.ranking is None:  # so this turn has written none
+            return self.series.state, self.series.state
+        return catalogs.read_states(self.database, self.collection, self.turn)
+
     def save(self) -> None:
         """A new outcome is saved with its event, so that a webhook hears of exactly those that stand."""
-        event = None
-        if self.delivery.task == "archive":
-            self.delivery.began = None
-            event = outcome_event(self.services, self.delivery) if self.delivery.status != self._saved.status else None
-        delivery_queue.save(self.database, self.lease, self._saved, self.delivery, event)
-        self._saved = copy(self.delivery)
+        delivery, saved = self.delivery, self._saved
+        has_ended, begins = delivery.task == "archive", saved.ranking is None and delivery.ranking is not None
+        event = outcome_event(self.services, delivery) if has_ended and delivery.status != saved.status else None
+        step = delivery_queue.prepare_save(self.database, self.lease, saved, delivery, event, begins)
+        self._saved = copy(delivery)
+        # Only on a first try: trouble with the next delivery must not use up this one's tries.
+        self.series.save(step, put_off=has_ended and self.turn < self.series.last_turn and not delivery.interrupted)
 
     @property
     def save_is_due(self) -> bool:
@@ -89,7 +98,7 @@ class Job:
 
     def write_state(self, now: CollectionState) -> None:
         catalogs.write_state(self.lease, self.turn, self.before, now)
-        self._states = self.before, now
+        self._states, self.series.state = (self.before, now), now
 
     def commit(self, entry: Entry) -> Entry:
         """Journal an entry, and give the one whose records may now be written."""

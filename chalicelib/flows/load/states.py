@@ -16,7 +16,6 @@ from chalicelib.core.values import moment
 from chalicelib.flows.load.job import Job
 from chalicelib.merge.ranking import Ranking
 from chalicelib.store.delivery import Delivery, Reading, SavedWork, Task
-from chalicelib.store.mongo.answers import snapshots
 from chalicelib.store.mongo.arrivals import delivery_queue
 from chalicelib.store.mongo.database import Database, now
 
@@ -24,8 +23,6 @@ from chalicelib.store.mongo.database import Database, now
 def begin(job: Job, tries_used: int, settings: Feed | None, ranking: Ranking) -> None:
     """A try is counted as it begins, since a dead loader cannot count."""
     delivery = job.delivery
-    if delivery.ranking is None:
-        delivery.began = snapshots.time_now(job.database)
     delivery.interrupted |= delivery.ranking is not None
     delivery.tries, delivery.try_epoch, delivery.ranking = tries_used + 1, job.lease.epoch, ranking
     if delivery.task == "load":

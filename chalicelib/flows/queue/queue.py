@@ -11,7 +11,7 @@ from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.load.job import Job, OutOfTime
 from chalicelib.flows.operate.history_span import remember_history
 from chalicelib.flows.query.indexes import ensure_indexes
-from chalicelib.flows.queue.tasks import do_tasks
+from chalicelib.flows.queue.tasks import do_tasks, in_series
 from chalicelib.flows.services import Services
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.arrivals import deliveries
@@ -72,12 +72,13 @@ def _drain(services: Services, collection: str, deadline: Deadline) -> list[Deli
 
 
 def _take_turns(services: Services, lease: Lease, waiting: list[Delivery], deadline: Deadline) -> list[Delivery]:
-    """Small files that wait in a row are archived together, and so share those requests."""
-    done = []
-    for delivery in list(takewhile(_is_small_load, waiting)) or waiting[:1]:
-        done.append(do_tasks(Job(services, lease, delivery, deadline)))
-        if deadline.passed:
-            break
+    """Small files that wait in a row share requests, and are archived together."""
+    taken, done = list(takewhile(_is_small_load, waiting)) or waiting[:1], []
+    with in_series(services, taken) as series:
+        for delivery in taken:
+            done.append(do_tasks(Job(services, lease, delivery, deadline, series)))
+            if deadline.passed:
+                break
     return done
 
 

@@ -1,7 +1,7 @@
 """Doing a delivery's tasks, until only archiving it is left."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from chalicelib.core.config import Feed
@@ -11,12 +11,14 @@ from chalicelib.flows.intake.landing import bytes_of, check_size
 from chalicelib.flows.load import states
 from chalicelib.flows.load.job import Job
 from chalicelib.flows.load.load import load
+from chalicelib.flows.load.series import Series
 from chalicelib.flows.load.settings import feed_for, ranking_for
 from chalicelib.flows.queue.tries import one_try, refusals_end_the_task
 from chalicelib.flows.rewrite.replay import replay
 from chalicelib.flows.rewrite.rerank import rerank
 from chalicelib.flows.rewrite.roll_back import remove_late_inserts, roll_back
 from chalicelib.flows.rewrite.undo import undo
+from chalicelib.flows.services import Services
 from chalicelib.merge.ranking import Ranking
 from chalicelib.store.delivery import Delivery, Task
 from chalicelib.store.mongo.arrivals import deliveries
@@ -31,6 +33,22 @@ def do_tasks(job: Job) -> Delivery:
         remove_late_inserts(job.database, job.collection, job.turn)
         raise
     return job.delivery
+
+
+@contextmanager
+def in_series(services: Services, taken: list[Delivery]) -> Iterator[Series]:
+    """However the block ends, an outcome that was put off is saved."""
+    collection = taken[0].collection
+    series = Series(services.database, collection, taken[-1].turn)
+    try:
+        try:
+            yield series
+        finally:
+            series.catch_up()
+    except LeaseLost:
+        for turn in {step.turn for step in series.unsaved}:
+            remove_late_inserts(services.database, collection, turn)
+        raise
 
 
 def _load(job: Job) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pymongo.collection
 import pymongo.database
+from bson import Timestamp
 from pymongo import IndexModel, MongoClient, ReadPreference, WriteConcern
 from pymongo.errors import ConfigurationError, DuplicateKeyError, PyMongoError
 
@@ -60,6 +61,11 @@ def now() -> datetime:
     """The time as MongoDB returns it: UTC, with no zone, in whole milliseconds."""
     moment = datetime.now(UTC)
     return moment.replace(tzinfo=None, microsecond=moment.microsecond // 1000 * 1000)
+
+
+def cluster_time(time: Timestamp) -> str:
+    """MongoDB's own clock, spelt so that a later time sorts later."""
+    return f"{time.time:010}.{time.inc:010}"
 
 
 def connect(uri: str, bucket: str, upgrade: Upgrade | None = None) -> Database:

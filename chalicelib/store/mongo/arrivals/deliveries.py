@@ -9,7 +9,7 @@ from chalicelib.core.errors import NotFound
 from chalicelib.store.bucket.objects import Stored
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.arrivals.delivery_documents import BRIEF, decode, deliveries_table, find_deliveries
-from chalicelib.store.mongo.database import IDS_A_QUERY, Database, Document
+from chalicelib.store.mongo.database import IDS_A_QUERY, Database, Document, cluster_time
 
 _ONCE_LOADED = {"status": {"$in": ["loaded", "undone"]}}
 _BY_ARRIVAL = [("feed", 1), ("received", 1)]
@@ -23,6 +23,7 @@ class Running(NamedTuple):
 
     turn: int
     began: str | None
+    """A cluster time from just before it, at which answers are read meanwhile."""
 
 
 def last_ended_turn(database: Database, collection: str) -> int:
@@ -60,7 +61,9 @@ def first_in_queue(database: Database, collection: str, most: int = 1) -> list[D
 def running(database: Database, collection: str) -> Running | None:
     where = {"queue": collection, "task": {"$in": ["load", "undo", "roll back"]}}
     first = deliveries_table(database).find_one(where, ["turn", "began", "ranking"], sort=[("turn", 1)])
-    return Running(first["turn"], first.get("began")) if first and first.get("ranking") is not None else None
+    if first is None or first.get("ranking") is None:
+        return None
+    return Running(first["turn"], cluster_time(first["began"]) if first.get("began") else None)
 
 
 def last_turn_by(database: Database, collection: str, time: datetime) -> int:

@@ -5,7 +5,7 @@ its first turn; it takes a new one for each later task, such as an undo.
 """
 
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 from pymongo import UpdateOne
@@ -46,12 +46,44 @@ def enqueue(database: Database, before: Delivery, after: Delivery) -> bool:
             continue
 
 
-def save(database: Database, lease: Lease, before: Delivery, after: Delivery, event: Event | None = None) -> None:
-    """Write what has changed, unless a later holder of its collection has changed the delivery."""
-    change = {"$set": {**_changes(database, before, after), "fence": lease.epoch}}
+class Save(NamedTuple):
+    """One step of a delivery, ready to be sent. Sending it twice does no harm."""
+
+    turn: int
+    where: Document
+    change: Document
+
+
+def prepare_save(
+    database: Database,
+    lease: Lease,
+    before: Delivery,
+    after: Delivery,
+    event: Event | None = None,
+    begins: bool = False,
+) -> Save:
+    """Of what has changed. It fails if a later holder of its collection has changed the delivery."""
+    change: Document = {"$set": {**_changes(database, before, after), "fence": lease.epoch}}
     if event:
-        change["$push"] = {"events": msgspec.structs.asdict(event)}
-    _check_matched(deliveries_table(database).update_one(_mine(lease, after), change).matched_count, 1)
+        change["$addToSet"] = {"events": msgspec.structs.asdict(event)}
+    if begins:
+        # The cluster's clock ticks for this, after all earlier writes and before this one. See deliveries.Running.
+        change["$currentDate"] = {"began": {"$type": "timestamp"}}
+    return Save(after.turn, _mine(lease, after), change)
+
+
+def send(database: Database, saves: list[Save]) -> None:
+    """In order, and with one wait for the disk."""
+    table = deliveries_table(database)
+    if len(saves) == 1:
+        matched = table.update_one(saves[0].where, saves[0].change).matched_count
+    else:
+        matched = table.bulk_write([UpdateOne(one.where, one.change) for one in saves]).matched_count
+    _check_matched(matched, len(saves))
+
+
+def save(database: Database, lease: Lease, before: Delivery, after: Delivery) -> None:
+    send(database, [prepare_save(database, lease, before, after)])
 
 
 def dequeue(database: Database, lease: Lease, archived: list[Delivery]) -> None:
