@@ -52,6 +52,7 @@ def load(job: Job, path: Path | None, resumed: bool) -> None:
         return
     publish(job, draft, apply(job, draft, batches, rehearsed, resent.observe if resent else None))
     if resent:
+        job.series.catch_up()  # a load that may yet be taken back must not be remembered
         resent.remember(draft.summary.parts)
 
 
