@@ -36,6 +36,13 @@ def load(event: S3Event) -> None:
     events.load(event.key, event.context)
 
 
+@app.on_s3_event(bucket=BUCKET, prefix="prepare-requests/")
+def prepare(event: S3Event) -> None:
+    from chalicelib.handlers import events
+
+    events.prepare(event.key)
+
+
 @app.schedule(EACH_MINUTE)
 def sweep(event: CloudWatchEvent) -> None:
     from chalicelib.handlers import events

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from chalicelib.aws.alerts import log_and_publish_alert
 from chalicelib.aws.secrets import read_secret
 from chalicelib.core.errors import BadConfig, NotFound, Unavailable
+from chalicelib.flows.prepare.crew import Lambdas, Processes
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.folder import FolderBucket
 from chalicelib.store.bucket.objects import Bucket
@@ -196,6 +197,7 @@ def _wired(settings: Settings) -> Callable[[], Services]:
     config = _Fresh(partial(read_config, settings.config), min(FRESH_SECONDS, _CONFIG_SECONDS) if remote else 0)
     database = _Connection(settings)
     notify = partial(log_and_publish_alert, settings.alert_topic)
+    crew = Lambdas(bucket) if settings.on_lambda else Processes(bucket)
     return _Fresh(
-        lambda: Services(database(), bucket, config, notify), FRESH_SECONDS, partial(_needs_restart, settings)
+        lambda: Services(database(), bucket, config, notify, crew), FRESH_SECONDS, partial(_needs_restart, settings)
     )

@@ -6,7 +6,7 @@ from chalicelib.aws.clients import aws_errors, client
 from chalicelib.aws.stack import stack_name
 from infra.functions import read_config, write_config
 
-INSTANCES = {"load": 10, "export": 5, "sweep": 6, "pull": 6, "api_handler": 40}
+INSTANCES = {"load": 10, "prepare": 16, "export": 5, "sweep": 6, "pull": 6, "api_handler": 40}
 """docs/deploy.md works out that these stay under the 500 connections of a small Atlas tier."""
 
 

@@ -15,6 +15,7 @@ _ROLES = {
     "api_handler": "ApiRole",
     "pull": "PullRole",
     "load": "LoadRole",
+    "prepare": "PrepareRole",
     "sweep": "SweepRole",
     "export": "ExportRole",
 }

@@ -14,6 +14,7 @@ from urllib.request import Request, urlopen
 from chalicelib.core.catalog import Field
 from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import Unavailable
+from chalicelib.flows.prepare import crew
 from chalicelib.flows.query.export_runs import REQUESTS
 from chalicelib.handlers.probe import PROBES
 from chalicelib.store.bucket.objects import Bucket
@@ -41,7 +42,7 @@ def smoke_test(database: Database, bucket: Bucket, url: str, say: Callable[[str]
         say("ok  a query with no key is refused")
         _expect("The LIKE query", _get(address, key), 200, _ANSWER)
         say("ok  LIKE '%a%' gives the right rows")
-    for function, prefix in (("load", PROBES), ("export", REQUESTS)):
+    for function, prefix in (("load", PROBES), ("prepare", crew.REQUESTS), ("export", REQUESTS)):
         try_trigger(bucket, function, prefix)
         say(f"ok  the bucket triggers the {function} function")
 

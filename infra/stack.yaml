@@ -70,6 +70,11 @@ Resources:
             Prefix: export-requests/
             ExpirationInDays: 2
             NoncurrentVersionExpiration: {NoncurrentDays: 1}
+          - Id: expire-prepare-requests
+            Status: Enabled
+            Prefix: prepare-requests/
+            ExpirationInDays: 2
+            NoncurrentVersionExpiration: {NoncurrentDays: 1}
           - Id: expire-uploads
             Status: Enabled
             Prefix: uploads/
@@ -283,6 +288,52 @@ Resources:
                 Action: s3:PutObject
                 Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/export-requests/*
 
+  PrepareLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/feeddock-${Stage}-prepare
+      RetentionInDays: !Ref LogDays
+
+  PrepareRole:
+    Type: AWS::IAM::Role
+    Properties:
+      RoleName: !Sub feeddock-${Stage}-prepare
+      Description: Reads large files ahead of their turn. It cannot reach the database.
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Log
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:/aws/lambda/feeddock-${Stage}-prepare:*
+              - Sid: OpenEncryptedFiles
+                Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${BucketName}/pgp/*
+              - Sid: ListNames
+                Effect: Allow
+                Action: [s3:ListBucket, s3:ListBucketVersions]
+                Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}
+              - Sid: ReadWhatWaits
+                Effect: Allow
+                Action: [s3:GetObject, s3:GetObjectVersion]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/held/*
+              - Sid: TakeRequests
+                Effect: Allow
+                Action: [s3:GetObject, s3:DeleteObjectVersion]
+                Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/prepare-requests/*
+              - Sid: SaveParts
+                Effect: Allow
+                Action: [s3:PutObject, s3:AbortMultipartUpload, s3:DeleteObjectVersion]
+                Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/staged/*/prepared-*
+
   ExportLogs:
     Type: AWS::Logs::LogGroup
     Properties:
@@ -380,6 +431,10 @@ Resources:
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/ledger/newest/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/landing-notes/*
               - !Sub arn:${AWS::Partition}:s3:::${BucketName}/staged/*
+          - Sid: StartPreparers
+            Effect: Allow
+            Action: [s3:PutObject, s3:AbortMultipartUpload]
+            Resource: !Sub arn:${AWS::Partition}:s3:::${BucketName}/prepare-requests/*
           - Sid: Alert
             Effect: Allow
             Action: sns:Publish
@@ -703,7 +758,7 @@ Resources:
     Condition: InVpc
     Properties:
       PolicyName: vpc
-      Roles: [!Ref ApiRole, !Ref PullRole, !Ref LoadRole, !Ref SweepRole, !Ref ExportRole]
+      Roles: [!Ref ApiRole, !Ref PullRole, !Ref LoadRole, !Ref SweepRole, !Ref PrepareRole, !Ref ExportRole]
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -740,6 +795,8 @@ Outputs:
     Value: !GetAtt LoadRole.Arn
   SweepRole:
     Value: !GetAtt SweepRole.Arn
+  PrepareRole:
+    Value: !GetAtt PrepareRole.Arn
   ExportRole:
     Value: !GetAtt ExportRole.Arn
   OutgoingAddress:

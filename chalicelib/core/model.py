@@ -1,7 +1,7 @@
 """What readers hand to the loader."""
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, MutableSequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -85,7 +85,7 @@ class Rows:
     ids: list[str]
     numbers: list[int]
     """The number that a person sees: the row of a sheet or text file, else the record's place, from 1."""
-    records: list[Record]
+    records: MutableSequence[Record]
     sheet: str | None = None
     size: int = 0
     """Roughly how many bytes the records hold."""
@@ -134,6 +134,8 @@ class Part:
     sheets: list[SheetReport] = field(default_factory=list)
     replaces: bool = False
     """Whether its records replace the stored ones, and are not merged into them."""
+    typed_by_hand: bool = True
+    """False for XML, whose names and values are a program's and are taken as they are."""
     error: str | None = None
     """Why this member of an archive was set aside. Such a part has no fields, batches or counts."""
     passed_over: bool = False

@@ -34,6 +34,15 @@ def load(key: str, context: Any) -> None:
         _report(answer_event(services, key, Deadline.of(context, MARGIN_SECONDS)))
 
 
+def prepare(key: str) -> None:
+    from chalicelib.flows.prepare import preparer
+    from chalicelib.flows.prepare.crew import take_request
+
+    bucket = wiring.open_bucket(wiring.Settings.from_environment())
+    if request := take_request(bucket, key):
+        logger().info("Prepared", extra={"parts": preparer.prepare(bucket, request)})
+
+
 def sweep(context: Any) -> None:
     from chalicelib.flows.operate.sweep import backlog
     from chalicelib.flows.operate.sweep import sweep as finish

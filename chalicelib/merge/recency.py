@@ -1,6 +1,7 @@
 """`newer_by`: which of two versions of a record is the later."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -40,7 +41,7 @@ def recency_of(value: Any) -> Any:
     return None
 
 
-def check_orderable(name: str, records: list[Record], path: KeyPath) -> None:
+def check_orderable(name: str, records: Sequence[Record], path: KeyPath) -> None:
     """Refuse dates in a spelling that was not read, since `newer_by` would then guard nothing."""
     unread = [
         value

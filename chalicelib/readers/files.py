@@ -4,8 +4,8 @@ This module opens archives. formats.py chooses the reader for what is in them.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -34,7 +34,6 @@ from chalicelib.readers.excerpts.mended import excerpt_readers
 from chalicelib.readers.formats import Reader, choose_reader, needs_random_access
 from chalicelib.readers.members import reason_by_name, reason_by_refusal
 from chalicelib.readers.nested.xml_names import NamesClash
-from chalicelib.readers.parse_ahead import ParseAhead
 from chalicelib.readers.pgp import decrypt, is_encrypted
 from chalicelib.readers.resent.recognizer import ReadAgain, Recognizer
 from chalicelib.readers.tabular.find_tables import TableContent
@@ -42,6 +41,9 @@ from chalicelib.readers.tabular.find_tables import TableContent
 # Loads run with the garbage collector off, and each member leaves a few cycles behind.
 _COLLECT_EVERY = 100
 _NAMED = 20
+
+Via = Callable[[int, Callable[[], Part]], Part]
+"""Gives the part with this number, from 0: by the function that reads it, or from elsewhere."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +53,6 @@ class _Unpacked:
     member: str | None
     content: Reader | BadFile | str
     """Its reader, or why it cannot be opened, or why it is passed over."""
-    place: int | None = None
-    """Its place among the members, if it is directly inside the delivered ZIP."""
     excerpt: bool = False
 
 
@@ -79,22 +79,30 @@ class _Outcomes:
 
 
 def read_file(
-    path: Path, name: str, feed: Feed, known: Fields, *, start: int = 0, recognizer: Recognizer | None = None
+    path: Path,
+    name: str,
+    feed: Feed,
+    known: Fields,
+    *,
+    start: int = 0,
+    recognizer: Recognizer | None = None,
+    via: Via | None = None,
 ) -> Iterator[Part]:
     """Each part's fields are added to `known` before it is given. `start` parts are passed over unread.
 
     `recognizer` is for the first part that has rows, since that may change the records which a later one names.
     """
-    with path.open("rb") as source, closing(ParseAhead(path, feed)) as ahead:
+    with path.open("rb") as source:
         try:
             if path.stat().st_size > limits.FILE_BYTES:
                 raise limits.oversized("it")
             files = unpack(lambda: source, None, 0, ArchiveUsage(), feed)
             outcomes = _Outcomes()
-            for number, unpacked in enumerate(islice(files, start, None), 1):
-                if number % _COLLECT_EVERY == 0:
+            for number, unpacked in islice(enumerate(files), start, None):
+                if number and number % _COLLECT_EVERY == 0:
                     collect_new_garbage()
-                part = _read(unpacked, feed, known, ahead, recognizer)
+                read = partial(_read, unpacked, feed, known, recognizer)
+                part = via(number, read) if via and callable(unpacked.content) else read()
                 recognizer = None if part.read else recognizer
                 outcomes.add(part)
                 add_fields(known, part.fields)
@@ -106,15 +114,14 @@ def read_file(
             raise BadFile(f"{name}: {error.message}", error.hint) from None
 
 
-def _read(unpacked: _Unpacked, feed: Feed, known: Fields, ahead: ParseAhead, recognizer: Recognizer | None) -> Part:
+def _read(unpacked: _Unpacked, feed: Feed, known: Fields, recognizer: Recognizer | None) -> Part:
     if isinstance(unpacked.content, str):
         return _passed_over(unpacked.member, unpacked.content)
     try:
         if isinstance(unpacked.content, BadFile):
             raise unpacked.content
         with damage_refused():
-            parsed = None if unpacked.place is None else ahead.content(unpacked.place, known)
-            content, prefixed = parsed or unpacked.content(feed, known), Fields()
+            content, prefixed = unpacked.content(feed, known), Fields()
             replaces = feed.mode != "merge" if feed.mode else bool(feed.replace_by) or not content.typed_by_hand
             while True:
                 following = None
@@ -122,7 +129,7 @@ def _read(unpacked: _Unpacked, feed: Feed, known: Fields, ahead: ParseAhead, rec
                     content.recognizer = following = recognizer.begin()
                 try:
                     part = make_part(content, unpacked.member, feed, known, replaces, following)
-                    return replace(part, excerpt=True) if unpacked.excerpt else part
+                    return replace(part, excerpt=part.excerpt or unpacked.excerpt, typed_by_hand=content.typed_by_hand)
                 except NamesClash as clash:
                     prefixed |= clash.fields
                 except ReadAgain:
@@ -169,14 +176,12 @@ def unpack(
 
 
 def _unpack_members(archive: Zip | Tar, member: str | None, usage: ArchiveUsage, feed: Feed) -> Iterator[_Unpacked]:
-    is_delivered_zip = isinstance(archive, Zip) and archive.depth == 0
-    for place, inner in enumerate(archive.members):
+    for inner in archive.members:
         name = f"{member}/{inner.name}" if member else inner.name or "(no name)"
         if reason := reason_by_name(inner.name):
             yield _Unpacked(name, reason)
-            continue
-        for unpacked in unpack(inner.open, name, archive.depth + 1, usage, feed):
-            yield replace(unpacked, place=place) if is_delivered_zip and unpacked.member == name else unpacked
+        else:
+            yield from unpack(inner.open, name, archive.depth + 1, usage, feed)
 
 
 def _open(source: BinaryIO, depth: int, usage: ArchiveUsage, feed: Feed) -> Zip | Tar | Reader:

@@ -21,7 +21,7 @@ from tests.deploy.lambdas import Function
 REGION = "eu-west-1"
 STAGE = "prod"
 BUCKET = f"feeddock-{STAGE}-123456789012-{REGION}"
-FUNCTIONS = {name: f"feeddock-{STAGE}-{name}" for name in ("pull", "load", "sweep", "export")} | {
+FUNCTIONS = {name: f"feeddock-{STAGE}-{name}" for name in ("pull", "load", "prepare", "sweep", "export")} | {
     "api": "feeddock-prod"
 }
 _EVERYTHING = {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}]}
@@ -92,11 +92,12 @@ class Account:
                 self._functions[name] = self.cold(name)
             return self._functions[name]
 
-    def cold(self, name):
+    def cold(self, name, timeout=None):
         settings = self.settings(name)
         environment = {**self._place, **_credentials(*self.roles[name]), **settings["Environment"]["Variables"]}
         log = self._cleanup.enter_context(self.log.open("ab"))
-        function = Function(self.unpacked, settings["Handler"], environment, settings["Timeout"], log)
+        timeout = settings["Timeout"] if timeout is None else timeout
+        function = Function(self.unpacked, settings["Handler"], environment, timeout, log)
         self._cleanup.callback(function.close)
         return function
 
@@ -124,8 +125,11 @@ class Account:
             for stored in s3.list_object_versions(Bucket=BUCKET, Prefix=prefix["Value"]).get("Versions", []):
                 if stored["VersionId"] not in self._told:
                     self._told.add(stored["VersionId"])
-                    record = {"s3": {"bucket": {"name": BUCKET}, "object": {"key": quote_plus(stored["Key"], "/")}}}
-                    self.function(trigger["LambdaFunctionArn"].rpartition("-")[2])({"Records": [record]})
+                    self.function(trigger["LambdaFunctionArn"].rpartition("-")[2])(object_event(stored["Key"]))
+
+
+def object_event(key):
+    return {"Records": [{"s3": {"bucket": {"name": BUCKET}, "object": {"key": quote_plus(key, "/")}}}]}
 
 
 def _credentials(*values):

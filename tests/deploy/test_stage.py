@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 import subprocess
 import sys
 import uuid
@@ -23,7 +24,7 @@ import xlwt
 from botocore.exceptions import ClientError
 
 from chalicelib.local.demo.ftp_server import serve_ftp
-from tests.deploy.account import BUCKET, FUNCTIONS, STAGE, Account, new_account
+from tests.deploy.account import BUCKET, FUNCTIONS, STAGE, Account, new_account, object_event
 from tests.deploy.checkout import copy_project
 from tests.deploy.lambdas import request_event
 from tests.support.dock import csv_bytes
@@ -179,7 +180,7 @@ def test_pull_and_sweep_run_each_minute(deployed):
     assert sorted(schedules) == [(FUNCTIONS[name], "rate(1 minute)", "ENABLED") for name in ("pull", "sweep")]
 
 
-def test_the_bucket_triggers_load_and_export(deployed):
+def test_the_bucket_triggers_load_prepare_and_export(deployed):
     notifications = deployed.account.client("s3").get_bucket_notification_configuration(Bucket=BUCKET)
     triggers = [
         (one["LambdaFunctionArn"].rpartition(":")[2], one["Filter"]["Key"]["FilterRules"][0]["Value"], one["Events"])
@@ -189,6 +190,7 @@ def test_the_bucket_triggers_load_and_export(deployed):
     assert sorted(triggers) == [
         (FUNCTIONS["export"], "export-requests/", created),
         (FUNCTIONS["load"], "landing/", created),
+        (FUNCTIONS["prepare"], "prepare-requests/", created),
     ]
 
 
@@ -214,10 +216,11 @@ def test_each_function_has_its_own_role_limits_and_log(deployed):
         "api": ("feeddock-prod-api", 1769, 30),
         "pull": ("feeddock-prod-pull", 1769, 900),
         "load": ("feeddock-prod-load", 3008, 900),
+        "prepare": ("feeddock-prod-prepare", 1769, 900),
         "sweep": ("feeddock-prod-sweep", 3008, 900),
         "export": ("feeddock-prod-export", 1769, 900),
     }
-    assert len(deployed.account.client("iam").list_roles()["Roles"]) == 5
+    assert len(deployed.account.client("iam").list_roles()["Roles"]) == 6
     logs = {group["logGroupName"] for group in deployed.account.client("logs").describe_log_groups()["logGroups"]}
     assert logs == {f"/aws/lambda/{name}" for name in FUNCTIONS.values()}
     assert deployed.uri not in json.dumps(settings, default=str) + (deployed.clone / ".chalice/config.json").read_text()
@@ -226,7 +229,7 @@ def test_each_function_has_its_own_role_limits_and_log(deployed):
 def test_every_function_is_capped_also_after_later_deploys(deployed):
     concurrency = deployed.account.client("lambda").get_function_concurrency
     caps = {name: concurrency(FunctionName=full)["ReservedConcurrentExecutions"] for name, full in FUNCTIONS.items()}
-    assert caps == {"api": 40, "pull": 6, "load": 10, "sweep": 6, "export": 5}
+    assert caps == {"api": 40, "pull": 6, "load": 10, "prepare": 16, "sweep": 6, "export": 5}
 
 
 def test_the_zip_is_small_and_its_bytecode_fits_its_source(deployed):
@@ -274,6 +277,27 @@ def test_the_sweep_loads_what_no_event_announced_and_reports_to_its_alarms(stage
     ]
     assert (metrics["Namespace"], metrics["Dimensions"]) == ("feeddock", [["service"]])
     assert {"Sweeps", "OldestWaitingSeconds"} <= {metric["Name"] for metric in metrics["Metrics"]}
+
+
+def test_a_large_file_that_waits_is_read_by_the_prepare_function(stage):
+    def companies(numbers):
+        noise = random.Random(numbers[0]).randbytes
+        return "".join(
+            ["<all>", *(f'<company number="{n}"><name>{noise(2000).hex()}</name></company>' for n in numbers), "</all>"]
+        )
+
+    stage.land("register/first.xml", companies(range(100, 101)).encode())
+    stage.account.send_events()
+    stage.land("register/second.xml", companies(range(1000, 1600)).encode())
+    stage.land("register/third.xml", companies(range(2000, 2600)).encode())
+    hurried = stage.account.cold("load", timeout=0)  # so that it ends after one file
+    hurried(object_event("landing/register/second.xml"))
+    assert len(stage.keys("prepare-requests/")) == 1
+    stage.account.function("prepare")(object_event(stage.keys("prepare-requests/")[0]))
+    assert [key for key in stage.keys("staged/") if key.endswith(".part.0")]
+    stage.account.send_events()
+    assert [one["inserted"] for one in stage.call("GET", "/deliveries")[:2]] == [600, 600]
+    assert stage.keys("staged/") + stage.keys("prepare-requests/") == []
 
 
 def test_a_bad_file_is_archived_alerted_and_retried(stage):
@@ -329,7 +353,7 @@ def test_large_answers_go_through_the_bucket_and_are_tidied_away(stage):
     assert stage.keys("exports/answers/1-") + stage.keys("uploads/") + stage.keys("export-requests/") == []
 
 
-@pytest.mark.parametrize(("key", "readers"), [("password", ["pull"]), ("pgp_key", ["load", "sweep"])])
+@pytest.mark.parametrize(("key", "readers"), [("password", ["pull"]), ("pgp_key", ["load", "prepare", "sweep"])])
 def test_a_partner_s_secret_is_read_only_where_it_is_needed(stage, key, readers):
     names = [secret["Name"] for secret in stage.account.client("secretsmanager").list_secrets()["SecretList"]]
     [name] = [name for name in names if name.endswith(f"/{key}")]

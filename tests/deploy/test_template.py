@@ -42,7 +42,7 @@ def test_the_bucket_outlives_the_stack(name):
 
 def test_only_what_is_temporary_expires_and_archives_stay_readable():
     rules = BUCKET["LifecycleConfiguration"]["Rules"]
-    temporary = {"exports/", "export-requests/", "uploads/", "outages/"}
+    temporary = {"exports/", "export-requests/", "prepare-requests/", "uploads/", "outages/"}
     for key in ("ExpirationInDays", "NoncurrentVersionExpiration"):
         assert {rule.get("Prefix") for rule in rules if key in rule} == temporary
     moved = {rule["Prefix"]: step["StorageClass"] for rule in rules for step in rule.get("Transitions", ())}

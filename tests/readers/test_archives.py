@@ -11,10 +11,8 @@ import pytest
 
 from chalicelib.core import limits
 from chalicelib.core.errors import BadFile
-from chalicelib.readers import parse_ahead
 from chalicelib.readers.assemble import chunk_store, group_by_id, parts, repeated_ids, seen_ids
 from tests.readers.files import as_csv, as_jsonl, as_xlsx, as_zip, read, read_parts
-from tests.support import register
 
 MEMBERS = {
     "a.csv": "ID,Title\n1,Heat\n",
@@ -114,22 +112,6 @@ def test_a_tar_that_is_cut_short_says_so(size):
     whole, *rest = read_parts(as_tar({"a.csv": "ID\n1\n", "b.csv": "ID\n2\n"})[:size])
     assert list(whole.records) == ["1"]
     assert {"cut short" in one.part.error for one in rest} == {True}
-
-
-def test_parsing_ahead_changes_nothing(monkeypatch):
-    members = {f"{at}.xml": register.register_xml(range(at * 3, at * 3 + 3)) for at in range(4)}
-    members |= {"2.xml": members["2.xml"][:-40], "x.csv": "ОГРН\n1\n", "y.xml": register.register_xml([99])}
-
-    def outcome():
-        return [(one.records, one.part.fields, one.part.error) for one in read_parts(as_zip(members), **register.FEED)]
-
-    alone, unpacked, unpack = outcome(), [], parse_ahead._unpacked
-    monkeypatch.setattr(parse_ahead, "WORTH_BYTES", 0)
-    monkeypatch.setattr(parse_ahead.os, "cpu_count", lambda: 2)
-    monkeypatch.setattr(parse_ahead, "_unpacked", lambda *given: unpacked.append(1) or unpack(*given))
-    assert (outcome(), len(unpacked)) == (alone, 3)
-    monkeypatch.setattr(sys, "executable", "/missing")
-    assert outcome() == alone
 
 
 def as_nested_jsonl(rows):

@@ -9,6 +9,7 @@ from chalicelib.flows.intake.ledger_turns import record_turns
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.landing_notes import drop_notes
 from chalicelib.store.bucket.objects import Stored
+from chalicelib.store.bucket.prepared import is_worth_preparing
 from chalicelib.store.bucket.staged import discard_batches
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.arrivals import delivery_queue
@@ -34,7 +35,8 @@ def archive(services: Services, lease: Lease, done: list[Delivery]) -> list[Deli
 
 def discard_spent_batches(services: Services, delivery: Delivery) -> None:
     """A replay's batches are what it said, so they stay."""
-    if delivery.resumable and (delivery.kind != "replay" or delivery.status == "failed"):
+    may_have_some = delivery.resumable or is_worth_preparing(delivery)
+    if may_have_some and (delivery.kind != "replay" or delivery.status == "failed"):
         discard_batches(services.bucket, delivery.collection, delivery.turn)
 
 

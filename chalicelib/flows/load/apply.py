@@ -4,16 +4,19 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from chalicelib.core.model import Rows
 from chalicelib.flows.load import states
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.job import Job
 from chalicelib.merge.batches import Batch, Merged, Merging, ids_of, merge_batch, new_records, rows_by_id
-from chalicelib.merge.stored import sole_claim
+from chalicelib.merge.stored import Current, sole_claim
 from chalicelib.merge.tally import Tally
 from chalicelib.store.mongo.contents import journal
 from chalicelib.store.mongo.contents.journal import Entry, Phase, span_of
+from chalicelib.store.packed_rows import Sketch, sketched
 
 WRITERS = 3
+_GIVING = ("merge", "replace")
 
 Watch = Callable[[Merged], None]
 """Is shown each batch once it is written, on its writer's thread."""
@@ -61,8 +64,11 @@ class _Writer:
     def write(self, stamp: int, batch: Batch, merging: Merging, merged: Merged | None) -> None:
         job = self._job
         if merged is None:
+            batch = [one._replace(rows=sketched(one.rows)) if one.role in _GIVING else one for one in batch]
             rows = {} if self._is_all_new(batch) else rows_by_id(batch)
             stored = job.records.fetch(list(rows), rows, sole_claim(merging.feed, merging.first_feed))
+            for section in batch if stored else ():
+                _fill_in(section.rows, stored)
             merged = merge_batch(batch, stored, merging)
         entry = job.commit(Entry(stamp, job.collection, job.delivery.number, "load", merged))
         job.records.write(entry, new_records(batch, entry.merged))
@@ -72,7 +78,7 @@ class _Writer:
 
     def _is_all_new(self, batch: Batch) -> bool:
         """A plain file gives each ID once, so its rows meet nothing in a collection that it is the first to fill."""
-        return self._began_empty and all(one.member is None and one.role in ("merge", "replace") for one in batch)
+        return self._began_empty and all(one.member is None and one.role in _GIVING for one in batch)
 
     def make_room(self, ids: set[str]) -> None:
         while len(self.under_way) > WRITERS or any(not ids.isdisjoint(other) for _, other in self.under_way):
@@ -81,6 +87,14 @@ class _Writer:
     def wait(self) -> None:
         while self.under_way:
             self.under_way.popleft()[0].result()
+
+
+def _fill_in(rows: Rows, stored: dict[str, Current]) -> None:
+    """A sketch will do for a record that is new, or that is stored byte for byte. Any other must be compared."""
+    if rows.records and type(rows.records[0]) is Sketch:
+        for at, (record_id, row) in enumerate(zip(rows.ids, rows.records, strict=True)):
+            if isinstance(row, Sketch) and record_id in stored and stored[record_id].record is not row:
+                rows.records[at] = row.whole()
 
 
 def _span(job: Job) -> tuple[int, int]:

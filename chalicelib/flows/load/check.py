@@ -17,6 +17,7 @@ from chalicelib.flows.load.other_spellings import check_not_respelled
 from chalicelib.merge.recency import check_orderable
 from chalicelib.rules.amend import amend
 from chalicelib.rules.fields import field_rules
+from chalicelib.store.packed_rows import records_with
 
 
 def check(draft: Draft, part: Part) -> Part:
@@ -36,7 +37,7 @@ def check(draft: Draft, part: Part) -> Part:
             for record in rows.records if constants else ():
                 record.update(constants)
             if feed.newer_by and newer_by:
-                check_orderable(feed.newer_by, rows.records, newer_by)
+                check_orderable(feed.newer_by, records_with(rows, newer_by[0]), newer_by)
             check_not_doubling(draft, part.fields, rows)
             check_not_respelled(draft, part.fields, rows)
             _note_id_key(draft, id_path, rows)
@@ -99,6 +100,7 @@ def _with_prefix(prefix: str, text: str) -> str:
 
 def _note_id_key(draft: Draft, id_path: KeyPath, rows: Rows) -> None:
     """Where one field always holds the whole ID, a query can find a record by its `_id`."""
-    plain = len(draft.feed.id) == len(id_path) == 1 and [one.get(id_path[0]) for one in rows.records] == rows.ids
+    plain = len(draft.feed.id) == len(id_path) == 1
+    plain = plain and [one.get(id_path[0]) for one in records_with(rows, id_path[0])] == rows.ids
     if rows.ids and (key := id_path[0] if plain else None) not in draft.summary.id_keys:
         draft.summary.id_keys.append(key)

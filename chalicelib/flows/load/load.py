@@ -25,9 +25,11 @@ from chalicelib.flows.load.rehearse import Rehearsal, rehearse
 from chalicelib.flows.load.resent import Resent
 from chalicelib.flows.load.stage import SavedBatches, keep, stage
 from chalicelib.flows.load.withdrawals import can_withdraw
+from chalicelib.flows.prepare.ahead import ahead_of
 from chalicelib.flows.rewrite.roll_back import take_back
 from chalicelib.merge.batches import Batch, Merged
 from chalicelib.merge.digest import CHANGED_SINCE_PREVIEW
+from chalicelib.readers.files import Via
 from chalicelib.store.delivery import SavedWork
 from chalicelib.store.mongo.arrivals.issues import drop_issues_from, save_issues
 from chalicelib.store.mongo.contents.journal import Phase
@@ -42,8 +44,8 @@ def load(job: Job, path: Path | None, resumed: bool) -> None:
     """Bring the delivery to `loaded` or `held`. After BadFile it may need rolling back."""
     draft = _begin(job, resumed)
     pause = job.deadline if job.delivery.resumable else NEVER
-    resent = Resent.of(job)
-    batches: Iterable[Batch] = _staged(draft, path, SavedBatches(job, draft), pause, resent)
+    resent, ahead = Resent.of(job), ahead_of(draft, job.delivery)
+    batches: Iterable[Batch] = _staged(draft, path, SavedBatches(job, draft), pause, resent, ahead)
     judged = _needs_judging(draft)
     if judged or job.delivery.resumable:
         batches = keep(job, draft, iter(batches))
@@ -69,8 +71,9 @@ def _staged(
     earlier: Iterable[Batch] = (),
     pause: Deadline = NEVER,
     resent: Resent | None = None,
+    via: Via | None = None,
 ) -> Iterator[Batch]:
-    parts = read(draft, path, resent)
+    parts = read(draft, path, resent, via)
     checked = (check(draft, part) for part in parts)
     return stage(draft, checked, earlier, pause)
 

@@ -19,7 +19,7 @@ from chalicelib.flows.correct.edited_file import differing_cells
 from chalicelib.flows.correct.single import correction_part
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.resent import Resent
-from chalicelib.readers.files import read_file
+from chalicelib.readers.files import Via, read_file
 
 _SHOWN_SHEETS, _SHOWN_IGNORED = 50, 1000
 _DEFAULT_ID = Feed(name="").id
@@ -27,7 +27,7 @@ _SHOWN_ERRORS = 20
 _TRIED_MEMBERS = 3
 
 
-def read(draft: Draft, path: Path | None, resent: Resent | None = None) -> Iterator[Part]:
+def read(draft: Draft, path: Path | None, resent: Resent | None = None, via: Via | None = None) -> Iterator[Part]:
     """From the first part that the summary lacks. Each part's fields join those that the draft knows."""
     request = draft.intent.request
     if isinstance(request, Pin | Unpin | Delete) and not draft.summary.parts:
@@ -35,9 +35,9 @@ def read(draft: Draft, path: Path | None, resent: Resent | None = None) -> Itera
     elif path:
         settle_id(draft, path)
         if resent:
-            parts = resent.parts(path, draft.feed, draft.known)
+            parts = resent.parts(path, draft.feed, draft.known, via)
         else:
-            parts = read_file(path, draft.name, draft.feed, draft.known, start=draft.summary.parts)
+            parts = read_file(path, draft.name, draft.feed, draft.known, start=draft.summary.parts, via=via)
         yield from (differing_cells(draft, part) for part in parts) if isinstance(request, Correct) else parts
         if draft.summary.set_aside == draft.summary.parts > 0:
             raise BadFile(f"{draft.name}: {draft.error}")

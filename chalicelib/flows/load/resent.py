@@ -18,7 +18,7 @@ from chalicelib.core.config import Feed
 from chalicelib.core.model import Part
 from chalicelib.flows.load.job import Job
 from chalicelib.merge.batches import Merged
-from chalicelib.readers.files import read_file
+from chalicelib.readers.files import Via, read_file
 from chalicelib.readers.resent.last_file import LastFile
 from chalicelib.readers.resent.recognizer import Recognizer
 from chalicelib.readers.resent.same_bytes import same_part
@@ -65,7 +65,7 @@ class Resent:
         is_large = delivery.stored is not None and delivery.stored.size >= SMALLEST_BYTES
         return cls(job) if is_large and not (delivery.request or delivery.saved) else None
 
-    def parts(self, path: Path, feed: Feed, known: Fields) -> Iterator[Part]:
+    def parts(self, path: Path, feed: Feed, known: Fields, via: Via | None) -> Iterator[Part]:
         """As `read_file` gives them."""
         job, self._prefix = self._job, feed.id_prefix
         self._terms, self._records = terms_of(feed), job.records.estimated_count()
@@ -80,7 +80,7 @@ class Resent:
                 add_fields(known, part.fields)
                 return iter([part])
             self._recognizer = Recognizer(memory.file, changed)
-        return read_file(path, job.delivery.file, feed, known, recognizer=self._recognizer)
+        return read_file(path, job.delivery.file, feed, known, recognizer=self._recognizer, via=via)
 
     def observe(self, merged: Merged) -> None:
         """To be called once the batch is written, from any thread. A later batch may withdraw a row."""

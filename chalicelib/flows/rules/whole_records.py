@@ -4,7 +4,7 @@ A row that fails is dropped before it is staged, so no journal has it, and no un
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import compress, count, repeat
@@ -211,7 +211,7 @@ class RecordRules:
                 rows.records[at] = _with_value_from(said, rows.records[at], path)
 
 
-def _lacking(records: list[Record], key: str) -> Iterator[int]:
+def _lacking(records: Sequence[Record], key: str) -> Iterator[int]:
     return compress(count(), map(is_, map(dict.get, records, repeat(key)), repeat(None)))
 
 

@@ -6,9 +6,10 @@ its history, and the claims and corrections that wait for it. Where an ID is in 
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import bson
-from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS
+from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS, RawBSONDocument
 
 from chalicelib.core.model import Record
 from chalicelib.core.names import BOOKKEEPING, document_id
@@ -26,6 +27,7 @@ from chalicelib.store.mongo.contents.bookkeeping import (
 from chalicelib.store.mongo.contents.journal import Entry
 from chalicelib.store.mongo.contents.sameness import split_off_same
 from chalicelib.store.mongo.database import Database, Document, MongoCollection, own
+from chalicelib.store.packed_rows import Sketch
 
 
 class Records:
@@ -93,9 +95,11 @@ class Records:
         Changing records `together` is faster, but one that MongoDB refuses then stops others.
         """
         stamp, sole = entry.stamp, bookkeeping(entry.stamp, entry.merged.sole)
+        inserts: list[Any] = []
         for record_id, record in new_records.items():
             record["_id"], record[BOOKKEEPING] = self._prefix + record_id, sole
-        inserts, absent, returning, removed = list(new_records.values()), [], [], []
+            inserts.append(_spliced(record) if type(record) is Sketch else record)
+        absent, returning, removed = [], [], []
         updates: dict[frozenset[str] | None, dict[str, Record]] = defaultdict(dict)
         for record_id, _, old, new, _, claims in entry.merged.changes:
             kept = {BOOKKEEPING: bookkeeping(stamp, claims)}
@@ -143,6 +147,13 @@ def _found(
 ) -> Iterator[tuple[str, Current]]:
     for document in table.find(where, keys, sort=[("_id", 1)] if most else None, limit=most, batch_size=10_000):
         yield document.pop("_id")[len(prefix) :], current_of(document, absent)
+
+
+def _spliced(sketch: Sketch) -> RawBSONDocument:
+    """The whole record between the `_id` and the bookkeeping that its sketch was given, without decoding it."""
+    before, after = (bson.encode({key: sketch[key]}) for key in ("_id", BOOKKEEPING))
+    pieces = before[4:-1], memoryview(sketch.encoded)[4:-1], after[4:]
+    return RawBSONDocument(b"".join([(4 + sum(map(len, pieces))).to_bytes(4, "little"), *pieces]))
 
 
 def _among(prefix: str, ids: list[str]) -> Document:

@@ -9,11 +9,13 @@ from collections.abc import Iterator
 
 import bson
 from bson.codec_options import CodecOptions, TypeRegistry
+from bson.raw_bson import RawBSONDocument
 
 from chalicelib.core.model import Record
 from chalicelib.core.names import BOOKKEEPING
 from chalicelib.merge.stored import Current, Packed
 from chalicelib.store.mongo.contents.bookkeeping import bookkeeping
+from chalicelib.store.packed_rows import Sketch
 
 _SAMPLE = 16
 _ID_AT = len(b"size\x02_id\0size")  # MongoDB keeps `_id` first
@@ -56,7 +58,8 @@ def _ending(claims: Packed) -> tuple[bytes, struct.Struct]:
 
 def _encoded_fields(records: list[Record]) -> Iterator[bytes]:
     """One call encodes them all as an array, in a third of the time that a call for each would take."""
-    array = bson.encode({"": records}, codec_options=_OPTIONS)
+    whole = [RawBSONDocument(one.encoded) if type(one) is Sketch else one for one in records]
+    array = bson.encode({"": whole}, codec_options=_OPTIONS)
     end = len(b"size\x04\0size")
     for _ in records:
         start = array.index(0, end) + 1  # past the element's type and index
