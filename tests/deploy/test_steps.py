@@ -67,9 +67,9 @@ def test_an_account_with_a_low_quota_gets_the_caps_that_fit(stage, aws, tmp_path
     functions.configure(copy_project(tmp_path), stage, stage_outputs(stage))
     with Stubber(aws("lambda")) as answers:
         answers.add_response("put_function_concurrency", {})
-        for _ in range(4):
+        for _ in range(5):
             answers.add_client_error("put_function_concurrency", "InvalidParameterValueException")
-        assert len(concurrency.limit(tmp_path, stage)) == 4
+        assert len(concurrency.limit(tmp_path, stage)) == 5
     settings = functions.read_config(tmp_path)["stages"][stage]["lambda_functions"]
     assert [name for name in settings if "reserved_concurrency" in settings[name]] == ["load"]
 
