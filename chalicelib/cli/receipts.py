@@ -123,5 +123,5 @@ def _print_sheet(sheet: ListedSheet) -> None:
         say(f"  {name}: not loaded, {sheet.ignored}")
         return
     header = f"header in row {sheet.header_row}, " if sheet.header_row else ""
-    say(f"  {name}: {header}{sheet.rows:,} rows")
+    say(f"  {name}: {header}{counted(sheet.rows, 'row')}")
     say("    " + ", ".join(f"{column} ({kind})" for column, kind in sheet.columns.items()))

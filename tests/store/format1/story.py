@@ -39,6 +39,8 @@ id = ["Title", "Start"]
 collection = "codes"
 id = ["Code", "Day"]
 types = { Code = "text" }
+[feeds.barcodes]
+collection = "barcodes"
 [feeds.prices]
 collection = "prices"
 hold_above = 0.5
@@ -57,7 +59,19 @@ collection = "shared"
 [feeds.other]
 collection = "shared"
 """
-COLLECTIONS = ["metadata", "companies", "codes", "prices", "aged", "shared", "wiped", "loading", "undoing", "failing"]
+COLLECTIONS = [
+    "metadata",
+    "companies",
+    "codes",
+    "barcodes",
+    "prices",
+    "aged",
+    "shared",
+    "wiped",
+    "loading",
+    "undoing",
+    "failing",
+]
 
 
 def run(*arguments):
@@ -113,6 +127,8 @@ def other_collections():
     load("avails", "Title,Start,Fee,Note\nA,31/01/2024,1,early\nB,03/04/2024,2,\nC,2024-05-14,3,\n")
     load("avails", "Title,Start,Fee\nA,2024-01-31,5\nC,14 May 2024,6\n")
     load("codes", "Code,Day\n14 May 2024,2024-05-14\n")
+    *_, last = (load("barcodes", f"ID,UPC\n1,123456789012{digit}\n") for digit in range(3))
+    act(services, "undo", last)
     prices = "ID,Price\n" + "".join(f"{number},PRICE\n" for number in range(12))
     standing.append(load("prices", prices.replace("PRICE", "5") + ",7\n"))
     held = load("prices", prices.replace("PRICE", "6"))

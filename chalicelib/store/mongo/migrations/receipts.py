@@ -1,6 +1,7 @@
 """A delivery of format 1, as format 2 saves it."""
 
 from copy import copy
+from typing import TypeVar
 
 import msgspec
 
@@ -9,13 +10,16 @@ from chalicelib.core.catalog import Fields
 from chalicelib.core.values import moment
 from chalicelib.store.delivery import Delivery, Reading
 from chalicelib.store.mongo.contents.journal import stamp_of
+from chalicelib.store.mongo.database import Document
 from chalicelib.store.mongo.migrations.format1 import OldDelivery
+
+_Outcome = TypeVar("_Outcome", Outcome, UndoOutcome)
 
 
 def upgraded(old: OldDelivery, fields: Fields, first_arrival: int | None, retried_as: str | None) -> Delivery:
     delivery = copy(old.delivery)
     sheets = [{**sheet, "columns": dict(sheet["columns"])} for sheet in old.outcome.get("sheets", ())]
-    delivery.outcome = msgspec.convert({**old.outcome, "sheets": sheets}, Outcome)
+    delivery.outcome = _converted({**old.outcome, "sheets": sheets}, Outcome)
     delivery.first_arrival, delivery.retried_as, turn = first_arrival, retried_as, delivery.loaded_turn or 0
     if delivery.status == "held":
         delivery.outcome.holds = [f"It would overwrite {delivery.outcome.overwritten:,} records, past hold_above."]
@@ -29,8 +33,13 @@ def upgraded(old: OldDelivery, fields: Fields, first_arrival: int | None, retrie
             delivery.settings = msgspec.structs.replace(delivery.settings, mode="merge")
     if old.undone:
         undone = {**old.undone["outcome"], "refused": 0, "time": moment(old.undone["time"])}
-        delivery.undone, delivery.rewrites = msgspec.convert(undone, UndoOutcome), [(turn, old.undone["turn"])]
+        delivery.undone, delivery.rewrites = _converted(undone, UndoOutcome), [(turn, old.undone["turn"])]
     if old.is_unfinished:
         # What it had written is taken back, so the next loader begins it afresh.
         delivery.tries, delivery.interrupted = 0, delivery.interrupted or delivery.tries > 0
     return delivery
+
+
+def _converted(outcome: Document, shape: type[_Outcome]) -> _Outcome:
+    """An example of a change may hold the driver's 64-bit int, which is a class of its own."""
+    return msgspec.convert(msgspec.to_builtins(outcome, enc_hook=int), shape)
