@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, takewhile
 
 from chalicelib.core.catalog import sum_fields
 from chalicelib.core.limits import BATCH_RECORDS
@@ -53,15 +53,31 @@ class Revision:
         return standing_readings(self.services.database, self.records.collection, self.start, self.undone, self.coming)
 
     def _subject(self, stop: int | None) -> Iterator[list[str]]:
+        """The records that may come out otherwise."""
         readings, named = [*self.going, *self.coming], set()
+        scoped, end = {one.feed for one in readings if one.scope}, max((one.turn for one in readings), default=0) + 1
+        earlier = takewhile(lambda reading: reading.turn < end, self._standing())
+        all_ran = all(reading.read_by == reading.delivery for reading in chain(readings, earlier))
         for reading in readings:
             for ids in named_by(self.services, self.records.collection, reading):
                 named.update(ids)
-                yield ids
+                yield [] if all_ran else ids
         self.named = len(named)
+        if all_ran:
+            yield from ([one for one in ids if scoped or one in named] for ids in self._changed_before(end))
+            return
         del named
-        for feed in {reading.feed for reading in readings if reading.scope}:
+        for feed in scoped:
             yield from self._within_reach(feed, stop)
+
+    def _changed_before(self, turn: int) -> Iterator[list[str]]:
+        """Each reading that ran until then left any other record as it was, so it matters not which of them stand.
+
+        That is not known of a replay's reading, which never ran in its place.
+        """
+        span = stamp_of(self.start), stamp_of(turn)
+        for entry in journal.entries(self.services.database, self.records.collection, *span, changing=True):
+            yield [change.id for change in entry.merged.all_changes()]
 
     def _within_reach(self, feed: str, stop: int | None) -> Iterator[list[str]]:
         """A scope also bears on records that its reading does not name: any that the feed claims, or might have."""

@@ -121,7 +121,7 @@ class Timeline:
     def _journaled_runs(self, reading: Reading, merged: Merged) -> Iterator[_Run]:
         for origin, places in merged.runs():
             if origin.role not in ("omit", "wait"):
-                rows = [(merged.ids[at], merged.sent[at]) for at in places]
+                rows = [(merged.ids[at], merged.sent[at]) for at in places if merged.ids[at] in self._batch_of]
                 yield self._run(reading, Sender(reading.feed, reading.delivery, origin.role, origin.newer_by), rows)
 
     def _staged_runs(self, reading: Reading, batch: Batch) -> Iterator[_Run]:

@@ -11,8 +11,10 @@ from chalicelib.flows.queue.queue import load_waiting
 from chalicelib.flows.queue.tries import MAX_TRIES
 from chalicelib.store.mongo.database import now, own
 from tests.support.deliver import act
+from tests.support.dock import csv_bytes
 from tests.support.faults import Fault, let_leases_run_out, recover, under
 from tests.support.state import empty
+from tests.support.work import examined
 
 
 def titles(dock):
@@ -209,3 +211,31 @@ def test_issues_expire_with_history_but_not_a_held_files(dock):
         age(dock, delivery, days=91)
     tend(dock.services)
     assert [len(dock.json("deliveries", delivery, "--issues")) for delivery in (1, 2)] == [100, 150]
+
+
+def test_undoing_a_resent_file_reads_only_the_records_that_it_changed(dock):
+    dock.configure('[feeds.acme]\nmode = "snapshot"')
+    rows = dict.fromkeys(range(500), "Old")
+    for changed in ({}, {7: "Bad"}, {8: "Later"}):
+        dock.load(csv_bytes(["ID", "Title"], *(rows | changed).items()), "--feed", "acme")
+    with examined(dock.services.database) as read:
+        undone = dock.json("undo", 3)["undone"]
+    assert (undone["restored"], undone["kept"]) == (2, 498)
+    assert titles(dock) == {str(number): title for number, title in (rows | {7: "Bad"}).items()}
+    assert read["metadata"] < 20
+
+
+@pytest.mark.parametrize("replayed", [False, True])
+def test_a_row_that_changed_nothing_is_undone_too_once_the_record_rests_on_it(dock, replayed):
+    dock.configure('[feeds.acme]\n[feeds.lab]\nid_prefix = "lab:"')
+    dock.load("ID,Title\n1,One\n", "--feed", "acme")
+    dock.load("ID,Title\n1,Two\n", "--feed", "lab")
+    dock.load("ID,Title\n1,One\n", "--feed", "acme")
+    if replayed:  # the lab's file now comes between the two with a title of its own
+        dock.configure("[feeds.acme]\n[feeds.lab]")
+        dock.json("replay", "lab")
+    else:
+        dock.json("undo", 1)
+    assert titles(dock)["1"] == "One"
+    dock.json("undo", 3)
+    assert [record["Title"] for record in dock.query()] == ["Two"]
