@@ -24,6 +24,7 @@ from chalicelib.flows.load.read import read
 from chalicelib.flows.load.settings import replayed_feed
 from chalicelib.flows.load.stage import said_batches
 from chalicelib.flows.load.withdrawals import Withdrawals
+from chalicelib.flows.rewrite.claims_then import ClaimsThen
 from chalicelib.flows.rewrite.revision import Revision
 from chalicelib.flows.rewrite.standing import clean_start, has_expired, standing_readings
 from chalicelib.flows.rewrite.stranded import point_out_stranded
@@ -90,7 +91,7 @@ def _read_again(whole: Draft, request: Replay, turn: int, done: list[Reading]) -
     files, finished = replayable(whole, request), {reading.delivery for reading in done}
     fields = _fields_without(whole, {one.number: one.loaded_turn or 0 for one in files})
     fields = sum_fields(fields, *(reading.fields for reading in done))
-    with closing(ClaimsAhead()) as ahead:
+    with closing(ClaimsThen(whole.records)) as ahead:
         _recall(whole, ahead, done)
         for file in (one for one in files if one.number not in finished):
             feed = (redo.replayed[file.number] or whole.feed) if redo else replayed_feed(whole, file.options)

@@ -6,6 +6,7 @@ from chalicelib.core.deadline import Deadline
 from chalicelib.core.requests import Intent, Replay
 from chalicelib.flows.correct.requests import send_request
 from chalicelib.flows.operate.sweep import sweep
+from tests.support.work import examined
 
 
 def three_weeks_under_the_wrong_name(dock):
@@ -75,3 +76,26 @@ def test_corrections_that_a_replay_leaves_behind_are_named(dock, setting, named)
     dock.configure(f"[feeds.acme]\n{setting}")
     for options in (["--dry-run"], []):
         assert [one["message"].split('"')[1] for one in dock.json("replay", "acme", *options)["issues"]] == named
+
+
+def test_judging_many_files_in_their_old_places_reads_the_journal_only_a_few_times(dock):
+    dock.configure("[feeds.acme]\n[feeds.lab]")
+    for day in range(12):
+        dock.load(f"ID,Start\n1,{day}\n", "--feed", "lab")
+        dock.load(f"ID,End\n1,{day + 1 if day % 4 else day - 1}\n", "--feed", "acme")
+    dock.configure('[feeds.acme]\n[feeds.lab]\n[collections.metadata]\nchecks = ["End > Start"]')
+    with examined(dock.services.database) as read:
+        receipt = dock.json("replay", "acme", "--dry-run")
+    assert [issue["value"] for issue in receipt["issues"]] == ["-1", "3", "7"]
+    assert read["_feeddock.journal"] < 5 * 24
+
+
+def test_a_later_file_is_judged_by_fields_that_earlier_ones_did_not_need(dock):
+    dock.configure("[feeds.acme]\n[feeds.lab]")
+    dock.load("ID,Title\n1,One\n", "--feed", "lab")
+    dock.load('[{"ID": 1, "Cut": {"Minutes": 90}}]', "--feed", "acme", name="first.json")
+    dock.load('[{"ID": 1, "Audio": {"Channels": 2}}]', "--feed", "acme", name="second.json")
+    dock.load("ID,Title\n1,Uno\n", "--feed", "lab")
+    rules = 'Title = { required = true }\n"Audio.Channels" = { required = true }'
+    dock.configure(f"[feeds.acme]\n[feeds.lab]\n[collections.metadata.fields]\n{rules}")
+    assert [issue["member"] for issue in dock.json("replay", "acme")["issues"]] == ["first.json"]
