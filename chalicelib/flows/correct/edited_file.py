@@ -1,13 +1,12 @@
 """`load --correct`: of an export that was edited, the cells that differ from the records."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from chalicelib.core.catalog import path_to
 from chalicelib.core.errors import did_you_mean
-from chalicelib.core.model import Issue, IssueKind, Marker, Part, Record
+from chalicelib.core.model import Issue, IssueKind, Marker, Part, Record, Rows
 from chalicelib.core.names import name_of
 from chalicelib.core.values import as_text
 from chalicelib.flows.correct.single import misfit
@@ -24,13 +23,12 @@ def differing_cells(draft: Draft, part: Part) -> Part:
     own_ids = {path[0] for name in draft.id_names if len(path := path_to(name, part.fields)) == 1}
     strange = [one.name for key, one in part.fields.items() if key not in {*draft.before.fields, *own_ids}]
     issues = [*(_no_field(draft, name) for name in strange), *part.issues]
-    pins, unknown, unchanged = [], 0, 0
-    for rows in part.rows:
-        stored = {one: current for one, current in draft.records.fetch(rows.ids).items() if current.record}
-        records = [stored.get(one, NOTHING).record or {} for one in rows.ids]
-        cells = [_differing(draft, *pair, own_ids) for pair in zip(rows.records, records, strict=True)]
-        stale_path = _stale_test(draft, {one: stored[one] for one, some in zip(rows.ids, cells, strict=True) if some})
-        for record_id, number, record, some in zip(rows.ids, rows.numbers, records, cells, strict=True):
+    edited, stamps, unchanged = _edited(draft, part, own_ids)
+    pins, unknown, stale_path = [], 0, _stale_test(draft, edited, stamps)
+    for rows in edited:
+        stored = draft.records.fetch(rows.ids)
+        for record_id, number, some in zip(rows.ids, rows.numbers, rows.records, strict=True):
+            record = stored.get(record_id, NOTHING).record or {}
             for key, value in list(some.items()):
                 stale = stale_path(record_id, key, record.get(key), value)
                 if reason := _stale(stale, record_id) if stale else misfit(draft, record, key, value):
@@ -46,10 +44,24 @@ def differing_cells(draft: Draft, part: Part) -> Part:
                 )
             unknown += not record
             unchanged += bool(record) and not some
-        pins.append(replace(rows, records=cells).only([at for at, some in enumerate(cells) if some]))
+        pins.append(rows.only([at for at, some in enumerate(rows.records) if some]))
     pinned = {key for rows in pins for row in rows.records for key in row}
     fields = {key: one for key, one in part.fields.items() if key in pinned}
     return replace(part, fields=fields, rows=pins, issues=issues, rejected=part.rejected + unknown, unchanged=unchanged)
+
+
+def _edited(draft: Draft, part: Part, own_ids: set[str]) -> tuple[list[Rows], dict[str, int], int]:
+    """The rows that differ, with only those cells, or that have no record; their records' stamps; how many are left."""
+    stamps: dict[str, int] = {}
+    edited, left = [], 0
+    for rows in part.rows:
+        stored = draft.records.fetch(rows.ids)
+        records = [stored.get(one, NOTHING).record or {} for one in rows.ids]
+        cells = [_differing(draft, *pair, own_ids) for pair in zip(rows.records, records, strict=True)]
+        stamps |= {one: stored[one].stamp for one, some in zip(rows.ids, cells, strict=True) if some}
+        edited.append(replace(rows, records=cells).only([at for at, one in enumerate(records) if cells[at] or not one]))
+        left += len(rows.ids) - len(edited[-1].ids)
+    return edited, stamps, left
 
 
 def _differing(draft: Draft, row: Record, record: Record, own_ids: set[str]) -> Record:
@@ -67,15 +79,18 @@ def _with_blanks_filled(edited: Any, stored: Any) -> Any:
     return stored | {key: _with_blanks_filled(value, stored.get(key)) for key, value in edited.items()}
 
 
-def _stale_test(draft: Draft, stored: dict[str, Current]) -> Callable[[str, str, Any, Any], str | None]:
+def _stale_test(draft: Draft, edited: list[Rows], stamps: dict[str, int]) -> Callable[[str, str, Any, Any], str | None]:
     """Given a record's ID, a key, its value and the edited one, it finds a path that goes back to an earlier value."""
     if redo := redo_of(draft.intent):  # A rebuild may have more history than there was, so it goes by what was pinned.
         return lambda record_id, key, *_: None if key in redo.pinned.get(record_id, ()) else name_of(key)
-    earlier = defaultdict(list)
+    rows = (pair for some in edited for pair in zip(some.ids, some.records, strict=True))
+    earlier: dict[tuple[str, str], list[Any]] = {(record_id, key): [] for record_id, row in rows for key in row}
+    stored = {record_id: Current(stamp) for record_id, stamp in stamps.items()}
     for entry, change, _ in walk_back(draft.services.database, draft.feed.collection, stored):
         # A retry is meant to bring back what the undo of its first try took away.
         for key, old in (change.old or {}).items() if str(entry.delivery) != draft.intent.retry_of else ():
-            earlier[change.id, key].append(old)
+            if (change.id, key) in earlier:
+                earlier[change.id, key].append(old)
 
     def stale_path(record_id: str, key: str, value: Any, edited: Any) -> str | None:
         went = [(path, old) for one in earlier[record_id, key] for path, old, _ in by_path(name_of(key), one, value)]

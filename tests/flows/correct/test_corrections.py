@@ -5,6 +5,9 @@ import time
 import pytest
 import requests
 
+from tests.support.dock import csv_bytes
+from tests.support.work import examined
+
 FILMS = "ID,Title,Year,Released,UPC\n1,One,1991,2024-01-31,007\n2,Two,1992,2024-02-01,008\n"
 
 
@@ -207,3 +210,16 @@ def test_set_takes_any_plain_number(films, number):
 
 def test_an_empty_based_on_is_refused(films):
     assert (films.run("delete", 1, "--based-on", "").exit_code, film(films)["ID"]) == (2, "1")
+
+
+def test_the_history_of_an_edited_export_is_read_once_for_all_its_batches(dock):
+    ids = range(0, 6000, 1500)
+    dock.load(csv_bytes(["ID", "N"], *([number, 0] for number in range(6000))))
+    for day in range(1, 11):
+        dock.load(csv_bytes(["ID", "N"], *([number, day] for number in ids)))
+    edits = {number: 10 if number in ids else 0 for number in range(6000)} | {0: 3, 1500: 99, 3000: 99, 4500: 5}
+    with examined(dock.services.database) as read:
+        receipt = dock.load(csv_bytes(["ID", "N"], *edits.items()), "--correct", "--dry-run")
+    assert (receipt["updated"], receipt["unchanged"]) == (2, 5998)
+    assert [(issue["id"], issue["kind"]) for issue in receipt["issues"]] == [("0", "stale"), ("4500", "stale")]
+    assert read["_feeddock.journal"] < 20
