@@ -17,7 +17,8 @@ class QueriedCollection:
     indexed: frozenset[str] = frozenset()
     """The paths that lead an index. Only a join or a subquery needs to know them."""
     start: Sequence[Stage] = ()
-    """Stages that turn its records into those to be read. Behind any, joins and pages use no index."""
+    """Stages that turn its records into those to be read. Behind any, pages use no index; nor do joins, unless they
+    only leave records out."""
     bookkeeping: Mapping[str, Mql] = field(default_factory=dict)
     """How `_updated` and `_feeds` are worked out, as far as the query may name them."""
 
@@ -31,7 +32,7 @@ class QueriedCollection:
             streams=not self.start,
             id_key=catalog.id_key,
             id_prefix=document_id(catalog.collection, ""),
-            indexed=frozenset() if self.start else self.indexed | {"_id"},
+            indexed=self.indexed | {"_id"} if all("$match" in stage for stage in self.start) else frozenset(),
         )
 
 

@@ -32,11 +32,11 @@ def searched(rows: Relation, search: Search, is_view: bool) -> Relation:
     if not paths:
         return rows.then([{"$match": NOTHING}])
     filters = [combined("$or", [_has(path, word) for path in paths]) for word in search.words]
-    # Only a pipeline's first stage can use the index.
-    if declared and not rows.stages:
+    if declared:
         listed = [word.terms for word in search.words if word.terms and all(_in_text(one, word) for one in paths)]
-        first = search.narrow(rows.collection, [path.dotted for path in paths], list(listed))
-        filters = [first, *filters] if first else filters
+        if first := search.narrow(rows.collection, [path.dotted for path in paths], list(listed)):
+            # Only a pipeline's first stage can use the index. Earlier versions of records come in behind it.
+            rows = replace(rows, stages=[{"$match": first}, *rows.stages])
     # After a view's own barrier, another keeps the query's conditions behind it.
     stages = [{"$match": combined("$and", filters)}, *[BARRIER] * is_view]
     return replace(rows.then(stages), streams=False, indexed=frozenset())

@@ -15,6 +15,7 @@ from tests.flows.query.test_exports import finished
 from tests.store.test_upgrade import restored
 from tests.support.faults import recover
 from tests.support.state import receipts
+from tests.support.work import examined
 
 QUERIES = [
     "",
@@ -135,14 +136,11 @@ def test_many_changes_need_an_export_which_may_take_several_runs(dock, api, monk
 def test_a_look_back_reads_only_what_has_changed_and_what_is_asked_for(dock, api):
     dock.load("ID,Title\n" + "".join(f"{number},Old\n" for number in range(3000)))
     dock.load("ID,Title\n7,New\n")
-    database = dock.services.database
-    database.command("profile", 2)
-    assert [row["Title"] for row in dock.query("ID IN (7, 8)", "--as-of", "1")] == ["Old", "Old"]
-    pages = api.pages("/records/metadata", as_of=1, page_size=10)
-    assert len(next(pages).json() + next(pages).json()) == 20
-    database.command("profile", 0)
-    assert sum(one.get("docsExamined", 0) for one in database["system.profile"].find()) < 100
-    database["system.profile"].drop()
+    with examined(dock.services.database) as read:
+        assert [row["Title"] for row in dock.query("ID IN (7, 8)", "--as-of", "1")] == ["Old", "Old"]
+        pages = api.pages("/records/metadata", as_of=1, page_size=10)
+        assert len(next(pages).json() + next(pages).json()) == 20
+    assert read.total() < 100
 
 
 def test_looking_back_to_before_the_upgrade_from_format_1(dock):
@@ -158,3 +156,20 @@ def test_looking_back_to_before_the_upgrade_from_format_1(dock):
     before, time = dock.query(), now().isoformat()
     dock.load("ID,Late\nr1,x\n")
     assert ordered(dock.query("", "--as-of", time)) == ordered(before)
+
+
+def test_a_look_back_uses_the_index_of_words_and_those_of_collections_that_have_not_changed(dock, api):
+    dock.configure('[collections.metadata]\nsearch = ["Title"]\n[collections.avails]\nindexes = ["Film"]')
+    dock.load("ID,Film\n" + "".join(f"a{number},f{number}\n" for number in range(500)), "--collection", "avails")
+    dock.load("ID,Title\nf1,Rare\nf2,Rare\n" + "".join(f"f{number},Common\n" for number in range(3, 500)))
+    dock.load("ID,Title\nf2,Common\nf3,Rare\n")
+    tend(dock.services)
+    join = "SELECT a.ID, m.Title FROM metadata m JOIN avails a ON a.Film = m.ID"
+    with examined(dock.services.database) as read:
+        assert ordered(dock.query("SELECT ID", "--search", "rare", "--as-of", "2")) == [{"ID": "f1"}, {"ID": "f2"}]
+        assert dock.query(f"{join} WHERE m.ID = 'f2'", "--as-of", "2") == [{"ID": "a2", "Title": "Rare"}]
+        assert sorted(row["ID"] for row in dock.query(join, "--search", "rare", "--as-of", "2")) == ["a1", "a2"]
+    assert read.total() < 150
+    turned = "SELECT a.ID FROM avails a JOIN metadata m ON a.Film = m.ID WHERE a.ID > 'a'"
+    found = api.get("/records/metadata", params={"query": turned, "search": "rare", "as_of": 2}).json()
+    assert sorted(row["ID"] for row in found) == ["a1", "a2"]
