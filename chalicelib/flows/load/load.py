@@ -1,5 +1,6 @@
 """Loading one delivery: read, check, stage, apply, publish. A dry run is the same without the last two."""
 
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,7 @@ from chalicelib.flows.load.publish import publish, state_after_load
 from chalicelib.flows.load.read import read
 from chalicelib.flows.load.rehearse import Rehearsal, rehearse
 from chalicelib.flows.load.resent import Resent
-from chalicelib.flows.load.stage import SavedBatches, keep, stage
+from chalicelib.flows.load.stage import MEMORY_BYTES, SavedBatches, keep, stage
 from chalicelib.flows.load.withdrawals import can_withdraw
 from chalicelib.flows.prepare.ahead import ahead_of
 from chalicelib.flows.rewrite.roll_back import take_back
@@ -37,6 +38,8 @@ from chalicelib.store.mongo.contents.journal import Phase
 LARGE_BYTES = 32 * MB
 """A larger file is worth the time that saving its batches takes."""
 _DIRECT_SECONDS = 30
+_ONE_IN = 10
+"""The changes that are weighed."""
 
 
 @bulk_work()
@@ -110,7 +113,7 @@ def _needs_judging(draft: Draft) -> bool:
 def _is_held(job: Job, draft: Draft, batches: Iterable[Batch], rehearsed: list[Merged]) -> bool:
     """Batches that are in memory leave in `rehearsed` what they merge to, which saves merging them again."""
     delivery = job.delivery
-    rehearsal = rehearse(draft, batches, first_stamp(job), None if delivery.resumable else rehearsed.append)
+    rehearsal = rehearse(draft, batches, first_stamp(job), None if delivery.resumable else _keeping(rehearsed))
     stale = delivery.based_on not in (None, str(rehearsal.digest))
     if stale and delivery.request:
         raise Conflict(CHANGED_SINCE_PREVIEW)
@@ -123,6 +126,20 @@ def _is_held(job: Job, draft: Draft, batches: Iterable[Batch], rehearsed: list[M
         # From here on the records change, so a later loader must not judge the file by them again.
         states.keep_written(job, 0)
     return False
+
+
+def _keeping(rehearsed: list[Merged]) -> Callable[[Merged], None]:
+    """All or none. Small batches may make large changes: a withdrawal's are only IDs, and remove whole records."""
+    size = 0
+
+    def keep_if_room(merged: Merged) -> None:
+        nonlocal size
+        size += len(pickle.dumps(merged.changes[::_ONE_IN])) * _ONE_IN
+        rehearsed.append(merged)
+        if size > MEMORY_BYTES:
+            rehearsed.clear()
+
+    return keep_if_room
 
 
 def _outcome(draft: Draft, rehearsal: Rehearsal) -> Outcome:

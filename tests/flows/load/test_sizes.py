@@ -1,9 +1,10 @@
 """Whatever is stored fits at the stated limits, or its file is refused cleanly."""
 
 import random
+import tracemalloc
 
 from chalicelib.core import limits
-from chalicelib.flows.load import stage
+from chalicelib.flows.load import load, stage, withdrawals
 from tests.support.deliver import zipped
 from tests.support.dock import csv_bytes
 
@@ -34,3 +35,15 @@ def test_a_judged_file_that_outgrows_memory_is_staged_in_the_bucket(dock, monkey
     assert (receipt["updated"], receipt["removed"]) == (4500, 500)
     assert dock.query("SELECT COUNT(*) AS n, MAX(N) AS most") == [{"n": 4500, "most": 4500}]
     assert dock.services.bucket.list("staged/") == []
+
+
+def test_a_withdrawal_does_not_hold_all_its_records_in_memory(dock, monkeypatch):
+    monkeypatch.setattr(load, "MEMORY_BYTES", limits.MB)
+    monkeypatch.setattr(withdrawals, "BATCH_RECORDS", 10)
+    dock.load(csv_bytes(["ID", "Text"], *([n, "x" * 30_000] for n in range(500))))
+    tracemalloc.start()
+    try:
+        assert dock.json("withdraw", "manual")["removed"] == 500
+        assert tracemalloc.get_traced_memory()[1] < 12 * limits.MB
+    finally:
+        tracemalloc.stop()
