@@ -19,7 +19,7 @@ _AT_ONCE = 10_000
 
 
 def check_not_respelled(draft: Draft, fields: Fields, rows: Rows) -> None:
-    if not (spellers := dict(_spellers(draft, fields))):
+    if rows.settled or not (spellers := dict(_spellers(draft, fields))):
         return
     composite, stored = len(draft.id_names) > 1, _stored(draft, rows.ids)
     new = (one for one in rows.ids if one not in stored)
