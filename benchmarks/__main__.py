@@ -10,7 +10,7 @@ from benchmarks import compare
 from benchmarks.features.costs import MEASURES
 from benchmarks.harness import Bench, print_head, print_row, replica_set
 
-SUITES = ("compare", "queries", "floor", "shapes", "wide", "features")
+SUITES = ("compare", "queries", "floor", "shapes", "scale", "wide", "features")
 
 
 def side_by_side(bench: Bench, title: str, comparisons: Iterable[compare.Comparison], only: list[str]) -> None:
@@ -50,6 +50,10 @@ def main() -> None:
             for suffix in (".xls", ".xlsx"):
                 ours, *floors = times = compare.floor(bench, suffix)
                 print_row(suffix, *(f"{seconds:.2f}" for seconds in times), f"{ours / max(floors):.1f}x")
+        if "scale" in suites:
+            from benchmarks.scale import time_shares
+
+            time_shares(bench)
         if "wide" in suites:
             from benchmarks.wide import survey
 

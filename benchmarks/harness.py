@@ -107,6 +107,12 @@ def replica_set() -> Iterator[str]:
             mongod.stop(Path(home))
 
 
+def server_cpu(database: Database) -> float:
+    """The seconds that mongod has spent so far."""
+    spent = database.client.admin.command("serverStatus")["extra_info"]
+    return sum(spent.get(name, 0) for name in ("user_time_us", "system_time_us")) / 1e6
+
+
 def print_row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 

@@ -27,14 +27,14 @@ def ogrn(number):
     return str(1_020_000_000_000 + number)
 
 
-def write_register(target, companies, *, per_member=1000, seed=0, issued="2024-01-31"):
+def write_register(target, companies, *, start=0, per_member=1000, seed=0, issued="2024-01-31"):
     """Write a ZIP to a path or a binary file, in flat memory. The same arguments give the same bytes."""
     with zipfile.ZipFile(target, "w") as archive:
-        for first in range(0, companies, per_member):
+        for first in range(start, start + companies, per_member):
             entry = zipfile.ZipInfo(f"EGRUL_{issued}_{first // per_member + 1}.XML")
             entry.compress_type = zipfile.ZIP_DEFLATED
             with archive.open(entry, "w") as member:
-                member.writelines(_pieces(range(first, min(first + per_member, companies)), seed, issued))
+                member.writelines(_pieces(range(first, min(first + per_member, start + companies)), seed, issued))
     return target
 
 
