@@ -46,6 +46,14 @@ def test_nothing_is_stored_when_the_source_fails(bucket, size):
     assert bucket.list("") == []
 
 
+def test_the_versions_of_a_key_are_not_those_of_longer_keys(bucket):
+    assert bucket.versions(KEY) == []
+    bucket.put(f"{KEY}.error.txt", [b"why"])
+    assert bucket.versions(KEY) == []
+    stored = bucket.put(KEY, [b"one"])
+    assert bucket.versions(KEY) == [stored]
+
+
 def test_a_missing_object_is_not_found(bucket):
     stored = bucket.put(KEY, [b"one"])
     bucket.delete(stored)

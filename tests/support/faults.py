@@ -18,7 +18,7 @@ DATABASE_CALLS = (
     *("find", "aggregate", "distinct", "insert_one", "insert_many", "bulk_write"),
     *("update_one", "replace_one", "find_one_and_update", "delete_one", "delete_many"),
 )
-BUCKET_CALLS = ("put", "fetch", "list", "copy", "move", "delete")
+BUCKET_CALLS = ("put", "fetch", "versions", "list", "copy", "move", "delete")
 
 
 class Killed(BaseException):

@@ -1,7 +1,9 @@
 """The last step of every turn: the ledger records it, the file moves on, and the delivery leaves the queue."""
 
 import filecmp
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 from chalicelib.core.errors import NotFound
 from chalicelib.flows.intake.landing import archive_key, bytes_of
@@ -19,18 +21,24 @@ _FOLDERS = {"loaded": "processed", "undone": "processed", "held": "held", "faile
 
 
 def archive(services: Services, lease: Lease, done: list[Delivery]) -> list[Delivery]:
-    places = [_place(services, delivery) for delivery in done]
-    record_turns(services, done, places)
-    landed = [delivery.stored for delivery in done if delivery.stored and not delivery.archive]
-    for delivery, place in zip(done, places, strict=True):
-        discard_spent_batches(services, delivery)
-        if place and place != delivery.archive:
-            with suppress(NotFound):
-                move_file(services, delivery, bytes_of(services, delivery), place)
-        delivery.task, delivery.archive = None, place
-    drop_notes(services.bucket, landed)
+    """The files do not depend on each other, so they go side by side."""
+    with ThreadPoolExecutor(services.bucket.lanes) as pool:
+        each = pool.map if min(services.bucket.lanes, len(done)) > 1 else map
+        places = list(each(partial(_place, services), done))
+        record_turns(services, done, places)
+        list(each(partial(_put_away, services), done, places))
     delivery_queue.dequeue(services.database, lease, done)
     return done
+
+
+def _put_away(services: Services, delivery: Delivery, place: str | None) -> None:
+    discard_spent_batches(services, delivery)
+    if place and place != delivery.archive:
+        with suppress(NotFound):
+            move_file(services, delivery, bytes_of(services, delivery), place)
+    if delivery.stored and not delivery.archive:
+        drop_notes(services.bucket, [delivery.stored])
+    delivery.task, delivery.archive = None, place
 
 
 def discard_spent_batches(services: Services, delivery: Delivery) -> None:

@@ -151,7 +151,7 @@ def bytes_of(services: Services, delivery: Delivery) -> Stored:
         raise NotFound(f"The file of delivery {delivery.id} was never fetched.", hint)
     if delivery.archive is None:
         return delivery.stored
-    kept = [one for one in services.bucket.list(delivery.archive) if one.key == delivery.archive]
+    kept = services.bucket.versions(delivery.archive)
     if not kept:
         raise NotFound(f"The file of delivery {delivery.id} is not in the bucket.")
     return kept[-1]

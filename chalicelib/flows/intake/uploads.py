@@ -31,7 +31,7 @@ def choose(services: Services, upload: Upload, options: Document) -> Upload:
 
 
 def bytes_of(services: Services, upload: Upload) -> Stored:
-    versions = services.bucket.list(upload.key)
+    versions = services.bucket.versions(upload.key)
     if not versions:
         raise Conflict(f"{upload.file} has not been uploaded.", "PUT it to the upload's url first.")
     check_size(upload.file, versions[-1].size)

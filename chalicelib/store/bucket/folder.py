@@ -30,6 +30,7 @@ _QUIET_SECONDS = 5
 
 class FolderBucket:
     link_path = "/_bucket"
+    lanes = 1
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
@@ -86,6 +87,12 @@ class FolderBucket:
                     copy.writelines(self._chunks(stored.key, original))
             self._exactly(stored)
             yield path
+
+    def versions(self, key: str) -> builtins.list[Stored]:
+        """A listing would go through all that lies beside it."""
+        with suppress(NotFound), self._errors(key):
+            return [versions.stored_file(key, self._path(key).stat())]
+        return []
 
     def list(self, prefix: str) -> builtins.list[Stored]:
         found = []

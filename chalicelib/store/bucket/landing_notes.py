@@ -33,7 +33,7 @@ def read_note(bucket: Bucket, key: str) -> LandingNote:
 
 def drop_notes(bucket: Bucket, landed: Iterable[Stored]) -> None:
     for key in (_note_key(stored.key) for stored in landed if is_tagged(stored.key)):
-        for note in bucket.list(key):
+        for note in bucket.versions(key):
             bucket.delete(note)
 
 

@@ -31,6 +31,9 @@ class Stored:
 class Bucket(Protocol):
     """A method raises NotFound for an object that is gone, and Unavailable when the bucket does not answer."""
 
+    lanes: int
+    """How many threads are worth having for requests about different objects."""
+
     @property
     def name(self) -> str: ...
 
@@ -42,6 +45,9 @@ class Bucket(Protocol):
 
     def fetch(self, stored: Stored) -> AbstractContextManager[Path]:
         """A local file, not to be changed, with exactly that version."""
+
+    def versions(self, key: str) -> list[Stored]:
+        """Of that very key, oldest first."""
 
     def list(self, prefix: str) -> list[Stored]:
         """Every version under `prefix`, oldest first."""

@@ -18,6 +18,8 @@ _T = TypeVar("_T")
 
 
 class S3Bucket:
+    lanes = 10
+
     def __init__(self, bucket: str) -> None:
         self._bucket = bucket
 
@@ -58,6 +60,9 @@ class S3Bucket:
             with path.open("wb") as file:
                 file.writelines(_body(stored.key, self._call_on("get_object", stored)))
             yield path
+
+    def versions(self, key: str) -> builtins.list[Stored]:
+        return [stored for stored in self.list(key) if stored.key == key]
 
     def list(self, prefix: str) -> builtins.list[Stored]:
         with aws_errors(prefix):

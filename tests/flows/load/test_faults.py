@@ -249,7 +249,7 @@ def test_a_landing_key_overwritten_before_it_is_read_gives_two_deliveries(s3_doc
     put(s3_dock.services, "titles.csv", "ID,Title,Year\n1,First,1991\n")
     deliver(s3_dock.services, "titles.csv", "ID,Title\n1,Second\n")
     assert s3_dock.query() == [{"ID": "1", "Title": "Second", "Year": 1991}]
-    assert [one.key for one in s3_dock.services.bucket.list("") if not one.key.startswith("ledger/")] == [
+    assert sorted(one.key for one in s3_dock.services.bucket.list("") if not one.key.startswith("ledger/")) == [
         "processed/acme/1/titles.csv",
         "processed/acme/2/titles.csv",
     ]

@@ -1,10 +1,13 @@
 """Small files that wait in a row share requests, and nobody can tell."""
 
+import threading
 from itertools import count
 
-from chalicelib.flows.intake.landing import adopt
+from chalicelib.core.requests import Intent
+from chalicelib.flows.intake.landing import adopt, land
 from chalicelib.flows.load import resent
 from chalicelib.flows.queue.queue import load_waiting
+from chalicelib.store.bucket.s3 import S3Bucket
 from chalicelib.store.mongo import outbox
 from chalicelib.store.mongo.arrivals import deliveries
 from tests.support.deliver import deliver, put
@@ -109,3 +112,18 @@ def test_an_outcome_whose_answer_was_lost_has_one_event(dock):
         assert [event.turn for event in outbox.events_of_deliveries(dock.services.database)] == [1, 2], fault.calls
         if not fault.struck:
             break
+
+
+def test_in_s3_they_are_archived_side_by_side(s3_dock, monkeypatch):
+    def move_once_all_do(bucket, stored, key):
+        if key.startswith("processed/"):
+            together.wait()
+        move(bucket, stored, key)
+
+    services, move, together = s3_dock.services, S3Bucket.move, threading.Barrier(3, timeout=30)
+    monkeypatch.setattr(S3Bucket, "move", move_once_all_do)
+    for content in numbered([1, 2, 3]):
+        land(services, "manual", "metadata", "a.csv", [content.encode()], intent=Intent(note="Noted"))
+    load_waiting(services)
+    left = sorted(one.key for one in services.bucket.list("") if not one.key.startswith("ledger/"))
+    assert left == [f"processed/manual/{number}/a.csv" for number in (1, 2, 3)]
