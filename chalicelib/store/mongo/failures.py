@@ -18,6 +18,8 @@ _ATLAS_LOGIN = re.compile(r"(?i)bad auth|authentication|user is not allowed|not 
 _DISK_FULL = 14031
 # The server is shutting down, is no longer the primary, or has lost touch with the others.
 _CHANGE_OF_PRIMARY = {6, 7, 89, 91, 189, 262, 9001, 10107, 11600, 11602, 13435, 13436}
+# A shard has no primary or did not answer, or a chunk or a collection has moved while it was written to.
+_CHANGE_OF_SHARD = {63, 82, 83, 133, 150, 175, 202, 249, 13388}
 
 
 def explain(error: PyMongoError) -> FeeddockError:
@@ -32,6 +34,8 @@ def explain(error: PyMongoError) -> FeeddockError:
     code, words = fault.get("code", error.code), str(fault.get("errmsg", error))
     if code == _DISK_FULL or (code == _ATLAS and "space quota" in words):
         return Unavailable("MongoDB refused an operation (its storage is full).")
+    if code in _CHANGE_OF_PRIMARY | _CHANGE_OF_SHARD:
+        return Unavailable("MongoDB is changing its primary, or moving data between its servers.", "Try again.")
     if code in _LOGIN_REFUSED or (code == _ATLAS and _ATLAS_LOGIN.search(words)):
         hint = "Check the user, its password and its readWrite role on this database."
         return Unavailable("MongoDB refused the login or the operation.", hint)
@@ -44,7 +48,7 @@ def explain(error: PyMongoError) -> FeeddockError:
 def is_outage(error: PyMongoError) -> bool:
     """False if the server judged the documents themselves, and so may give the same answer for ever."""
     faults = error.details["writeErrors"] if isinstance(error, BulkWriteError) else []
-    passing = {*_CHANGE_OF_PRIMARY, _ATLAS, _DISK_FULL}
+    passing = {*_CHANGE_OF_PRIMARY, *_CHANGE_OF_SHARD, _ATLAS, _DISK_FULL}
     return not faults or any(fault["code"] in passing for fault in faults)
 
 

@@ -8,6 +8,8 @@ from pymongo.errors import ConfigurationError
 
 from chalicelib.core.errors import BadConfig
 from chalicelib.store.mongo.database import Database, Document, connect, own
+from chalicelib.store.mongo.leases import LOADERS
+from chalicelib.store.mongo.shards import check_shard_keys
 
 _PATIENCE_SECONDS = 8
 
@@ -28,4 +30,7 @@ def try_writing(database: Database) -> str:
     with pymongo.timeout(_PATIENCE_SECONDS):
         # It matches nothing, but only a user who may write is let through.
         own(database, "about").delete_one({"_id": "check"})
-        return str(database.client.server_info()["version"])
+        version = str(database.client.server_info()["version"])
+    for collection in own(database, LOADERS).distinct("_id"):
+        check_shard_keys(database, collection)
+    return version

@@ -11,13 +11,14 @@ from pymongo.read_concern import ReadConcern
 
 from chalicelib.store.mongo.database import Database, Document, MongoCollection
 from chalicelib.store.mongo.failures import across_elections
+from chalicelib.store.mongo.shards import has_shards
 
 ClusterTime = str
 """MongoDB's own clock, spelt so that a later time sorts later."""
 
 _NOT_OFFERED = {20, 72, 123}  # by a standalone server, or one before 5.0
 _ATLAS = 8000  # any refusal by its shared tiers; if it is not of snapshots, the plain read meets it too
-_GONE = {239, 246}
+_GONE = {239, 246, 250, 272}  # too old, or from before the collection was indexed, sharded or moved
 
 _without: WeakValueDictionary[int, Any] = WeakValueDictionary()
 """The clients whose server has no snapshots, by identity: any two clients of one server are equal."""
@@ -39,6 +40,9 @@ def find_now(database: Database, table: str, name: str) -> tuple[Document | None
     """One of feeddock's own documents, and the cluster time at which it was so. With no snapshots there is no time."""
     command = {"find": f"_feeddock.{table}", "filter": {"_id": name}}
     if id(database.client) not in _without:
+        if has_shards(database):
+            # A router takes the latest time that it has heard of, which may be from before writes through another.
+            across_elections(lambda: database.command(command))
         try:
             reply = across_elections(lambda: database.command({**command, "readConcern": {"level": "snapshot"}}))
         except OperationFailure as error:

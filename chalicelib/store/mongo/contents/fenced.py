@@ -18,6 +18,7 @@ from chalicelib.core.names import BOOKKEEPING
 from chalicelib.store.mongo.contents.bookkeeping import not_reached_by, with_same_values
 from chalicelib.store.mongo.database import Document, MongoCollection
 from chalicelib.store.mongo.failures import across_elections
+from chalicelib.store.mongo.shards import delete_all, passed_over
 
 _GROUP_RECORDS = 100
 _DUPLICATE_KEY = 11000
@@ -47,19 +48,30 @@ def update(
     table: MongoCollection, updates: dict[frozenset[str] | None, dict[str, Record]], stamp: int, together: bool
 ) -> str | None:
     """`updates` has the new values by `_id`, under the keys that those documents lose; under None, only claims."""
+    ids = [name for values in updates.values() for name in values]
+    if not ids:
+        return None
     writes = [
         _update(group, dropped, stamp)
         for dropped, values in updates.items()
         for group in _groups(values, _GROUP_RECORDS if together else 1)
     ]
-    if not writes:
-        return None
-    return _attempt(partial(across_elections, partial(table.bulk_write, writes, ordered=False)))[1]
+    reason = _attempt(partial(across_elections, partial(table.bulk_write, writes, ordered=False)))[1]
+    if reason or not together:
+        return reason
+    # A statement for one record goes to one shard, and follows its chunk if that moves.
+    left = set(passed_over(table, _due(ids, stamp)))
+    rest = {dropped: {name: values[name] for name in left & values.keys()} for dropped, values in updates.items()}
+    return update(table, {dropped: values for dropped, values in rest.items() if values}, stamp, together=False)
 
 
 def delete(table: MongoCollection, ids: list[str], stamp: int) -> None:
     if ids:
-        across_elections(partial(table.delete_many, {"_id": {"$in": ids}, **not_reached_by(stamp)}))
+        delete_all(table, _due(ids, stamp))
+
+
+def _due(ids: list[str], stamp: int) -> Document:
+    return {"_id": {"$in": ids}, **not_reached_by(stamp)}
 
 
 def _groups(values: dict[str, Record], most: int) -> Iterator[dict[str, RawBSONDocument]]:
@@ -85,8 +97,7 @@ def _update(new: dict[str, RawBSONDocument], dropped: frozenset[str] | None, sta
     merge: Document = {"$replaceWith": {"$mergeObjects": ["$$ROOT", values]}}
     if dropped is None:
         merge = {"$set": {BOOKKEEPING: with_same_values({"$getField": {"field": BOOKKEEPING, "input": values}})}}
-    wanted = {"_id": {"$in": list(new)}, **not_reached_by(stamp)}
-    return UpdateMany(wanted, [merge, {"$unset": list(dropped)}] if dropped else [merge])
+    return UpdateMany(_due(list(new), stamp), [merge, {"$unset": list(dropped)}] if dropped else [merge])
 
 
 def _attempt(write: Callable[[], object]) -> tuple[list[int], str | None]:
