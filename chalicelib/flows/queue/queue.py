@@ -17,6 +17,7 @@ from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.arrivals import deliveries
 from chalicelib.store.mongo.database import database_errors
 from chalicelib.store.mongo.leases import Lease, LeaseLost, hold_collection
+from chalicelib.store.mongo.shards import check_shard_keys
 
 _TOGETHER = 20
 _SMALL_BYTES = 256 * 1024
@@ -62,6 +63,7 @@ def _drain(services: Services, collection: str, deadline: Deadline) -> list[Deli
                 if lease is None:
                     break
                 check_not_ahead(services.database, services.bucket)
+                check_shard_keys(services.database, collection)
                 while waiting := deliveries.first_in_queue(services.database, collection, _TOGETHER):
                     if finished and deadline.passed:
                         raise OutOfTime

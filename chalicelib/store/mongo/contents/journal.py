@@ -22,6 +22,7 @@ from chalicelib.merge.tally import Tally
 from chalicelib.store.markers import pack_row, unpack_row
 from chalicelib.store.mongo.database import Database, Document, MongoCollection, now, own
 from chalicelib.store.mongo.overflow import forget_overflow, pack_bytes, unpack_bytes
+from chalicelib.store.mongo.shards import delete_all
 
 EntryKind = Literal["load", "undo", "replay", "ranking", "roll back"]
 
@@ -159,7 +160,7 @@ def oldest_stamp(database: Database, collection: str, since: datetime | None = N
 def forget(database: Database, collection: str, stop: int) -> None:
     last = last_mark(database, collection, stop)._asdict()
     own(database, "forgotten").replace_one({"_id": collection}, last, upsert=True)
-    _table(database).delete_many(_span(collection, 0, stop))
+    delete_all(_table(database), _span(collection, 0, stop))
     forget_overflow(database, collection, stop)
 
 

@@ -27,6 +27,7 @@ from chalicelib.store.mongo.contents.bookkeeping import (
 from chalicelib.store.mongo.contents.journal import Entry
 from chalicelib.store.mongo.contents.sameness import split_off_same
 from chalicelib.store.mongo.database import Database, Document, MongoCollection, own
+from chalicelib.store.mongo.shards import delete_all
 from chalicelib.store.packed_rows import Sketch
 
 
@@ -125,7 +126,7 @@ class Records:
         inserted = [change.id for change in entry.merged.all_changes() if change.old is None and change.new is not None]
         later = {**_among(self._absent_prefix, inserted), **stamp_is({"$gt": entry.stamp})}
         if ids := [record_id for record_id, _ in self._find_absent(later)]:
-            self._present.delete_many({**_among(self._prefix, ids), **stamp_is({"$eq": entry.stamp})})
+            delete_all(self._present, {**_among(self._prefix, ids), **stamp_is({"$eq": entry.stamp})})
 
     def forget_absent(self, stop: int) -> None:
         """Those that lead only to expired history. Claims and corrections never expire."""
