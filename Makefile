@@ -2,13 +2,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench cold-start soak deploy requirements
+.PHONY: demo test test-clusters lint bench cold-start soak deploy requirements
 
 demo: .venv/.runtime
 	@$(BIN)/feeddock demo
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
+
+# The model tests, and those of elections and shards, on real clusters. Other tests run there too, if they are named.
+CLUSTERS ?= replica-set sharded sharded-journal
+CLUSTER_TESTS ?= tests/clusters tests/flows/load/test_model.py tests/flows/query/test_model_readers.py
+
+test-clusters: .venv/.dev
+	for cluster in $(CLUSTERS); do $(BIN)/pytest -q --cluster $$cluster $(CLUSTER_TESTS) $(ARGS) || exit; done
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -4,13 +4,16 @@ import os
 import shutil
 import tempfile
 import uuid
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from pymongo import MongoClient
+from pymongo.errors import OperationFailure
 
 from chalicelib.local import mongod
+from tests.support import clusters
 from tests.support.dock import Dock
 
 pytest.register_assert_rewrite("tests.support.model", "tests.support.story")
@@ -30,18 +33,49 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cluster", choices=clusters.KINDS, help="run on such a cluster, not on the embedded database")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Skip a test whose own setup asks for what a sharded cluster does not have."""
+    try:
+        return (yield)
+    except OperationFailure as error:
+        for words, reason in clusters.NOT_WITH_SHARDS.items():
+            if item.config.getoption("cluster") and words in str(error):
+                pytest.skip(reason)
+        raise
+
+
 @pytest.fixture(scope="session")
-def mongodb_server():
-    """The URI, with no database name, of a real mongod."""
+def mongodb_home():
     # In memory where that is possible: creating and dropping databases is most of what tests ask of the disk.
     roomy = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 4 * 1024**3
     with tempfile.TemporaryDirectory(prefix="feeddock-test-", dir="/dev/shm" if roomy else None) as home:
-        uri = mongod.start(Path(home))
-        with MongoClient(uri) as client:
-            # A dropped database keeps its files open for as long as snapshots last, by default five minutes.
-            client.admin.command("setParameter", minSnapshotHistoryWindowInSeconds=30)
-        yield uri.rpartition("/")[0]
-        mongod.stop(Path(home))
+        yield Path(home)
+
+
+@pytest.fixture(scope="session")
+def cluster(pytestconfig, mongodb_home):
+    """The one that `--cluster` asks for, or None."""
+    kind = pytestconfig.getoption("cluster")
+    with clusters.running(kind, mongodb_home) if kind else nullcontext() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def mongodb_server(cluster, mongodb_home):
+    """The URI, with no database name, of a real mongod or of the cluster."""
+    if cluster:
+        yield cluster.uri
+        return
+    uri = mongod.start(mongodb_home)
+    with MongoClient(uri) as client:
+        client.admin.command("setParameter", minSnapshotHistoryWindowInSeconds=clusters.SNAPSHOT_SECONDS)
+    yield uri.rpartition("/")[0]
+    mongod.stop(mongodb_home)
 
 
 @pytest.fixture(scope="session")
