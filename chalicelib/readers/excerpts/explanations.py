@@ -6,23 +6,24 @@ from itertools import chain, islice
 from chalicelib.core.excerpts import EXPLANATIONS
 from chalicelib.core.model import Issue
 from chalicelib.readers.assemble.read_notes import ReadNotes
-from chalicelib.readers.tabular.sheet import Row
+from chalicelib.readers.tabular.sheet import Line, Row, Sheet
 
 _SEARCHED_ROWS = 200
 _SURPLUS = f'The row still has cells to the right of "{EXPLANATIONS}". Put its values under their columns.'
 
 
-def without_explanations(rows: Iterator[Row], sheet: str | None, notes: ReadNotes) -> Iterator[Row]:
+def without_explanations(sheet: Sheet, name: str | None, notes: ReadNotes) -> Iterator[Row | Line]:
     """In runs, so that the rows of any other sheet pass at no cost."""
+    lines = sheet.lines()
 
-    def runs() -> Iterator[Iterable[Row]]:
-        for number, row in enumerate(islice(rows, _SEARCHED_ROWS), 1):
-            if EXPLANATIONS in row:
+    def runs() -> Iterator[Iterable[Row | Line]]:
+        for number, line in enumerate(islice(lines, _SEARCHED_ROWS), 1):
+            if EXPLANATIONS in (row := sheet.cells(line)):
                 notes.excerpt = True
-                yield _blanked(row, enumerate(chain([row], rows), number), sheet, notes)
+                yield _blanked(row, enumerate(chain([row], map(sheet.cells, lines)), number), name, notes)
                 return
-            yield [row]
-        yield rows
+            yield [line]
+        yield lines
 
     return chain.from_iterable(runs())
 

@@ -38,7 +38,7 @@ def _nested(sheet: Sheet) -> Reader:
 def _records(sheet: Sheet, xml: bool, notes: ReadNotes) -> Iterator[ParsedRecord]:
     from chalicelib.readers.excerpts.paths import record_from_cells, steps_of
 
-    rows = without_explanations(sheet.rows(), None, notes)
+    rows = map(sheet.cells, without_explanations(sheet, None, notes))
     columns = {at: steps_of(as_text(name)) for at, name in enumerate(next(rows, [])) if name != ""}
     for number, row in enumerate(rows, 2):
         values = Cells(row, ()).values if any(type(cell) not in (str, float) for cell in row) else row

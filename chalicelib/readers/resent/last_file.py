@@ -2,7 +2,6 @@
 
 from datetime import date
 from functools import partial
-from itertools import repeat
 from typing import Any
 
 import orjson
@@ -12,7 +11,7 @@ from xxhash import xxh3_64_intdigest
 from chalicelib.core.model import SheetReport
 from chalicelib.readers.inference.columns import SavedAs
 from chalicelib.readers.inference.money import Money
-from chalicelib.readers.tabular.sheet import Row
+from chalicelib.readers.tabular.sheet import Line, Row
 
 MOST_ROWS = 500_000
 """Nothing is remembered of a longer file, so that memory stays bounded."""
@@ -54,11 +53,14 @@ class LastFile(Struct, frozen=True):
     """Only where every row is settled."""
 
 
-def fingerprints(rows: list[Row], seed: int) -> list[int]:
-    """Of the cells as they were saved. A row that cannot be encoded gets 0."""
+def fingerprints(rows: list[Row | Line], seed: int) -> list[int]:
+    """Of the cells as they were saved. A row that cannot be encoded gets 0.
+
+    JSON quotes the cells of a text file, so a Line, which has no quotes, cannot be taken for another row.
+    """
     try:
-        return list(map(xxh3_64_intdigest, map(_encode, rows), repeat(seed)))
-    except orjson.JSONEncodeError:
+        return [xxh3_64_intdigest(row.encode() if isinstance(row, str) else _encode(row), seed) for row in rows]
+    except (orjson.JSONEncodeError, UnicodeEncodeError):
         half = len(rows) // 2
         return fingerprints(rows[:half], seed) + fingerprints(rows[half:], seed) if half else [0]
 

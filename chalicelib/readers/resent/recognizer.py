@@ -26,7 +26,7 @@ from chalicelib.readers.assemble.chunks import Chunk, FirstPass
 from chalicelib.readers.inference.columns import Column
 from chalicelib.readers.resent.last_file import MOST_ROWS, LastColumn, LastFile, Outline, fingerprints
 from chalicelib.readers.tabular.layout import Layout
-from chalicelib.readers.tabular.sheet import Row
+from chalicelib.readers.tabular.row_groups import RowGroup
 
 
 class ReadAgain(Exception):
@@ -89,12 +89,13 @@ class Recognizer:
     def spared(self) -> bool:
         return bool(self._settled)
 
-    def look_at(self, layout: Layout, start: int, rows: list[Row]) -> Seen:
+    def look_at(self, layout: Layout, start: int, rows: RowGroup) -> Seen:
         table = self._tables.setdefault(layout, len(self._tables))
-        found = fingerprints(rows, xxh3_64_intdigest(ascii((table, layout.header.names)).encode()))
+        seed = xxh3_64_intdigest(ascii((table, layout.header.names, layout.sheet.delimiter)).encode())
+        found = fingerprints(rows.lines, seed)
         patterns = list(map(self._known.get, found, repeat(0)))
-        columns = layout.columns.items() if any(patterns) else ()
-        return Seen(found, patterns, {at for at, column in columns if self._has_shown_all(layout, at, column, start)})
+        places = range(max(rows.widths)) if any(patterns) else ()
+        return Seen(found, patterns, {at for at in places if self._goes_unread(layout, at, start)})
 
     def note_rows(self, layout: Layout, ids: list[str], seen: Seen) -> None:
         """Those that are records. Only the first pass over the file counts."""
@@ -123,7 +124,7 @@ class Recognizer:
             filled: Counter[str] = Counter()
             for pattern, rows in patterns.items():
                 filled.update(dict.fromkeys(self._keys[pattern], rows))
-            for at in places:
+            for at in (at for at in places if self._place(layout, at) in self._last_columns):
                 self._thinned.add(column := layout.columns[at])
                 if not column.surveyed.uniform:
                     raise self._read_again()
@@ -195,10 +196,12 @@ class Recognizer:
     def _place(self, layout: Layout, at: int) -> str:
         return f"{self._tables[layout]} {at}"
 
-    def _has_shown_all(self, layout: Layout, at: int, column: Column, row: int) -> bool:
-        """Above this row. Any later pass over the file gets the answer that the first got."""
-        last = self._last_columns.get(self._place(layout, at))
-        if self._recording and last and last.uniform and last.uniform == column.surveyed.uniform:
+    def _goes_unread(self, layout: Layout, at: int, row: int) -> bool:
+        """From this row on. Any later pass over the file gets the answer that the first got."""
+        last, column = self._last_columns.get(self._place(layout, at)), layout.columns.get(at)
+        if not (last and column):  # it was blank, if it was looked at
+            return not (last or at in layout.id_places or layout.ignores(at))
+        if self._recording and last.uniform and last.uniform == column.surveyed.uniform:
             self._unread_from.setdefault(column, row)
         return self._unread_from.get(column, row + 1) <= row
 

@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import BinaryIO
@@ -17,8 +16,9 @@ from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.naming import FieldSettings, clean_name
 from chalicelib.readers.tabular.header import SEARCHED_ROWS, NameRow
 from chalicelib.readers.tabular.quotes import QuotedRows, split_plainly
+from chalicelib.readers.tabular.row_groups import RowGroup
 from chalicelib.readers.tabular.row_kinds import RowFinding
-from chalicelib.readers.tabular.sheet import Row, Sheet, UnendedRow
+from chalicelib.readers.tabular.sheet import Line, Row, Sheet, UnendedRow
 from chalicelib.readers.text import open_text
 
 _DELIMITERS = ",;\t|"
@@ -27,16 +27,11 @@ _CODE = re.compile(r"[^\d\s]*+\d\S*+").fullmatch
 _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r|\n|\Z)', re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class Delimited(Sheet):
-    delimiter: str = ","
-
-
-def open_delimited(source: BinaryIO, encoding: str, head: str, settings: FieldSettings) -> Delimited:
+def open_delimited(source: BinaryIO, encoding: str, head: str, settings: FieldSettings) -> Sheet:
     """`head` is the start of the text."""
     stated = _SEP_LINE.match(head)
     delimiter = stated[1] if stated else max(_DELIMITERS, key=partial(_fitness, head, settings))
-    return Delimited(None, partial(_rows, source, encoding, delimiter, bool(stated)), delimiter=delimiter, kind="text")
+    return Sheet(None, partial(_lines, source, encoding, delimiter, bool(stated)), delimiter=delimiter, kind="text")
 
 
 @long_csv_fields()
@@ -52,7 +47,7 @@ def _fitness(head: str, settings: FieldSettings, delimiter: str) -> tuple[bool, 
     return False, widest
 
 
-def _rows(source: BinaryIO, encoding: str, delimiter: str, stated: bool) -> Iterator[Row]:
+def _lines(source: BinaryIO, encoding: str, delimiter: str, stated: bool) -> Iterator[Row | Line]:
     with long_csv_fields(), open_text(source, encoding) as text:
         if stated:
             text.readline()  # Excel does not show this line, so it has no row number.
@@ -67,21 +62,23 @@ def _rows(source: BinaryIO, encoding: str, delimiter: str, stated: bool) -> Iter
                 number += len(rows) - 1
                 yield from rows
             else:
-                yield line.rstrip("\r\n").split(delimiter) if line[-1] in "\r\n" else split_plainly(line, delimiter)
+                yield line.rstrip("\r\n") if line[-1] in "\r\n" else split_plainly(line, delimiter)
 
 
 def alignment_findings(
-    rows: list[Row], grid: dict[int, Cells], header: NameRow, id_place: int, delimiter: str
+    group: RowGroup, grid: dict[int, Cells], header: NameRow, id_place: int, delimiter: str
 ) -> dict[int, RowFinding]:
     """Rows whose values may not be under their own names."""
     found: dict[int, RowFinding] = {}
-    widths = Counter(map(len, filter(any, rows)) if set(map(len, rows)) != {header.width} else ())
+    with_breaks = [place for place, cells in grid.items() if "\n" in cells.text or "\r" in cells.text]
+    rows = group.split() if with_breaks or set(group.widths) != {header.width} else []
+    widths = Counter(map(len, filter(any, rows)))
     if widths.keys() - {header.width}:
         for at, row in enumerate(rows):
             if finding := _width_finding(row, header, widths, delimiter):
                 found[at] = finding
-    for place, cells in grid.items():
-        for at, row in enumerate(rows) if "\n" in cells.text or "\r" in cells.text else ():
+    for place in with_breaks:
+        for at, row in enumerate(rows):
             spans = place < len(row) and _may_hold_rows(row[place], header.width, delimiter)
             if spans and (finding := _joined_finding(row, header.width, id_place, delimiter)):
                 found[at] = finding

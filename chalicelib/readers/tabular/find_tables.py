@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 
 from chalicelib.core import limits
 from chalicelib.core.catalog import Fields
@@ -19,12 +19,11 @@ from chalicelib.readers.resent.recognizer import Recognizer
 from chalicelib.readers.tabular.group_names import with_group_names
 from chalicelib.readers.tabular.header import HeaderSearch, NameRow
 from chalicelib.readers.tabular.layout import Layout
-from chalicelib.readers.tabular.sheet import HiddenRow, Row, Sheet
-from chalicelib.readers.tabular.table import CHUNK_CELLS, TableReader
+from chalicelib.readers.tabular.row_groups import row_groups
+from chalicelib.readers.tabular.sheet import HiddenRow, Sheet
+from chalicelib.readers.tabular.table import TableReader
 
 _HIDDEN = "it is hidden"
-_STEP = 50
-_FILLED_CELLS = 100_000
 _LAST_ROWS = (65_536, 1_048_576)
 
 
@@ -71,8 +70,8 @@ class TableContent:
         return [report for _, report in sorted(reports, key=lambda pair: pair[0])]
 
     def _sheet_chunks(self, at: int, sheet: Sheet, notes: ReadNotes) -> Iterator[Chunk]:
-        rows = without_explanations(sheet.rows(), sheet.name, notes)
-        search = HeaderSearch(rows, self._settings, self._feed.header_row)
+        lines = without_explanations(sheet, sheet.name, notes)
+        search = HeaderSearch(map(sheet.cells, lines), self._settings, self._feed.header_row)
         header = search.header()
         if header is None or self._describes_columns(sheet, search, header):
             self._ignore(at, search, header, notes)
@@ -81,11 +80,13 @@ class TableContent:
         heads = [*search.above(header), NameRow.of(header.number, search.rows[header.number - 1], self._settings)]
         table, read, hidden = TableReader(layout, heads, notes, self.recognizer), Counter[Layout](), list[int]()
         ends_filled = False
-        for group in _row_groups(chain(search.rows[header.number :], rows), sheet.kind == "text"):
+        for group in row_groups(sheet, chain(search.rows[header.number :], lines)):
             notes.count_rows(len(group), len(group) * len(layout.header.names))
             ends_filled = any(group[-1])
-            if HiddenRow in set(map(type, group)):
-                hidden += [number for number, row in enumerate(group, start) if type(row) is HiddenRow and any(row)]
+            if HiddenRow in set(map(type, group.lines)):
+                hidden += [
+                    number for number, row in enumerate(group.split(), start) if type(row) is HiddenRow and any(row)
+                ]
             while group:
                 before = table.read
                 found = yield from table.chunks(start, group)
@@ -167,24 +168,3 @@ def _not_chosen(sheets: list[Sheet], feed: Feed) -> dict[int, str]:
             raise BadFile(f'it has no sheet "{wanted}".', did_you_mean(wanted, names) or f"It has {', '.join(names)}.")
     chosen = set(map(fold, feed.sheets))
     return {at: "the feed's sheets leave it out" for at, one in enumerate(sheets) if fold(one.name or "") not in chosen}
-
-
-def _row_groups(rows: Iterator[Row], weigh: bool) -> Iterator[list[Row]]:
-    """Rows, a chunk's worth at a time. Those of a text file are all weighed, since they can be of any size."""
-    group: list[Row] = []
-    size = cells = filled = 0
-    while more := list(islice(rows, _STEP if group else 1)):
-        group += more
-        cells += sum(map(len, more))
-        filled += (len(more[-1]) - more[-1].count("")) * len(more)  # roughly
-        size += sum(map(len, map("".join, more))) if weigh else _characters(more[-1]) * len(more)
-        is_long = len(group) + _STEP > limits.BATCH_RECORDS
-        if is_long or cells * 2 > CHUNK_CELLS or filled > _FILLED_CELLS or size * 2 > limits.BATCH_BYTES:
-            yield group
-            group, size, cells, filled = [], 0, 0, 0
-    if group:
-        yield group
-
-
-def _characters(row: Row) -> int:
-    return sum(len(cell) for cell in filter(None, row) if type(cell) is str)

@@ -1,6 +1,7 @@
 """Telling records from the other rows that stand under a header: gaps, comments, totals, notes, more headers."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, compress, count, repeat
@@ -87,7 +88,9 @@ class RowClassifier:
         self._in_other_table = False
         """Whether the rows since the last gap belong to a table that has no ID column."""
 
-    def findings(self, start: int, rows: list[Row], grid: dict[int, Cells], ids: list[str]) -> dict[int, RowFinding]:
+    def findings(
+        self, start: int, rows: Sequence[Row], grid: dict[int, Cells], ids: list[str]
+    ) -> dict[int, RowFinding]:
         """What to do with each row that is no plain record, by its place. A new header ends the findings."""
         labels = ids if len(self._places) == 1 else [one.strip("|") for one in ids]
         if len(self._usual.rows) < 2:
@@ -118,7 +121,7 @@ class RowClassifier:
         """Remember that the rows up to this one are empty."""
         self._gap, self._in_other_table = number, False
 
-    def _learn(self, rows: list[Row], labels: list[str]) -> _UsualRecords:
+    def _learn(self, rows: Sequence[Row], labels: list[str]) -> _UsualRecords:
         sample: list[tuple[str, dict[int, Any]]] = []
         for row, label in zip(rows[:_SAMPLE], labels, strict=False):
             cells = _filled(row)
@@ -153,7 +156,9 @@ class RowClassifier:
                 suspects.update(row - start for row, one in zip(cells.rows, cells.values, strict=True) if one == name)
         return suspects
 
-    def _rows_with_only_an_id(self, start: int, rows: list[Row], grid: dict[int, Cells], labels: list[str]) -> set[int]:
+    def _rows_with_only_an_id(
+        self, start: int, rows: Sequence[Row], grid: dict[int, Cells], labels: list[str]
+    ) -> set[int]:
         """The rows that hold only their ID, or have it merged across. Such a row shows in the fullest other column."""
         others = [cells for at, cells in grid.items() if at not in self._places]
         if not (others and self._usual.rows):
@@ -177,7 +182,7 @@ class RowClassifier:
                 return False
         return bool(label)
 
-    def _judge(self, number: int, row: Row, label: str, above: list[Row]) -> RowFinding | None:
+    def _judge(self, number: int, row: Row, label: str, above: Sequence[Row]) -> RowFinding | None:
         cells = _filled(row)
         if not cells:
             self.note_empty_rows(number)
@@ -212,7 +217,9 @@ class RowClassifier:
             not name_row.has_values and (set_apart or bool(label and self._usual.oddness(label)))
         )
 
-    def _judge_by_id(self, label: str, others: dict[int, Any], after_gap: bool, above: list[Row]) -> RowFinding | None:
+    def _judge_by_id(
+        self, label: str, others: dict[int, Any], after_gap: bool, above: Sequence[Row]
+    ) -> RowFinding | None:
         usual, shown = self._usual, f'"{label[:60]}"'
         oddness, wording = usual.oddness(label), [value for value in others.values() if is_wording(value)]
         if _IS_TOTAL(label) or (oddness and label.lower().endswith(" total")):
@@ -236,7 +243,7 @@ class RowClassifier:
         return None
 
 
-def _adds_up(cells: dict[int, Any], above: list[Row]) -> bool:
+def _adds_up(cells: dict[int, Any], above: Sequence[Row]) -> bool:
     """Whether a cell is large enough to be the sum of several above it."""
     for at, value in cells.items():
         amounts = [amount for row in above if at < len(row) and (amount := _amount(row[at]))]

@@ -13,13 +13,13 @@ from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.assemble.record_ids import IdFaults, id_issue, id_texts, join_ids
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.resent.recognizer import Recognizer, Seen
-from chalicelib.readers.tabular.delimited import Delimited, alignment_findings
+from chalicelib.readers.tabular.delimited import alignment_findings
 from chalicelib.readers.tabular.header import NameRow
 from chalicelib.readers.tabular.layout import Layout
+from chalicelib.readers.tabular.row_groups import CHUNK_CELLS, RowGroup
 from chalicelib.readers.tabular.row_kinds import RowClassifier, RowFinding
 from chalicelib.readers.tabular.sheet import Row
 
-CHUNK_CELLS = 2_500_000  # blank ones too
 _SAMPLE = 16
 
 
@@ -33,9 +33,9 @@ class TableReader:
         self._noted = False
         self.read = 0
 
-    def chunks(self, start: int, rows: list[Row]) -> Generator[Chunk, None, int | None]:
+    def chunks(self, start: int, rows: RowGroup) -> Generator[Chunk, None, int | None]:
         """Yields the rows as chunks. If one is the header of another table, stops there and returns its place."""
-        too_wide = len(rows) > 1 and len(rows) * max(map(len, rows)) > CHUNK_CELLS
+        too_wide = len(rows) > 1 and len(rows) * max(rows.widths) > CHUNK_CELLS
         numbers = list(range(start, start + len(rows)))
         seen = self._recognizer.look_at(self._layout, start, rows) if self._recognizer and not too_wide else None
         grid = {} if too_wide else self._grid(rows, numbers, seen)
@@ -57,7 +57,7 @@ class TableReader:
         ids = self._ids(grid, faults)
         findings = self._classifier.findings(start, rows, grid, self._without_optional_parts(ids, grid))
         header = next((at for at, (action, _) in findings.items() if action == "header"), None)
-        if isinstance(self._layout.sheet, Delimited):
+        if self._layout.sheet.delimiter:
             misaligned = alignment_findings(
                 rows[:header], grid, self._layout.header, self._layout.id_places[0], self._layout.sheet.delimiter
             )
@@ -67,7 +67,7 @@ class TableReader:
             self._recognizer.keep_whole(self._layout, self._classifier.places_with_id_name)
         if dropped := self._report(start, rows, ids, findings, faults, header):
             keep = [at not in dropped for at in range(len(rows) if header is None else header)]
-            rows, numbers = list(compress(rows, keep)), list(compress(numbers, keep))
+            rows, numbers = rows.only(keep), list(compress(numbers, keep))
             seen = seen and seen.only(keep)
             grid = self._grid(rows, numbers, seen)
             ids = self._ids(grid, {})
@@ -78,10 +78,12 @@ class TableReader:
             yield self._chunk(numbers, ids, grid)
         return header
 
-    def _grid(self, rows: list[Row], numbers: Sequence[int], seen: Seen | None) -> dict[int, Cells]:
+    def _grid(self, rows: RowGroup, numbers: Sequence[int], seen: Seen | None) -> dict[int, Cells]:
         """The columns that hold something, and the ID columns, by their place."""
         layout, settings = self._layout, self._layout.settings
-        columns = _thinned(rows, numbers, seen) if seen and seen.unread else zip(_columns(rows), repeat(numbers))
+        columns = (
+            _thinned(rows, numbers, seen) if seen and seen.unread else zip(_columns(rows.split()), repeat(numbers))
+        )
         grid = {
             at: (Cells if at in layout.id_places else _compact)(cells, their_rows).marked(
                 settings.clear, settings.blank
@@ -119,7 +121,7 @@ class TableReader:
     def _report(
         self,
         start: int,
-        rows: list[Row],
+        rows: RowGroup,
         ids: list[str],
         findings: dict[int, RowFinding],
         faults: IdFaults,
@@ -167,15 +169,17 @@ def _columns(rows: list[Row]) -> Iterator[tuple[Any, ...]]:
     return zip(*rows, strict=True) if len(set(map(len, rows))) == 1 else zip_longest(*rows, fillvalue="")
 
 
-def _thinned(rows: list[Row], numbers: Sequence[int], seen: Seen) -> Iterator[tuple[tuple[Any, ...], Sequence[int]]]:
+def _thinned(group: RowGroup, numbers: Sequence[int], seen: Seen) -> Iterator[tuple[tuple[Any, ...], Sequence[int]]]:
     """Each column's cells and their rows, without those that go unread."""
-    width = max(map(len, rows), default=0)
-    if min(map(len, rows), default=0) < width:
-        rows = [row + [""] * (width - len(row)) for row in rows]
-    unknown = list(map(not_, seen.patterns))
-    some, some_numbers = list(_columns(list(compress(rows, unknown)))) or [()] * width, list(compress(numbers, unknown))
+    width, unknown = max(group.widths, default=0), list(map(not_, seen.patterns))
+    needed = max(set(range(width)) - seen.unread, default=-1) + 1
+    rows = group.split(needed)
+    if min(group.widths, default=0) < needed:
+        rows = [row + [""] * (needed - len(row)) for row in rows]
+    some, some_numbers = _columns(group.only(unknown).split()), list(compress(numbers, unknown))
     for at in range(width):
-        yield (some[at], some_numbers) if at in seen.unread else (tuple(map(itemgetter(at), rows)), numbers)
+        cells = next(some, ())
+        yield (cells, some_numbers) if at in seen.unread else (tuple(map(itemgetter(at), rows)), numbers)
 
 
 def _compact(values: Sequence[Any], numbers: Sequence[int]) -> Cells:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
-from chalicelib.readers.tabular.sheet import Row, Sheet
+from chalicelib.readers.tabular.sheet import Line, Row, Sheet
 from chalicelib.readers.workbooks import limits, signatures
 from chalicelib.readers.workbooks.refusals import refusing_damage
 
@@ -21,7 +21,7 @@ def open_workbook(source: BinaryIO, encoding: str | None) -> list[Sheet] | None:
         source.seek(0)
         return None
     limits.check(len(sheets), limits.SHEETS, "sheets")
-    return [replace(sheet, rows=partial(_guarded, sheet.rows)) for sheet in sheets]
+    return [replace(sheet, lines=partial(_guarded, sheet.lines)) for sheet in sheets]
 
 
 def _sheets(source: BinaryIO, encoding: str | None) -> list[Sheet] | None:
@@ -69,6 +69,6 @@ def _zipped_sheets(source: BinaryIO, head: bytes) -> list[Sheet] | None:
     return xlsx_sheets(package, main)
 
 
-def _guarded(rows: Callable[[], Iterator[Row]]) -> Iterator[Row]:
+def _guarded(lines: Callable[[], Iterator[Row | Line]]) -> Iterator[Row | Line]:
     with refusing_damage():
-        yield from rows()
+        yield from lines()

@@ -36,7 +36,7 @@ def sheets(source: BinaryIO, encoding: str | None) -> list[Sheet]:
                 found.append(Sheet(name, partial(_rows, document, offset, styles, from_1904), kind="workbook"))
                 limits.check(len(found), limits.SHEETS, "sheets")
             case b"Visible":
-                found[-1] = Sheet(found[-1].name, found[-1].rows, hidden=True, kind="workbook")
+                found[-1] = Sheet(found[-1].name, found[-1].lines, hidden=True, kind="workbook")
             case _:
                 return found
     raise damaged()

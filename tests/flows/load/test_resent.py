@@ -1,5 +1,6 @@
 """A file that is sent again is spared what has not changed, and comes to the same as if every row were compared."""
 
+import csv
 import io
 import math
 import random
@@ -17,7 +18,7 @@ from chalicelib.flows.load import resent, stage
 from chalicelib.flows.operate.sweep import sweep
 from chalicelib.merge.stored import claims_of
 from chalicelib.readers.inference.cells import Cells
-from chalicelib.readers.tabular import find_tables
+from chalicelib.readers.tabular import row_groups
 from chalicelib.store.mongo.contents import catalogs, journal
 from chalicelib.store.mongo.contents.records import Records
 from chalicelib.store.mongo.database import now, own
@@ -36,6 +37,7 @@ USUAL = {
     "Edition": [2, 3],
     "Rate": [25, 29.97, "23.976", 0.5, ""],
     "Cost": ["9,5", "12,25"],
+    "Note": [""],
 }
 # Each of these changes how its whole column is read, or makes an issue, for as long as it is there.
 ODD = {
@@ -47,6 +49,7 @@ ODD = {
     "Genre": ["D", True],
     "Edition": [1, 4, ""],
     "Rate": ["29.970", "25.0", "1,234.5", "1.2345", "0025", "1.2.3"],
+    "Note": ["at last", 5, " "],
     "Cost": ["9,50", "1,234", 7, "007"],
 }
 SETTINGS = [
@@ -77,6 +80,7 @@ class Partner:
     def __init__(self, chance, ids):
         self.chance, self.columns, self.as_workbook = chance, ["ID", *USUAL], chance.random() < 0.4
         self.rows = [self._row(one) for one in chance.sample(IDS, ids)]
+        self.dialect = {"delimiter": ",", "lineterminator": "\r\n"}
         self.content = self._saved()
 
     def next_file(self):
@@ -125,14 +129,22 @@ class Partner:
         self.columns = [swapped.get(name, name) for name in self.columns]
         self.rows = [{swapped.get(name, name): cell for name, cell in row.items()} for row in self.rows]
 
+    def _save_otherwise(self, _):
+        choices = {"delimiter": ",;\t", "lineterminator": ["\r\n", "\n"], "quoting": [csv.QUOTE_MINIMAL, csv.QUOTE_ALL]}
+        name = self.chance.choice(sorted(choices))
+        self.dialect[name] = self.chance.choice(choices[name])
+
     _EDITS = {  # noqa: RUF012
         _change: 5, _add: 2, _remove: 2, _make_odd: 5, _add_odd_row: 1.5, _remove_odd: 4, _shuffle: 1,
-        _move_columns: 0.4, _swap_names: 0.2,
+        _move_columns: 0.4, _swap_names: 0.2, _save_otherwise: 0.5,
     }  # fmt: skip
 
     def _saved(self):
         rows = [self.columns, *([row.get(name, "") for name in self.columns] for row in self.rows)]
-        return workbook(rows) if self.as_workbook else csv_bytes(*rows)
+        if self.as_workbook:
+            return workbook(rows)
+        csv.writer(text := io.StringIO(), **self.dialect).writerows(rows)
+        return text.getvalue().encode()
 
 
 def workbook(rows, number_format="General"):
@@ -204,7 +216,7 @@ def work(monkeypatch):
     """Treats small files as large ones, of several chunks. Counts the records that are fetched and the cells read."""
     monkeypatch.setattr(resent, "SMALLEST_BYTES", 0)
     monkeypatch.setattr(limits, "BATCH_RECORDS", 6)
-    monkeypatch.setattr(find_tables, "_STEP", 2)
+    monkeypatch.setattr(row_groups, "_STEP", 2)
     counts, fetch, take = {"fetched": 0, "cells": 0}, Records.fetch, Cells.__init__
 
     def counting_fetch(self, ids, *rest, **options):
