@@ -26,18 +26,18 @@ from chalicelib.readers.inference.text_values import (
 NATIVE: dict[type, Notation] = {int: "number", float: "number", datetime: "date", bool: "boolean"}
 ORDERED_DATES: tuple[Notation, ...] = ("day first", "month first", "either first")
 
-_UNIFORM: dict[tuple[Notation, ...], str | None] = {
-    ("word",): None,
-    ("integer", "point", "point or thousands"): "number",
-    ("comma",): None,
-    ("one date",): "date",
-    ("number",): None,
-    ("date",): None,
-    ("boolean",): None,
-}
+_UNIFORM: list[tuple[set[Notation], str | None]] = [
+    ({"word"}, None),
+    ({"integer", "point", "point or thousands"}, "number"),
+    ({"comma"}, None),
+    ({"one date"}, "date"),
+    ({"one date", *ORDERED_DATES}, None),
+    *(({notation}, None) for notation in set(NATIVE.values())),
+]
 """The notations that a uniform column may have, with the reading that is counted for them.
 
-Where a column has several, its type may depend on which they are, but never on how many cells have each.
+Where a column has several, its type may depend on which they are, but never on how many cells have each. What the
+catalog counts of a column that stays text does, so that is read whole.
 """
 
 
@@ -80,14 +80,13 @@ class Survey:
                 plain_dates = sum(
                     count for shape, count in shapes.items() if len(shape) == 10 and reads_as(shape) == "date"
                 )
+                self.date_marks.update(filter(None, map(date_mark, shapes)))
                 self.versions += sum(count for shape, count in shapes.items() if may_be_version(shape))
                 self.has_only_plain_dates &= plain_dates >= sum(notations[one] for one in ("one date", *ORDERED_DATES))
             if "time" in notations:
                 self.has_only_plain_times &= all(
                     len(shape) == 8 and "M" not in shape for shape in filter(is_time, shapes)
                 )
-            if any(notation in notations for notation in ORDERED_DATES):
-                self.date_marks.update(filter(None, map(date_mark, shapes)))
         if not cells.only_text:
             notations += _count_natives(cells, texts)
         if money := len(cells.currency_formats):
@@ -103,17 +102,17 @@ class Survey:
     def uniform(self) -> str | None:
         """What its cells are like, if more of the same would only raise its counts."""
         readings = {reading: count for reading, count in self.readings.items() if count and reading != "word"}
-        for notations, reading in _UNIFORM.items():
-            if self.notations.keys() <= set(notations) and self.examples and self.has_only_plain_dates:
-                expected = {reading: self.notations.total()} if reading else {}
-                return repr((sorted(self.notations), sorted(self.paddings))) if readings == expected else None
+        for notations, reading in _UNIFORM:
+            expected = {reading: self.notations.total()} if reading else {}
+            if self.examples and self.notations.keys() <= notations and readings == expected:
+                shown = self.notations, self.paddings, self.date_marks
+                return repr((*map(sorted, shown), self.has_only_plain_dates))
         return None
 
     def add_alike(self, cells: int) -> None:
-        """Count more cells of a uniform column."""
-        notations, reading = next(one for one in _UNIFORM.items() if self.count(*one[0]))
-        self.notations[next(filter(self.count, notations))] += cells
-        if reading:
+        """Count more cells of a uniform column, under any of its notations."""
+        self.notations[next(iter(self.notations))] += cells
+        for reading in (+self.readings).keys() - {"word"}:
             self.readings[reading] += cells
 
     def saved(self) -> str:

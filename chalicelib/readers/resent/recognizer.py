@@ -207,6 +207,7 @@ class Recognizer:
 
     def _uniform(self, column: Column) -> str | None:
         is_needed = column in self._whole or column in self._watched or column.looked_twice
+        is_needed |= column.kind == "text" and len(column.surveyed.notations) > 1
         return None if is_needed else column.surveyed.uniform
 
     def _describe_columns(self) -> None:
