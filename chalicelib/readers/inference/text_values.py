@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from chalicelib.core.amounts import PERCENT, SIGNS, UNIT_AFTER, UNIT_BEFORE, split_amount
 from chalicelib.core.local_spellings import WEEKDAY
-from chalicelib.core.values import PLACEHOLDER, reads_as, starts_with_placeholder
+from chalicelib.core.values import ALL_NINES, PLACEHOLDER, reads_as, starts_with_placeholder
 from chalicelib.readers.inference.cells import GAP, Cells, whole
 from chalicelib.readers.inference.dates import has_short_year, is_time, looks_like_date, read_date
 
@@ -83,6 +83,7 @@ _LONGEST = 64
 _SHORT = 4096
 _SIGNS_OF_A_VALUE = (*"0123456789", "$", "€", "£", "rue\0", "RUE\0", "alse\0", "ALSE\0")
 _ISO_DATE = re.compile(r"\0\d{4}-\d\d-\d\d")
+_LEADING_ZERO = re.compile(r"\x000\d")
 _ISO_SHAPE = bytes.maketrans(b"012345678 ", b"9" * 9 + b"T")
 _SHAPE = bytes.maketrans(b"12345678", b"9" * 8)
 _TAKES_VALUE = re.compile(r"[^\0]{16}|\d[Ee]|[-/.]\d+[-/.]|[A-Za-z]{3}.*\d|\d{4}[-)]")
@@ -113,11 +114,14 @@ def count_notations(cells: Cells) -> tuple[Counter[Notation], Counter[str], Coun
     if iso_dates(cells):
         shape = "9999-99-99T99:99:99" if ":" in text else "9999-99-99"
         return Counter({"one date": texts}), Counter({shape: texts}), Counter()
+    if cells.only_text and not cells.is_prose and _are_integers(text):
+        return Counter({"integer": texts}), Counter({"9": texts}), Counter()
     found = _candidates(cells)
-    as_shapes = GAP.join(found).encode().translate(_SHAPE).decode().split(GAP) if found else []
+    as_shapes = found.encode().translate(_SHAPE).decode().split(GAP)
     shapes = Counter(as_shapes)
+    del shapes[""]
     by_value = set(filter(_takes_value, shapes))
-    samples = Counter(compress(found, map(by_value.__contains__, as_shapes)) if by_value else ())
+    samples = Counter(compress(found.split(GAP), map(by_value.__contains__, as_shapes)) if by_value else ())
     samples.update({shape: count for shape, count in shapes.items() if shape not in by_value})
     notations: Counter[Notation] = Counter()
     amounts: Counter[AmountKind] = Counter()
@@ -126,7 +130,9 @@ def count_notations(cells: Cells) -> tuple[Counter[Notation], Counter[str], Coun
         if notation == "amount" and (kind := amount_kind(sample)):
             amounts[kind] += count
     # A long column of nothing but words is not worth a search for placeholders.
-    if len(found) < texts and (found or not cells.only_text or len(text) < _SHORT or starts_with_placeholder(text)):
+    if shapes.total() < texts and (
+        shapes or not cells.only_text or len(text) < _SHORT or starts_with_placeholder(text)
+    ):
         for placeholder, count in Counter(PLACEHOLDER.findall(text)).items():
             if placeholder[1:] not in samples:
                 notations[_known_notation(placeholder[1:])] += count
@@ -134,16 +140,24 @@ def count_notations(cells: Cells) -> tuple[Counter[Notation], Counter[str], Coun
     return +notations, shapes, amounts
 
 
-def _candidates(cells: Cells) -> list[str]:
-    """Each shortcut saves searching a kind of column that is common."""
+def _candidates(cells: Cells) -> str:
+    """The texts that may be values, joined. Each shortcut saves searching a kind of column that is common."""
     text = cells.text
     if cells.only_text and cells.is_prose:
         text = GAP.join(["", *[one for one in cells.values if len(one) <= _LONGEST and GAP not in one], ""])
     if not any(map(text.__contains__, _SIGNS_OF_A_VALUE)):
-        return []
+        return ""
     if cells.only_text and not cells.is_prose and is_numeric(text):
-        return list(filter(None, cells.values))
-    return _CANDIDATES.findall(text)
+        return text
+    return GAP.join(_CANDIDATES.findall(text))
+
+
+def _are_integers(text: str) -> bool:
+    """Whether a joined column holds nothing but up to 15 digits with no leading zero."""
+    if not (text[:20].replace(GAP, "").isdigit() and text.isascii()):
+        return False
+    nines = text.encode().translate(ALL_NINES)
+    return not (nines.translate(None, b"9\0") or b"9" * 16 in nines or _LEADING_ZERO.search(text))
 
 
 def is_numeric(text: str) -> bool:
