@@ -1,6 +1,7 @@
 """The counts of a catalog that format 1 lacks. Each delivery's are its own, so that an undo takes away just those."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from chalicelib.core.catalog import Field, Fields, add_counts, walk
@@ -13,14 +14,17 @@ from chalicelib.store.mongo.migrations.format1 import OldDelivery
 
 def count_texts_in(fields: Fields, rows: list[Record]) -> None:
     columns: dict[str, list[Any]] = defaultdict(list)
+    alike: dict[tuple[str, ...], list[Iterable[Any]]] = defaultdict(list)
     for row in rows:
-        for key, value in row.items():
-            columns[key].append(value)
+        alike[tuple(row)].append(row.values())
+    for keys, some in alike.items():
+        for key, column in zip(keys, zip(*some, strict=True), strict=True):
+            columns[key] += column
     for key in columns.keys() & fields.keys():
         one, values = fields[key], columns[key]
-        while list in map(type, values):
+        while list in (types := set(map(type, values))):
             values = [inner for value in values for inner in (value if type(value) is list else [value])]
-        if texts := [value.replace(GAP, " ") for value in values if isinstance(value, str) and value]:
+        if any(issubclass(kind, str) for kind in types) and (texts := [value.replace(GAP, " ") for value in values if isinstance(value, str) and value]):
             add_counts(one.texts, _readings(one, texts))
         if one.children:
             count_texts_in(one.children, [value for value in values if type(value) is dict])

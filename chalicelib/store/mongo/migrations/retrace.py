@@ -93,10 +93,14 @@ def retrace(
 def _rewind(stored: Current, steps: list[Step], void_turns: set[int]) -> tuple[Current, list[_Seen], Record | None]:
     """The record before all steps; those that count, oldest first; and the record without those that do not."""
     stamp, record = stored.stamp, stored.record
-    seen = []
+    seen: list[_Seen] = []
     for step in reversed(steps):
         if turn_of(step.stamp) not in void_turns:
-            seen.append(_Seen(step, _row(step.sent, record or {}) if step.sender else {}, record))
+            later = seen[-1] if seen and seen[-1].after is record and seen[-1].step.sender else None
+            if later and step.sender and later.step.sent is step.sent:  # daily files say the same again and again
+                seen.append(_Seen(step, later.row, record))
+            else:
+                seen.append(_Seen(step, _row(step.sent, record or {}) if step.sender else {}, record))
         change = step.change
         if change and change.new is None:
             if record is None:
@@ -180,7 +184,7 @@ class _Replay:
         if not self._standing:
             return False
         last, said = self._standing[-1]
-        return said == row and last._replace(delivery=sender.delivery) == sender
+        return (last.feed, last.mode, last.newer_by, said) == (sender.feed, sender.mode, sender.newer_by, row)
 
     def _showing(self, claims: list[Claim], record: Record | None) -> list[Claim]:
         """These claims, made to give this record. They do already, unless another program has changed it."""

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import groupby, islice
 from typing import Generic, NamedTuple, TypeVar
 
@@ -93,13 +94,20 @@ class SortedJournal:
         groups = ((new, [OldRecord(*row[1:]) for row in rows]) for new, rows in groupby(found, lambda row: row[0]))
         return iter(lambda: dict(islice(groups, size)), {})
 
+    @cached_property
+    def _senders(self) -> list[tuple[int, Sender | None]]:
+        """Each run's delivery and sender, once all entries are added."""
+        return [
+            (delivery, None if replaces is None else Sender(feed, delivery, self._mode(replaces), newer_by))
+            for delivery, feed, replaces, newer_by in self._runs.values
+        ]
+
     def steps(self, record_id: str) -> list[Step]:
         steps = []
         wanted = "SELECT stamp, at, run, pattern, rest FROM steps WHERE id = ? ORDER BY stamp"
         for stamp, at, number, pattern, rest in self._disk.execute(wanted, [record_id]):
             row, change = pickle.loads(rest) if rest else (None, None)
-            delivery, feed, replaces, newer_by = self._runs.values[number]
-            sender = None if replaces is None else Sender(feed, delivery, self._mode(replaces), newer_by)
+            delivery, sender = self._senders[number]
             sent = row if pattern is None else self._patterns.values[pattern]
             steps.append(Step(stamp, at, delivery, sender, sent, change))
         return steps
@@ -111,6 +119,8 @@ class SortedJournal:
             self._disk.execute("INSERT INTO changes VALUES (?, ?)", [stamp, pickle.dumps(change)])
 
     def new_ids(self, entry: OldEntry) -> list[str]:
+        if self._disk.execute("SELECT 1 FROM renamed").fetchone() is None:
+            return entry.ids
         wanted = "SELECT new_id FROM ids WHERE id = ?"
         return [self._disk.execute(wanted, [one]).fetchone()[0] for one in entry.ids]
 
