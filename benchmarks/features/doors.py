@@ -7,14 +7,15 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import chalicelib
 from benchmarks.features.costs import Cost, metered
 from benchmarks.gateway import Handlers
 from benchmarks.harness import Site
-from chalicelib import flows, wiring
+from chalicelib import wiring
 
-_FLOWS = [module.name for module in pkgutil.walk_packages(flows.__path__, f"{flows.__name__}.")]
+_MODULES = [module.name for module in pkgutil.walk_packages(chalicelib.__path__, "chalicelib.")]
 _WARM = multiprocessing.get_context("forkserver")
-_WARM.set_forkserver_preload([__name__, "chalicelib.handlers.events", *_FLOWS])
+_WARM.set_forkserver_preload([__name__, *(name for name in _MODULES if name.split(".")[1] not in ("cli", "local"))])
 
 
 class CommandLine:

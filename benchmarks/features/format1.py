@@ -15,11 +15,11 @@ for feed, file in zip(sys.argv[1::2], sys.argv[2::2]):
 """
 
 
-def loaded_by_release(site: Site, scale: Scale, seed: int, with_critic: bool) -> Model:
+def loaded_by_release(site: Site, scale: Scale, seed: int) -> Model:
     partners, model, settings = Partners(scale.records, seed), Model(), site.settings
-    first = [Said("studio", partners.titles), *[Said("critic", partners.reviews)] * with_critic]
+    first = [Said("studio", partners.titles), Said("critic", partners.reviews)]
     arguments = []
-    for number, said in enumerate([*first, *past_days(partners, scale.past + 1, with_critic)], 1):
+    for number, said in enumerate([*first, *past_days(partners, scale.past + 1)], 1):
         model.deliveries[str(number)] = said
         arguments += [said.feed, write_csv(site.folder / f"{number}.csv", said.rows)]
     if not release.check_out(checkout := site.folder / "release"):

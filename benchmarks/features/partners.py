@@ -1,6 +1,7 @@
 """What made-up partners send from day to day, and the records that should come of it, worked out the plain way."""
 
 import random
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from itertools import product
@@ -107,14 +108,16 @@ class Model:
 
     def claims(self, after: str | None = None) -> dict[str, Records]:
         """By record and then by feed, with the winner last. With `after`, as they were after that delivery."""
-        claims: dict[str, Records] = {}
-        for delivery, (feed, rows, whole) in self.deliveries.items():
-            for one in claims if whole else rows.keys() & claims.keys():
-                claims[one].pop(feed, None)
-            for one, row in rows.items():
-                claims.setdefault(one, {})[feed] = row
+        counting: list[Said] = []
+        for delivery, latest in self.deliveries.items():
+            counting = [*(one for one in counting if not (latest.whole and one.feed == latest.feed)), latest]
             if delivery == after:
                 break
+        claims: dict[str, Records] = defaultdict(dict)
+        for feed, rows, _ in counting:
+            for one, row in rows.items():
+                claims[one].pop(feed, None)
+                claims[one][feed] = row
         for said, feed in product(claims.values(), (self.preferred, CORRECTIONS)):
             if feed in said:
                 said[feed] = said.pop(feed)

@@ -30,10 +30,10 @@ class Scale(NamedTuple):
     """How many more deliveries lie between the first and the last."""
 
 
-def past_days(partners: Partners, count: int, with_critic: bool = True) -> Iterator[Said]:
+def past_days(partners: Partners, count: int) -> Iterator[Said]:
     """The studio's whole catalogue again, and a short file of the critic's, in turn."""
     for number in range(count):
-        if number % 2 and with_critic:
+        if number % 2:
             short = partners.some(partners.reviews, SHORT_FILE_ROWS / len(partners.reviews))
             yield Said("critic", partners.repriced(short, 1))
         else:

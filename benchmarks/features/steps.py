@@ -321,22 +321,23 @@ def _(scene: Scene) -> None:
     scene.expect_model()
 
 
-def _migrate(scene: Scene, with_critic: bool) -> None:
+@step("Sweep that expires one delivery")
+def _(scene: Scene) -> None:
+    scene.configure({"collections.metadata": 'history = "0.001s"'})
+    scene.untimed.sweep()
+    scene.deliver(Said("critic", scene.partners.some(scene.partners.reviews, SHORT_FILE_ROWS / scene.scale.records)))
+    journal = scene.site.database["_feeddock.journal"]
+    before = journal.count_documents({"collection": "metadata"})
+    scene.door.sweep()
+    expect((before, journal.count_documents({"collection": "metadata"})), (1, 0))
+
+
+@step("Migration from format 1", has_handler=False)
+def _(scene: Scene) -> None:
     with scene.bench.site() as old:
-        model, door = loaded_by_release(old, scene.scale, scene.seed, with_critic), CommandLine(old)
+        model, door = loaded_by_release(old, scene.scale, scene.seed), CommandLine(old)
         door.run("deliveries")
-        scene.door.cost, records = door.cost, model.records()
-        expect_stored(old, records)
-        _expect_history(door.ask("history", min(records)), model, min(records))
-        if with_critic:
-            expect([one["id"] for one in door.conflicts(50)], _disputed(model)[:50])
-
-
-@step("Migration from format 1, one feed", has_handler=False)
-def _(scene: Scene) -> None:
-    _migrate(scene, with_critic=False)
-
-
-@step("Migration from format 1, two feeds", has_handler=False)
-def _(scene: Scene) -> None:
-    _migrate(scene, with_critic=True)
+        scene.door.cost, disputed = door.cost, _disputed(model)
+        expect_stored(old, model.records())
+        expect([one["id"] for one in door.conflicts(50)], disputed[:50])
+        _expect_history(door.ask("history", disputed[0]), model, disputed[0])
