@@ -79,10 +79,10 @@ def _expire_journal(services: Services, collection: str, cutoff: datetime) -> No
             journal.forget(database, collection, stamp_of(keep))
             Records(database, collection).forget_absent(stamp_of(keep))
             # A backup from before now has replays whose batches a rebuild may need.
-            replays = {one.number for one in deliveries.all_in(database, collection) if one.kind == "replay"}
-            for turn in staged_turns(services.bucket, collection) - replays:
-                if turn < keep:
-                    discard_batches(services.bucket, collection, turn)
+            old = {turn for turn in staged_turns(services.bucket, collection) if turn < keep}
+            replays = {one.number for one in deliveries.get_many(database, old).values() if one.kind == "replay"}
+            for turn in old - replays:
+                discard_batches(services.bucket, collection, turn)
 
 
 def _expire_issues(services: Services, collection: str, cutoff: datetime) -> None:

@@ -35,8 +35,9 @@ from chalicelib.merge.tally import Tally
 from chalicelib.store.bucket.staged import discard_batches, save_batch, saved_batches, scratch_turn
 from chalicelib.store.delivery import Delivery, Reading, SavedWork, redo_of
 from chalicelib.store.mongo.arrivals import deliveries
+from chalicelib.store.mongo.contents import journal
 from chalicelib.store.mongo.contents.catalogs import CollectionState
-from chalicelib.store.mongo.contents.journal import Phase, stamp_of
+from chalicelib.store.mongo.contents.journal import Phase, stamp_of, turn_of
 
 
 @bulk_work()
@@ -73,8 +74,9 @@ def preview_replay(draft: Draft, request: Replay) -> tuple[Outcome, str]:
 
 
 def replayable(draft: Draft, request: Replay) -> list[Delivery]:
-    feed = draft.feed
-    loaded = deliveries.standing(draft.services.database, feed.collection, feed=feed.name)
+    feed, database = draft.feed, draft.services.database
+    forgotten = turn_of(journal.last_forgotten(database, feed.collection).stamp)
+    loaded = deliveries.standing(database, feed.collection, forgotten + 1, feed.name)
     if redo := redo_of(draft.intent):
         loaded = (one for one in loaded if one.number in redo.replayed)
     recent = (one for one in loaded if one.kind == "file" and (request.since is None or one.received >= request.since))

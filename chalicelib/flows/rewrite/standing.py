@@ -16,9 +16,8 @@ from chalicelib.store.mongo.database import Database, now
 
 def clean_start(database: Database, collection: str, turn: int) -> int:
     """The last turn, up to `turn`, at whose start the records were as no undo or replay has changed them since."""
-    for reached, own in sorted(deliveries.rewrites(database, collection, 0), reverse=True):
-        if reached < turn < own:
-            turn = reached
+    while past := [reached for reached, own in deliveries.rewrites(database, collection, turn) if reached < turn < own]:
+        turn = min(past)
     return turn
 
 

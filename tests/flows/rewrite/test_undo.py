@@ -239,3 +239,27 @@ def test_a_row_that_changed_nothing_is_undone_too_once_the_record_rests_on_it(do
     assert titles(dock)["1"] == "One"
     dock.json("undo", 3)
     assert [record["Title"] for record in dock.query()] == ["Two"]
+
+
+@pytest.mark.parametrize("work", ["undo", "replay", "expiry"])
+def test_deliveries_whose_history_has_expired_are_not_read_again(dock, work):
+    database = dock.services.database
+    dock.configure("[feeds.acme]")
+    dock.load("ID,Title\n1,One\n", "--feed", "acme")
+    age(dock, 1, days=91)
+    first = own(database, "deliveries").find_one(1, {"landed": 0})
+    own(database, "deliveries").insert_many([first | {"_id": n, "turn": n, "loaded_turn": n} for n in range(2, 201)])
+    for day in range(1, 4):
+        dock.load(f"ID,Title\n1,Day {day}\n", "--feed", "acme")
+    age(dock, 201, days=91)
+    tend(dock.services)
+    age(dock, 202, days=91)
+    with examined(database) as read:
+        if work == "expiry":
+            tend(dock.services)
+            assert [change["new"] for change in dock.json("history", 1)] == ["Day 3"]
+        elif work == "undo":
+            assert dock.json("undo", 203, "--dry-run")["undone"]["restored"] == 1
+        else:
+            assert dock.json("replay", "acme", "--dry-run")["unchanged"] == 1
+    assert read["_feeddock.deliveries"] < 50

@@ -24,7 +24,9 @@ def count_texts_in(fields: Fields, rows: list[Record]) -> None:
         one, values = fields[key], columns[key]
         while list in (types := set(map(type, values))):
             values = [inner for value in values for inner in (value if type(value) is list else [value])]
-        if any(issubclass(kind, str) for kind in types) and (texts := [value.replace(GAP, " ") for value in values if isinstance(value, str) and value]):
+        if any(issubclass(kind, str) for kind in types) and (
+            texts := [value.replace(GAP, " ") for value in values if isinstance(value, str) and value]
+        ):
             add_counts(one.texts, _readings(one, texts))
         if one.children:
             count_texts_in(one.children, [value for value in values if type(value) is dict])
