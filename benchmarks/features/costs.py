@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from benchmarks.harness import server_cpu
 from chalicelib.store.mongo.database import Database
 
 MEASURES = {
@@ -14,6 +15,7 @@ MEASURES = {
     "documents": "Documents that mongod examined",
     "trips": "Round trips",
 }
+_OWN_TRIPS = 2
 
 
 class Cost(NamedTuple):
@@ -31,13 +33,12 @@ def metered(database: Database, work: Callable[[], Any]) -> tuple[Any, Cost]:
     seconds = time.perf_counter() - start
     cpu, documents, trips = (now - then for now, then in zip(_counters(database), before, strict=True))
     peak = max(usage.ru_maxrss for usage in _usage()) / (2**20 if sys.platform == "darwin" else 2**10)
-    return result, Cost(seconds, cpu, documents, trips - 1, peak)
+    return result, Cost(seconds, cpu, documents, trips - _OWN_TRIPS, peak)
 
 
 def _counters(database: Database) -> tuple[float, int, int]:
+    cpu = server_cpu(database) + sum(usage.ru_utime + usage.ru_stime for usage in _usage())
     status = database.client.admin.command("serverStatus")
-    server = sum(status["extra_info"].get(name, 0) for name in ("user_time_us", "system_time_us")) / 1e6
-    cpu = server + sum(usage.ru_utime + usage.ru_stime for usage in _usage())
     return cpu, status["metrics"]["queryExecutor"]["scannedObjects"], status["network"]["numRequests"]
 
 
