@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 PERCENT = "%"
@@ -12,7 +13,18 @@ _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|CNY|INR|BRL|MXN|RU
 _SIGN = rf"[{SIGNS}]|(?:R|US|CA?|AU?|NZ|HK|S|MX|NT|AR|CL|CO)\$"
 UNIT_BEFORE = rf"{_SIGN}|(?:{_CODES}|kr\.?)(?=[{SPACES}])"
 UNIT_AFTER = rf"%|{_SIGN}|{_CODES}|kr\.?|zł|Kč|Ft|руб\.?|円|元"
-_SAME = {"EUR": "€", "GBP": "£", "INR": "₹", "RUB": "₽", "руб": "₽", "￥": "¥", "US$": "USD", "PLN": "zł", "CZK": "Kč"}
+_SAME = {
+    "EUR": "€",
+    "GBP": "£",
+    "INR": "₹",
+    "RUB": "₽",
+    "руб": "₽",
+    "￥": "¥",
+    "US$": "USD",
+    "PLN": "zł",
+    "CZK": "Kč",
+    "円": "JPY",
+}
 _AMOUNT = re.compile(
     rf"([-−+(]?)[{SPACES}]*+({UNIT_BEFORE})?[{SPACES}]*+([-−(]?)"
     rf"([.,]?\d(?:[\d.,'’{SPACES}]*\d)?)?"
@@ -67,3 +79,25 @@ def split_amount(text: str) -> Amount | None:
     if not unit and (not (after or end) or _YEAR.fullmatch(digits)):
         return None
     return Amount(digits, signs in ("-", "()"), unit)
+
+
+def with_code(sign: str, code: str) -> str:
+    """The unit of a sign that several currencies share, where it is known which is meant. It is the same as both."""
+    return f"{sign} ({code})"
+
+
+def is_one_currency(units: Collection[str]) -> bool:
+    """`kr` goes with `kr (SEK)`, and so does `SEK`. But `kr (NOK)` does not, and `kr` alone not with `SEK`."""
+    return any(all(_names(unit) <= _names(fullest) for unit in units) for fullest in units)
+
+
+def first_currency(units: Iterable[str]) -> str | None:
+    """The first, with what later ones add to it."""
+    first = None
+    for unit in units:
+        first = unit if first is None or _names(first) < _names(unit) else first
+    return first
+
+
+def _names(unit: str) -> set[str]:
+    return set(unit.removesuffix(")").split(" ("))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from chalicelib.core.amounts import first_currency
 from chalicelib.core.names import fold
 from chalicelib.core.values import Kind
 
@@ -98,7 +99,7 @@ class Field:
     @property
     def currency(self) -> str | None:
         """The sign that its numbers first came with."""
-        return next(iter(self.currencies), None)
+        return first_currency(self.currencies)
 
 
 Fields = dict[str, Field]

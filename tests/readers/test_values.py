@@ -391,6 +391,23 @@ def test_an_id_of_format_1_is_respelled_as_a_load_spells_it():
     assert respell_id("a|03/04/2025", True, order_of_ids(["b|31/01/2024"]))[0] == "a|2025-04-03"
 
 
+@pytest.mark.parametrize(
+    ("sign", "own", "other", "code"), [("kr", "kr-41D", "kr.-406", "DKK"), ("¥", "¥-ja-JP", "￥-804", "CNY")]
+)
+def test_a_sign_that_countries_share_is_told_apart_by_its_format(sign, own, other, code):
+    def shown(*signs):
+        return books.xlsx([["ID", "V"], *([at, books.Shown(5, f"[${one}] 0")] for at, one in enumerate(signs))])
+
+    assert "mixes the units" in read(shown(own, other)).said
+    known = {}
+    assert column([f"5 {sign}"], known)[0] == [5]
+    assert read(shown(own, sign), known).column("V") == [5, 5]
+    assert column([f"5 {sign}"], known)[0] == [5]
+    found = read(shown(other), known)
+    assert found.column("V") == column([f"5 {code}"], known)[0] == [f"5 {code}"]
+    assert f"is not in {sign} (" in found.said
+
+
 def test_the_dollars_of_other_countries_are_other_currencies():
     def shown(*locales):
         return books.xlsx([["ID", "V"], *([at, books.Shown(5, f"[$$-{one}]0.00")] for at, one in enumerate(locales))])

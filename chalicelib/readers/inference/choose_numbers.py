@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from chalicelib.core.amounts import PERCENT
+from chalicelib.core.amounts import PERCENT, is_one_currency
 from chalicelib.core.values import as_text
 from chalicelib.readers.inference.evidence import (
     CODES,
@@ -44,9 +44,10 @@ def readable_units(evidence: Evidence) -> frozenset[str]:
     sent = {unit for unit, _ in survey.amounts}
     if evidence.declared and not evidence.ruled:
         return frozenset(sent)
-    units = sent & {evidence.currency} if evidence.currency else sent - {""}
-    if len(units) > 1:
-        units = {_usual_unit(survey)} if evidence.ruled else set()
+    own = [evidence.currency] if evidence.currency else []
+    units = {unit for unit in sent - {""} if is_one_currency([*own, unit])}
+    if units and not is_one_currency([*own, *units]):
+        units = units & {_usual_unit(survey)} if evidence.ruled else set()
     # With no other numbers beside it, (1) is more likely a label than minus one.
     labels = survey.amounts.keys() == {("", "integer")} and not survey.count(*VOTES["number"])
     return frozenset(units if labels and evidence.known.type != "number" else units | (sent & {""}))
@@ -109,15 +110,15 @@ def _unless_identifiers(evidence: Evidence, mark: str, notations: list[Notation]
 def _unit_doubts(evidence: Evidence) -> Iterator[tuple[tuple[Notation, ...], str]]:
     survey = evidence.survey
     units = {unit for unit, _ in survey.amounts} - {""}
+    mixed = units | {evidence.currency} if evidence.currency else units
     if survey.notations["amount"] and evidence.ruled and units:
         own = evidence.currency or _usual_unit(survey)
-        if others := " and ".join(sorted(units - {own})):
+        if others := " and ".join(sorted(units - readable_units(evidence))):
             yield ("amount",), f"is not in {own}, as the field's numbers are. Amounts in {others} are invalid here."
     elif survey.notations["amount"] and evidence.currency:
         yield ("amount",), f"is not in {evidence.currency}, as the field's numbers are. Such values are kept as text."
-    elif evidence.declared and not evidence.ruled and len(units | {evidence.currency} - {None}) > 1 and units:
-        named = " and ".join(sorted({*units, evidence.currency or min(units)}))
-        yield NUMERALS, f"and the other values lose their units, though the field mixes {named}."
+    elif evidence.declared and not evidence.ruled and units and not is_one_currency(mixed):
+        yield NUMERALS, f"and the other values lose their units, though the field mixes {' and '.join(sorted(mixed))}."
     elif units == {PERCENT} and survey.count(*VOTES["number"]) > survey.amounts.total():
         yield VOTES["number"], "is among both percentages and plain numbers. 5% is stored as 0.05, and 5 as 5."
 

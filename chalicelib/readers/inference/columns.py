@@ -9,7 +9,7 @@ from typing import Any, Literal, cast
 
 import orjson
 
-from chalicelib.core.amounts import PERCENT
+from chalicelib.core.amounts import PERCENT, first_currency, is_one_currency
 from chalicelib.core.catalog import Field, add_counts
 from chalicelib.core.model import Doubtful, Issue, IssueKind, Marker
 from chalicelib.core.names import key_of
@@ -174,7 +174,8 @@ class Column:
             return chain.from_iterable(cells.with_narrow_digits().values for cells in again())
 
         about = self.field.name, self.surveyed, self.known, self.declared, decimal, habits
-        evidence = Evidence(*about, coded, self.known.currency or self.field.currency, self._nested, values, self.ruled)
+        currency = first_currency([*self.known.currencies, *self.field.currencies])
+        evidence = Evidence(*about, coded, currency, self._nested, values, self.ruled)
         if self._finds_key_dates:
             self._decision = consult(self.field, decide_key_dates, evidence)
             self.respells_ids = bool(self._decision.readers)
@@ -225,8 +226,8 @@ class Column:
         field.codes |= decision.coded
         field.verbatim |= self._plain and "text" in self.counts
         currencies = decision.units - {"", PERCENT}
-        if decision.kind == "number" and len(currencies) == 1:
-            field.currencies |= dict.fromkeys(currencies, 1)
+        if decision.kind == "number" and is_one_currency(currencies):
+            field.currencies |= dict.fromkeys(sorted(currencies), 1)
 
     def _keeps_local_spellings(self) -> bool:
         """Whether it stays text though it may be mostly the likes of `9,500`, which the survey does not tell apart."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from chalicelib.core.amounts import is_one_currency
 from chalicelib.core.catalog import Field
 from chalicelib.core.model import Marker
 from chalicelib.core.values import Kind
@@ -102,5 +103,7 @@ def is_outvoted(evidence: Evidence, kind: Kind) -> bool:
     known = evidence.known
     words = min(known.votes["text"], known.words) if known.texts else known.votes["text"]
     few = evidence.survey.count(*VOTES[kind]) < min(_TOO_FEW, words)
-    in_its_currency = any(unit == evidence.currency for unit, _ in evidence.survey.amounts)
+    in_its_currency = evidence.currency and any(
+        is_one_currency([evidence.currency, unit]) for unit, _ in evidence.survey.amounts
+    )
     return few and not (evidence.declared or in_its_currency) and known.type == "text"

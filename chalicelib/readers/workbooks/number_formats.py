@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, Literal
 
-from chalicelib.core.amounts import PERCENT, split_amount
+from chalicelib.core.amounts import PERCENT, split_amount, with_code
 from chalicelib.readers.inference.money import CurrencyFormat
 from chalicelib.readers.workbooks import dates
 
@@ -50,6 +50,10 @@ _DOLLARS = {
     "CO$": "CO 240A",
 }
 _DOLLAR_OF = {country: sign for sign, countries in _DOLLARS.items() for country in countries.split()}
+_SHARING_A_SIGN = {
+    "kr": {"SEK": "SE 41D", "NOK": "NO 414 814", "DKK": "DK FO GL 406 438 46F", "ISK": "IS 40F"},
+    "¥": {"JPY": "JP 411", "CNY": "CN 804"},
+}
 _TOKEN = re.compile(r'"[^"]*"?|[\\_*].|\[[^\]]*\]?|general|standard|am/pm|(?<=s)[.,]0+|.', re.IGNORECASE | re.DOTALL)
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)\s*(-?\d+(?:\.\d+)?(?:E[-+]?\d+)?)\]")
 _COMPARE: dict[str, Callable[[float, float], bool]] = {
@@ -116,8 +120,20 @@ def _currency_format(sections: list[list[str]]) -> CurrencyFormat | None:
     negative = _around_digits(sections[1]) if len(sections) > 1 else None
     if not (negative and set("".join(negative)) & set("-−(")):  # a colour alone would be lost in text
         negative = "-" + positive[0], positive[1]
+    if code := _currency_code(currency, sections[0]):
+        # As text it must not be taken for another country's.
+        currency, positive, negative = with_code(currency, code), ("", f" {code}"), ("-", f" {code}")
     whole, _, fraction = "".join(token for token in sections[0] if len(token) == 1).partition(".")
     return CurrencyFormat(currency, fraction.count("0"), "," in whole, positive, negative)
+
+
+def _currency_code(sign: str, tokens: list[str]) -> str | None:
+    named = {_country(token) for token in tokens if token.startswith("[$")}
+    return next((code for code, where in _SHARING_A_SIGN.get(sign, {}).items() if named & set(where.split())), None)
+
+
+def _country(token: str) -> str:
+    return token.removesuffix("]").partition("-")[2].upper().rpartition("-")[2][-4:].lstrip("0")
 
 
 def _around_digits(tokens: list[str]) -> tuple[str, str] | None:
@@ -166,9 +182,8 @@ class _DigitMask:
 
 def _literal(token: str) -> str:
     if token.startswith("[$"):
-        sign, _, locale = token[2:].removesuffix("]").partition("-")
-        country = locale.upper().rpartition("-")[2][-4:].lstrip("0")
-        return _DOLLAR_OF.get(country, sign) if sign == "$" else sign
+        sign = token[2:].removesuffix("]").partition("-")[0]
+        return _DOLLAR_OF.get(_country(token), sign) if sign == "$" else sign
     if token[0] in "[_*":
         return ""
     return token[1:] if token[0] == "\\" else token.strip('"')
