@@ -50,6 +50,8 @@ class Field:
     """How many files sent text here that is never given a type, as XML's is not."""
     empties: int = 0
     """How many files had an empty object here."""
+    compact_dates: int = 0
+    """How many files had IDs here that were mostly like 20240514."""
     declared: Kind | None = None
     """The type that the collection's rules give it, whatever the counts say."""
 
@@ -57,10 +59,10 @@ class Field:
         children = {key: one.copy() for key, one in self.children.items()} if self.children else {}
         return Field(self.name, dict(self.kinds), dict(self.elements), children, *self.counts(), self.declared)
 
-    def counts(self) -> tuple[int, int, int, dict[str, int], dict[str, int], int, int]:
+    def counts(self) -> tuple[int, int, int, dict[str, int], dict[str, int], int, int, int]:
         """A copy of the counts that follow `children`."""
         texts, currencies = dict(self.texts), dict(self.currencies)
-        return self.files, self.repeats, self.codes, texts, currencies, self.verbatim, self.empties
+        return self.files, self.repeats, self.codes, texts, currencies, self.verbatim, self.empties, self.compact_dates
 
     @property
     def votes(self) -> dict[Kind, float]:
@@ -143,6 +145,7 @@ def add_fields(total: Fields, more: Fields, sign: int = 1) -> None:
         known.codes += sign * extra.codes
         known.verbatim += sign * extra.verbatim
         known.empties += sign * extra.empties
+        known.compact_dates += sign * extra.compact_dates
         if sign > 0 and extra.declared:
             known.declared = extra.declared
         if known.files <= 0:

@@ -109,6 +109,7 @@ def test_a_date_that_is_stored_as_typed_is_not_stored_again_and_the_hint_mends_i
     "files",
     [
         [["45750"], ["3 April 2025"]],
+        [["20250403"], ["45750"]],
         [["2025.4.3"], ["2025-04-03"]],
         [["01/04/2025"], ["01/04/2025", "25/04/2025", "01/04/2025"]],
         [["45000", "45001"], ["2025-04-03"], ["45750"]],
@@ -125,6 +126,26 @@ def test_stated_text_and_a_snapshot_may_spell_it_anew(dock, setting, records):
     deliver(dock, "45750", *["a", "b"] * (records == 3))
     assert deliver(dock, "2025-04-03", *["a", "b"] * (records == 3))["status"] == "loaded"
     assert len(dock.query()) == records
+
+
+@pytest.mark.parametrize("write", [as_csv, as_xlsx, as_json, as_xml])
+@pytest.mark.parametrize("start", ["2024-05-14", "14 May 2024", "5/14/2024", "2024.5.14", "2024-05-14T00:00:00Z"])
+def test_a_date_meets_the_one_that_is_stored_in_digits(write, start):
+    known = {}
+    keyed(["20240514", "20240515", "99991231"], known, write)
+    for _ in range(2):
+        assert list(keyed([start], known, write).records) == ["x|20240514"]
+    assert list(keyed(["9999-12-31"], known, write).records) == ["x|99991231"]
+    assert known["S"].texts == {"number": 6}
+
+
+def test_only_ids_that_are_dates_in_digits_give_their_spelling_to_later_files(dock):
+    dock.load("ID,V\n20240514,1\n")
+    assert dock.load("ID,V\n2024-05-14,2\n2024-05-15,3\n")["updated"] == 1
+    assert dock.query() == [{"ID": "20240514", "V": 2}, {"ID": "20240515", "V": 3}]
+    known = {}
+    keyed(["10000001"], known)
+    assert keyed(["2024-05-14"], known).column("S") == ["2024-05-14"]
 
 
 def test_digits_meet_the_dates_of_their_own_first_file():

@@ -6,7 +6,8 @@ from functools import partial
 
 from chalicelib.core.catalog import Field
 from chalicelib.core.model import Marker
-from chalicelib.core.values import date_text
+from chalicelib.core.values import date_text, exact_date
+from chalicelib.readers.inference.cells import GAP, Cells
 from chalicelib.readers.inference.choose_dates import UNSURE_DATES, date_order, format_hint
 from chalicelib.readers.inference.date_keys import key_spelling
 from chalicelib.readers.inference.dates import DateOrder, may_be_version, read_date
@@ -17,12 +18,19 @@ from chalicelib.readers.inference.text_values import Notation, notation_of
 KEY_DATES: tuple[Notation, ...] = ("one date", "zoned", *ORDERED_DATES)
 _DIGITS: tuple[Notation, ...] = ("integer", "code")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)")
+_SAMPLE = 200
 _AS_TYPED = "is a date with two readings, so it stays in the ID as typed. Spelled otherwise, it is a new record."
 
 
 def holds_dates(known: Field) -> bool:
     """Whether most of the IDs that are stored have a date in this field."""
     return 2 * known.texts.get("date", 0) > sum(known.texts.values()) - known.texts.get("placeholder", 0)
+
+
+def are_compact_dates(cells: Cells) -> bool:
+    """Whether most of a column's first IDs are like 20240514."""
+    first = [text for text in cells.text[:_SAMPLE].split(GAP)[:-1] if text]
+    return 2 * sum(type(_digits_among_dates(text)) is str for text in first) > len(first)
 
 
 def decide_key_dates(evidence: Evidence) -> Decision:
@@ -34,6 +42,8 @@ def decide_key_dates(evidence: Evidence) -> Decision:
         decision.readers = dict.fromkeys(KEY_DATES, partial(key_spelling, order=order))
     if survey.versions and _reads_versions(evidence.known):
         decision.readers["one date"] = partial(_never_a_version, order)
+    if _holds_compact_dates(evidence.known) and survey.count(*KEY_DATES):
+        decision.readers = dict.fromkeys(KEY_DATES, partial(_in_digits, order))
     if survey.count(*_DIGITS) and "number" not in stored and (among_dates or _are_all_dates(evidence)):
         decision.readers |= dict.fromkeys(_DIGITS, _digits_among_dates)
     unsure = tuple(one for one in UNSURE_DATES if survey.notations[one] and (one == "short year" or not order))
@@ -56,10 +66,21 @@ def key_readings(survey: Survey, known: Field, decision: Decision) -> Counter[st
         dates = [one for one in KEY_DATES if one not in as_typed and decision.readers.get(one) is not reject_row]
         readings["date"] = survey.count(*dates) - (0 if _reads_versions(known) else survey.versions)
         readings["zoned"] = 0
+    if decision.readers and _holds_compact_dates(known):
+        readings["number"] += readings.pop("date", 0) + (0 if _reads_versions(known) else survey.versions)
     if decision.readers.keys() & _DIGITS:
         readings["number"] -= survey.count(*_DIGITS)
         readings["date"] += survey.count(*_DIGITS)
     return readings
+
+
+def _holds_compact_dates(known: Field) -> bool:
+    return known.compact_dates > 0 and "number" in known.texts and "date" not in known.texts
+
+
+def _in_digits(order: DateOrder | None, text: str) -> str:
+    spelled = _never_a_version(order, text)
+    return spelled.replace("-", "") if len(spelled) == 10 and exact_date(spelled) is not spelled else spelled
 
 
 def _are_all_dates(evidence: Evidence) -> bool:

@@ -17,7 +17,7 @@ from chalicelib.core.values import TRUTHS, Kind, as_text, count_texts
 from chalicelib.readers.assemble.read_notes import ReadNotes
 from chalicelib.readers.inference.cells import EXCEL_DIGITS, GAP, Cells, with_narrow_digits
 from chalicelib.readers.inference.choose_dates import shown_date_orders
-from chalicelib.readers.inference.choose_key_dates import decide_key_dates, holds_dates, key_readings
+from chalicelib.readers.inference.choose_key_dates import are_compact_dates, decide_key_dates, holds_dates, key_readings
 from chalicelib.readers.inference.choose_numbers import shown_decimal_mark
 from chalicelib.readers.inference.choose_type import choose_type
 from chalicelib.readers.inference.consulting import consult
@@ -145,6 +145,7 @@ class Column:
         # Most IDs are soon seen to hold no date.
         dated = self._finds_key_dates and (holds_dates(self.known) or _MAY_BE_DATE.search(cells.text))
         self.surveyed.add(cells, self._plain and not dated)
+        self.field.compact_dates |= self._finds_key_dates and are_compact_dates(cells)
         if self.declared == "text" and not self.field.codes and _DIGITS.search(cells.text):
             self.field.codes = 1
         self.marked |= Marker in cells.types or Unreadable in cells.types

@@ -29,7 +29,8 @@ _SPELLINGS = {
 def rival_readings(stored: Field, sent: Field) -> set[str]:
     """Those of the stored texts under which a date that is sent may stand in another spelling."""
     pairs = product(_readings(stored), _readings(sent))
-    return {old for old, new in pairs if old != new and {old, new} != {"number", "word"}}
+    rivals = {old for old, new in pairs if old != new and {old, new} != {"number", "word"}}
+    return rivals | {"number"} if stored.compact_dates and not sent.compact_dates else rivals
 
 
 def other_spellings(readings: Collection[str], text: str) -> dict[str, set[str]]:
