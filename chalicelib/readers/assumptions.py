@@ -98,10 +98,10 @@ def _whole(part: Part, known: Fields) -> bytes:
 
 
 def _outline(one: Field) -> str:
-    """All that a reader may know of a field without `consult`."""
-    kinds = sorted(one.kinds), sorted(one.elements), sorted(one.texts), one.type, one.declared
-    marks = bool(one.repeats), bool(one.codes), bool(one.verbatim), bool(one.empties)
-    return repr((one.name, kinds, marks, one.currency, holds_dates(one)))
+    """All that a reader may know of a field without `consult`: which of its counts are above 0, and its type."""
+    facts = (getattr(one, name) for name in Field.__slots__ if name != "children")
+    signs = [sorted(fact) if type(fact) is dict else fact > 0 if type(fact) is int else fact for fact in facts]
+    return repr((signs, one.type, one.currency, one.has_only_placeholders, holds_dates(one)))
 
 
 def _spellings(fields: Fields, known: Fields) -> Iterator[tuple[str, list[str]]]:

@@ -21,11 +21,11 @@ _AT_ONCE = 10_000
 def check_not_respelled(draft: Draft, fields: Fields, rows: Rows) -> None:
     if rows.settled or not (spellers := dict(_spellers(draft, fields))):
         return
-    composite, stored = len(draft.id_names) > 1, _stored(draft, rows.ids)
+    composite, stored = len(draft.id_names) > 1, draft.records.present(rows.ids)
     new = (one for one in rows.ids if one not in stored)
     pairs = ((twin, one) for one in new for twin in _twins(components_of(one, composite), spellers) - {one})
     while twins := dict(islice(pairs, _AT_ONCE)):
-        if twin := min(_stored(draft, list(twins)), default=None):
+        if twin := min(draft.records.present(list(twins)), default=None):
             raise _respelled(draft, twin, twins[twin])
 
 
@@ -50,10 +50,6 @@ def _twins(components: list[str], spellers: dict[int, _Speller]) -> set[str]:
     forms = {form for spellings in spelled for form in spellings}
     choices = ([{text, *one.get(form, ())} for text, one in zip(components, spelled, strict=True)] for form in forms)
     return {"|".join(twin) for choice in choices for twin in product(*choice)}
-
-
-def _stored(draft: Draft, ids: list[str]) -> set[str]:
-    return {one for one, current in draft.records.fetch(ids, keys=()).items() if current.record is not None}
 
 
 def _respelled(draft: Draft, old: str, new: str) -> BadFile:

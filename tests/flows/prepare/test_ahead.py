@@ -97,7 +97,7 @@ def all_that_is_known(dock, collection="metadata"):
     receipts = [dock.json("deliveries", one["id"]) for one in dock.json("deliveries")]
     for receipt in receipts:
         del receipt["received"], receipt["finished"]
-    entries = [(one.stamp, replace(one.merged, settled=[])) for one in journal.entries(database, collection, 0)]
+    entries = [(one.stamp, replace(one.merged, tally=None)) for one in journal.entries(database, collection, 0)]
     issues = [dock.run("deliveries", one["id"], "--issues").stdout for one in receipts]
     records = list(database[collection].find(sort=[("_id", 1)]))
     return receipts, issues, repr(records), catalogs.read_state(database, collection), entries
@@ -109,8 +109,8 @@ def test_records_receipts_and_history_are_those_of_a_writer_alone(seed, mongodb_
     monkeypatch.setattr(load, "LARGE_BYTES", chance.choice([0, load.LARGE_BYTES]))
     monkeypatch.setattr(prepared, "_PIECE_BYTES", chance.choice([0, prepared._PIECE_BYTES]))
     contents = [
-        as_zip({f"{at}.{suffix}": drifting_file(chance, suffix, drift) for at in range(chance.randint(1, 7))})
-        for drift in (0, 0, 0.1, 0.1, 0.3)
+        as_zip({f"{at}.{suffix}": drifting_file(chance, suffix, drift) for at in range(members)})
+        for drift, members in ((0, 5), (0, 1), (0, 3), (0.1, 4), (0.3, 6))
     ]
     contents += [contents[-1], drifting_file(chance, suffix, 0.1)]
     outcomes = []

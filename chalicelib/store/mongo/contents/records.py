@@ -39,6 +39,8 @@ class Records:
         self._present, self._prefix = database[collection], document_id(collection, "")
         self._absent, self._absent_prefix = own(database, "absent"), f"{collection}/"
         self._has_absent = self._absent.find_one(_all_of(self._absent_prefix), ["_id"]) is not None
+        self._vacant: tuple[str, ...] = ()
+        """How no stored ID begins."""
 
     def fetch(
         self,
@@ -69,6 +71,17 @@ class Records:
     def get(self, record_id: str) -> Current:
         return self.fetch([record_id]).get(record_id, NOTHING)
 
+    def present(self, ids: list[str]) -> set[str]:
+        return {one for one, current in self.fetch(ids, keys=()).items() if current.record is not None}
+
+    def some_ids(self, start: str) -> list[str]:
+        """The first few that begin so."""
+        if start in self._vacant:
+            return []
+        found = self._present.find(_all_of(self._prefix + start), ["_id"], sort=[("_id", 1)], limit=10).to_list()
+        self._vacant += () if found else (start,)
+        return [one["_id"][len(self._prefix) :] for one in found]
+
     def claimed(self, feed: str, first_feed: str | None, keys: list[str]) -> Iterator[tuple[str, Current]]:
         """Each record that a feed claims, with only these fields."""
         yield from self._find({**claimed_by(feed, first_feed), **_all_of(self._prefix)}, [*keys, BOOKKEEPING])
@@ -97,6 +110,8 @@ class Records:
         """
         stamp, sole = entry.stamp, bookkeeping(entry.stamp, entry.merged.sole)
         inserts: list[Any] = []
+        if self._vacant and any(one.startswith(self._vacant) for one in entry.merged.ids):
+            self._vacant = ()
         for record_id, record in new_records.items():
             record["_id"], record[BOOKKEEPING] = self._prefix + record_id, sole
             inserts.append(_spliced(record) if type(record) is Sketch else record)
