@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from chalicelib.readers.assemble.compressed_list import CompressedList
 
 BUCKETS = 256
-_LOOSE_IDS = 100_000
+_LOOSE_IDS = 500_000
 
 
 def bucket_of(record_id: str) -> int:

@@ -78,16 +78,14 @@ class Recognizer:
         self._columns: dict[str, LastColumn] = {}
         self._outline: Outline | None = None
         self._watched: set[Column] = set()
-        self._settled: dict[str, int] = {}
+        self._by_row: dict[str | None, dict[int, int]] = defaultdict(dict)
+        """The patterns again, by sheet and row. Looking them up by ID would take several times as long."""
         self._compared: dict[str, int] = {}
         self._recording = True
+        self.spared = False
         self.read = 0
         """The rows of the finished part, or 0 if it cannot be remembered."""
         return self
-
-    @property
-    def spared(self) -> bool:
-        return bool(self._settled)
 
     def look_at(self, layout: Layout, start: int, rows: RowGroup) -> Seen:
         table = self._tables.setdefault(layout, len(self._tables))
@@ -97,7 +95,7 @@ class Recognizer:
         places = range(max(rows.widths)) if any(patterns) else ()
         return Seen(found, patterns, {at for at in places if self._goes_unread(layout, at, start)})
 
-    def note_rows(self, layout: Layout, ids: list[str], seen: Seen) -> None:
+    def note_rows(self, layout: Layout, numbers: list[int], ids: list[str], seen: Seen) -> None:
         """Those that are records. Only the first pass over the file counts."""
         if not self._recording:
             return
@@ -105,6 +103,7 @@ class Recognizer:
             self._ids += ids
             self._fingerprints += seen.fingerprints
             self._patterns += seen.patterns
+            self._by_row[layout.sheet.name].update(zip(numbers, seen.patterns, strict=True) if self._known else ())
         if seen.unread:
             self._unread.setdefault((layout, frozenset(seen.unread)), Counter()).update(filter(None, seen.patterns))
 
@@ -135,6 +134,7 @@ class Recognizer:
     def sift(self, first: FirstPass, feed: Feed, fields: Fields, issues: Iterable[Issue]) -> FirstPass:
         """The pass without the rows that are spared. The types are settled, and `issues` has what that showed."""
         is_plain = all(type(one) is Column and not one.respells_ids for one in first.columns)
+        is_plain &= len({one.sheet.name for one in self._tables}) == len({id(one.sheet) for one in self._tables})
         # An ID that has the prefix already may name the same record as one that has not.
         is_plain &= not (feed.id_prefix and any(one.startswith(feed.id_prefix) for one in self._ids))
         if is_plain and len(self._ids) <= MOST_ROWS:
@@ -147,15 +147,12 @@ class Recognizer:
         )
         if self._thinned and not (same and all(map(self._uniform, self._thinned))):
             raise self._read_again()
-        if same and self._known:
-            self._settled = dict(compress(zip(self._ids, self._patterns, strict=True), self._patterns))
-            for record_id in self._repeated:
-                self._settled.pop(record_id, None)
-        return replace(first, chunks=lambda: self._unsettled(first.chunks())) if self._settled else first
+        self.spared = same and any(self._patterns)
+        return replace(first, chunks=lambda: self._unsettled(first.chunks())) if self.spared else first
 
     def settled_rows(self, first: FirstPass) -> Iterator[Rows]:
-        for chunk in first.chunks() if self._settled else ():
-            patterns = list(map(self._settled.get, chunk.ids))
+        for chunk in first.chunks() if self.spared else ():
+            patterns = self._spared_in(chunk)
             if keys := list(map(self._keys.__getitem__, filter(None, patterns))):
                 columns = {column: cells for column, cells in chunk.columns.items() if column in self._watched}
                 if chunk.nested is None:
@@ -176,8 +173,8 @@ class Recognizer:
                 self.read = 0
 
     def last_file(self) -> LastFile:
-        settled = self._settled | self._compared | dict.fromkeys(self._odd_ids, 0)
-        patterns = list(map(settled.get, self._ids))
+        self._compared |= dict.fromkeys(self._odd_ids, 0)
+        patterns = list(map(self._compared.get, self._ids, self._patterns if self.spared else repeat(0)))
         if 0 in self._fingerprints:
             patterns = [mark and pattern for mark, pattern in zip(self._fingerprints, patterns, strict=True)]
         ids, found = list(compress(self._ids, patterns)), list(compress(self._fingerprints, patterns))
@@ -221,9 +218,16 @@ class Recognizer:
             about = column.key, column.sheet, column.is_id, column.setting, column.source
             self._columns[self._place(*places[column])] = LastColumn(*about, survey, column.conversion, uniform)
 
+    def _spared_in(self, chunk: Chunk) -> list[int]:
+        """The pattern of each row that is spared, and 0 for any other."""
+        patterns = list(map(self._by_row[chunk.sheet].__getitem__, chunk.rows))
+        if self._repeated:
+            return [0 if one in self._repeated else pattern for one, pattern in zip(chunk.ids, patterns, strict=True)]
+        return patterns
+
     def _unsettled(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         for chunk in chunks:
-            if places := list(compress(count(), map(not_, map(self._settled.__contains__, chunk.ids)))):
+            if places := list(compress(count(), map(not_, self._spared_in(chunk)))):
                 yield chunk.only(places)
 
 

@@ -73,7 +73,7 @@ class TableReader:
             ids = self._ids(grid, {})
         self.read += len(rows)
         if self._recognizer and seen:
-            self._recognizer.note_rows(self._layout, ids, seen)
+            self._recognizer.note_rows(self._layout, numbers, ids, seen)
         if rows:
             yield self._chunk(numbers, ids, grid)
         return header

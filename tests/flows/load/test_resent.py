@@ -22,6 +22,8 @@ from chalicelib.readers.tabular import row_groups
 from chalicelib.store.mongo.contents import catalogs, journal
 from chalicelib.store.mongo.contents.records import Records
 from chalicelib.store.mongo.database import now, own
+from tests.readers.files import as_xlsx
+from tests.readers.workbooks.books import with_part
 from tests.support.deliver import act, put, zipped
 from tests.support.dock import csv_bytes
 from tests.support.state import empty, receipts, stored_records, visible
@@ -320,6 +322,15 @@ def test_a_cell_that_only_changes_its_kind_or_currency_is_a_change(dock, work):
     dock.load(workbook([*rows, ["a", "2020-01-02", 1.5]], "$0.00"))
     assert cost_of(dock, work, workbook([*rows, ["a", date(2020, 1, 2), 1.5]], "$0.00"))[2] == 1
     assert cost_of(dock, work, workbook([*rows, ["a", date(2020, 1, 2), 1.5]], "€0.00"))[2] == 21
+
+
+def test_rows_of_two_sheets_with_one_name_are_not_taken_for_each_other(dock, work):
+    def sheets(title):
+        content = as_xlsx(One=[["ID", "Title"], ["a1", title]], Two=[["ID", "Title"], ["b1", "Old"]])
+        return with_part(content, "xl/workbook.xml", lambda part: part.replace(b'"Two"', b'"One"'))
+
+    dock.load(sheets("Old"))
+    assert dock.load(sheets("New"))["updated"] == 1
 
 
 def test_an_id_that_comes_again_with_its_prefix_names_the_same_record(dock, work):
