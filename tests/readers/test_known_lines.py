@@ -2,6 +2,7 @@
 
 import csv
 import random
+from itertools import product
 
 import pytest
 
@@ -11,6 +12,7 @@ from chalicelib.core.config import Feed
 from chalicelib.readers.files import read_file
 from chalicelib.readers.resent.recognizer import Recognizer
 from chalicelib.readers.tabular import row_groups
+from chalicelib.readers.tabular.quotes import without_quotes
 
 COLUMNS = {
     "Title": ["Émile", "Heat", "Alien", "Heat, again"],
@@ -86,10 +88,18 @@ def test_known_lines_read_as_new_ones(tmp_path, monkeypatch, seed):
     rows, delimiter, known, last, earlier, spared = usual, chance.choice(",;\t"), {}, None, {}, 0
     for _ in range(8):
         with path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, delimiter=delimiter, lineterminator=chance.choice(["\n", "\r\n"])).writerows(rows)
+            line_end, quoting = chance.choice(["\n", "\r\n"]), csv.QUOTE_MINIMAL if seed % 3 else csv.QUOTE_ALL
+            csv.writer(file, delimiter=delimiter, lineterminator=line_end, quoting=quoting).writerows(rows)
         expected, _ = reading(path, sum_fields(known))
         found, more = reading(path, known, recognizer := Recognizer(last), earlier)
         assert found == expected
         last, earlier, spared = recognizer.last_file() if recognizer.read else None, found[0], spared + more
         rows = edited(chance, chance.choice([usual, rows]), ids)
     assert spared > 0
+
+
+def test_needless_quotes_are_dropped_only_where_the_standard_reads_the_same():
+    lines = ['"' + "".join(text) + '"\r\n' for length in range(8) for text in product('", a', repeat=length)]
+    bare = {line: found for line in lines if (found := without_quotes(line, ","))}
+    assert bare['"a",""\r\n'] == "a,"
+    assert [one.split(",") for one in bare.values()] == list(csv.reader(bare, skipinitialspace=True, strict=True))

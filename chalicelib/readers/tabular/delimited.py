@@ -15,7 +15,7 @@ from chalicelib.readers.assemble.chunks import too_large
 from chalicelib.readers.inference.cells import Cells
 from chalicelib.readers.naming import FieldSettings, clean_name
 from chalicelib.readers.tabular.header import SEARCHED_ROWS, NameRow
-from chalicelib.readers.tabular.quotes import QuotedRows, split_plainly
+from chalicelib.readers.tabular.quotes import QuotedRows, split_plainly, without_quotes
 from chalicelib.readers.tabular.row_groups import RowGroup
 from chalicelib.readers.tabular.row_kinds import RowFinding
 from chalicelib.readers.tabular.sheet import Line, Row, Sheet, UnendedRow
@@ -57,12 +57,14 @@ def _lines(source: BinaryIO, encoding: str, delimiter: str, stated: bool) -> Ite
             number += 1
             if len(line) > limits.RECORD_BYTES:
                 raise too_large(f"row {number}")
-            if '"' in line:
+            if '"' not in line:
+                yield line.rstrip("\r\n") if line[-1] in "\r\n" else split_plainly(line, delimiter)
+            elif bare := without_quotes(line, delimiter):
+                yield bare
+            else:
                 rows = quoted.read(line, number)
                 number += len(rows) - 1
                 yield from rows
-            else:
-                yield line.rstrip("\r\n") if line[-1] in "\r\n" else split_plainly(line, delimiter)
 
 
 def alignment_findings(

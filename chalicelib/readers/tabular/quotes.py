@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from chalicelib.core import limits
 from chalicelib.core.errors import BadFile
-from chalicelib.readers.tabular.sheet import Row, UnendedRow
+from chalicelib.readers.tabular.sheet import Line, Row, UnendedRow
 
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 _DOS_END = "\x1a"
@@ -15,6 +15,15 @@ _DOS_END = "\x1a"
 
 def split_plainly(line: str, delimiter: str) -> Row:
     return _ended(line.rstrip("\r\n").split(delimiter), line)
+
+
+def without_quotes(line: str, delimiter: str) -> Line | None:
+    """For an ended line that has every value in quotes, though none needs them."""
+    text = line.rstrip("\r\n")
+    if text[0] != '"' or text[-1] != '"' or text == line:
+        return None
+    bare = text[1:-1].replace(f'"{delimiter}"', delimiter)
+    return bare if '"' not in bare and len(text) - len(bare) == 2 * (bare.count(delimiter) + 1) else None
 
 
 class QuotedRows:
