@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from chalicelib.core.interpreter import bulk_work
-from chalicelib.core.limits import BATCH_RECORDS
 from chalicelib.flows.load import states
 from chalicelib.flows.load.job import Job
 from chalicelib.flows.load.load import draft_of
@@ -15,6 +14,7 @@ from chalicelib.flows.rewrite.write import Leave, refusals, write_changes
 from chalicelib.merge.batches import Merged, merged_of
 from chalicelib.merge.diff import change_to
 from chalicelib.merge.stored import claims_of
+from chalicelib.store.mongo.answers.record_sizes import FEW, batch_size
 from chalicelib.store.mongo.contents.journal import Phase
 
 
@@ -24,10 +24,10 @@ def rerank(job: Job) -> None:
     ranks, first_feed = draft.merging().ranks, draft.first_feed
 
     def batches(leave: Leave) -> Iterator[Merged]:
-        draft.summary.read, after = 0, None
-        while stored := job.records.contested(after, BATCH_RECORDS):
+        draft.summary.read, after, most = 0, None, FEW
+        while stored := job.records.contested(after, most):
             draft.summary.read += len(stored)
-            after = next(reversed(stored))
+            after, most = next(reversed(stored)), batch_size(job.database, job.collection, list(stored))
             left = {one: current for one, current in stored.items() if not leave(one, current)}
             changes = (change_to(one, now, claims_of(now, first_feed), ranks, first_feed) for one, now in left.items())
             yield merged_of([change for change in changes if change])

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator
 
 from chalicelib.core.errors import Conflict
-from chalicelib.core.limits import BATCH_RECORDS
 from chalicelib.flows.operate.history_span import history_span
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.staged import saved_batches
@@ -40,8 +39,7 @@ def named_by(services: Services, collection: str, reading: Reading) -> Iterator[
     for batch in saved_batches(services.bucket, reading.staged, {}):
         yield [record_id for section in batch if section.role != "wait" for record_id in section.rows.ids]
     for entry in journal.entries(services.database, collection, *reading.stamps):
-        ids = entry.merged.ids
-        yield from (ids[start : start + BATCH_RECORDS] for start in range(0, len(ids), BATCH_RECORDS))
+        yield entry.merged.ids
 
 
 def has_expired(services: Services, delivery: Delivery) -> bool:

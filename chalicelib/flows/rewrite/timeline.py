@@ -23,6 +23,7 @@ from chalicelib.merge.scope import Scope
 from chalicelib.merge.stored import NOTHING, Current, claims_of
 from chalicelib.store.bucket.staged import saved_batches
 from chalicelib.store.delivery import Reading
+from chalicelib.store.mongo.answers.record_sizes import in_batches
 from chalicelib.store.mongo.contents import journal
 from chalicelib.store.mongo.contents.records import Records
 from chalicelib.store.spill import compressed, decompressed, open_spill
@@ -59,7 +60,7 @@ class _Step(NamedTuple):
 def timeline(
     services: Services, records: Records, first_feed: str, subject: Iterable[list[str]]
 ) -> Iterator["Timeline"]:
-    """Of the records in `subject`, which stay in its batches."""
+    """Of the records in `subject`, whose batches are split if need be and never joined."""
     with closing(open_spill(_SCHEMA)) as spill:
         yield Timeline(services, records, first_feed, subject, spill)
 
@@ -76,8 +77,10 @@ class Timeline:
         self._services, self._records, self._first_feed, self._spill = services, records, first_feed, spill
         self._batch_of: dict[str, int] = {}
         self._places = 0
-        for number, ids in enumerate(subject):
-            self._batch_of |= dict.fromkeys([one for one in ids if one not in self._batch_of], number)
+        new = ([one for one in ids if one not in self._batch_of] for ids in subject)
+        batches = (batch for ids in new for batch in in_batches(records.database, records.collection, ids))
+        for number, batch in enumerate(batches):
+            self._batch_of |= dict.fromkeys(batch, number)
 
     def __len__(self) -> int:
         return len(self._batch_of)
