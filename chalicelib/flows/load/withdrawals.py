@@ -1,7 +1,7 @@
 """What a delivery withdraws: by its delete rows, and by what a snapshot leaves out. Both wait for its end."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from chalicelib.core.answers.receipts import ListedIssue
 from chalicelib.core.catalog import KeyPath, value_at
 from chalicelib.core.errors import BadFile
-from chalicelib.core.limits import BATCH_RECORDS
 from chalicelib.core.model import LooseGroup, Record, Rows
 from chalicelib.core.names import fold
 from chalicelib.core.requests import Withdraw
@@ -24,6 +23,7 @@ from chalicelib.merge.recency import is_earlier, recency_of
 from chalicelib.merge.scope import Scope, group_of, pack_groups
 from chalicelib.merge.stored import claims_of
 from chalicelib.readers.assemble.rejected_groups import loose_group
+from chalicelib.store.mongo.answers.record_sizes import in_batches
 
 
 class _Row(NamedTuple):
@@ -120,7 +120,8 @@ class Withdrawals:
             self._point_out_missed_deletes(emptied | newer | {row.group for row in self._named.values() if row})
             draft.summary.skipped += skipped
             draft.summary.unchanged += self._delete_rows - updated - skipped
-        yield from _batches(sorted(ids), lambda some: Section(Rows(some, [0] * len(some), [{}] * len(some)), "omit"))
+        for some in self._in_batches(sorted(ids)):
+            yield [Section(Rows(some, [0] * len(some), [{}] * len(some)), "omit")]
 
     @property
     def _single(self) -> dict[str, _Row]:
@@ -192,13 +193,13 @@ class Withdrawals:
         for record_id, row in self._deletes.items():
             by_sheet[row.place[0]].append(record_id)
         for (member, sheet), place in self._sheets.items():
-
-            def section(ids: list[str], member: str | None = member, sheet: str | None = sheet) -> Section:
+            for ids in self._in_batches(by_sheet[place]):
                 rows = [self._deletes[one] for one in ids]
-                versions = [_holding(newer_by, row.version) for row in rows]
-                return Section(Rows(ids, [row.place[1] for row in rows], versions, sheet), "withdraw", member, newer_by)
+                numbers, versions = [row.place[1] for row in rows], [_holding(newer_by, row.version) for row in rows]
+                yield [Section(Rows(ids, numbers, versions, sheet), "withdraw", member, newer_by)]
 
-            yield from _batches(by_sheet[place], section)
+    def _in_batches(self, ids: list[str]) -> Iterator[list[str]]:
+        return in_batches(self._draft.services.database, self._feed.collection, ids)
 
     def _claims(self, scope: Scope) -> Iterator[tuple[str, Record]]:
         """The feed's claims, as far as the scope needs their values."""
@@ -250,7 +251,3 @@ def _is_older(row: _Row, other: _Row) -> bool:
 
 def _holding(path: KeyPath, value: str) -> Record:
     return {path[0]: _holding(path[1:], value) if path[1:] else value} if path else {}
-
-
-def _batches(ids: list[str], section: Callable[[list[str]], Section]) -> Iterable[Batch]:
-    return ([section(ids[start : start + BATCH_RECORDS])] for start in range(0, len(ids), BATCH_RECORDS))

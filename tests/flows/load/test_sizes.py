@@ -3,8 +3,11 @@
 import random
 import tracemalloc
 
+import pytest
+
 from chalicelib.core import limits
-from chalicelib.flows.load import load, stage, withdrawals
+from chalicelib.flows.load import load, stage
+from chalicelib.store.mongo.answers import record_sizes
 from tests.support.deliver import zipped
 from tests.support.dock import csv_bytes
 
@@ -37,13 +40,19 @@ def test_a_judged_file_that_outgrows_memory_is_staged_in_the_bucket(dock, monkey
     assert dock.services.bucket.list("staged/") == []
 
 
-def test_a_withdrawal_does_not_hold_all_its_records_in_memory(dock, monkeypatch):
+@pytest.mark.parametrize("command", ["withdraw acme", "undo 2", "pull"])
+def test_work_on_large_stored_records_does_not_hold_them_all_in_memory(dock, monkeypatch, command):
     monkeypatch.setattr(load, "MEMORY_BYTES", limits.MB)
-    monkeypatch.setattr(withdrawals, "BATCH_RECORDS", 10)
-    dock.load(csv_bytes(["ID", "Text"], *([n, "x" * 30_000] for n in range(500))))
+    monkeypatch.setattr(record_sizes, "_MOST_BYTES", limits.MB // 4)
+    dock.configure("[feeds.acme]\n[feeds.lab]")
+    dock.load(csv_bytes(["ID", "Text", "N"], *([n, "x" * 30_000, 1] for n in range(500))), "--feed", "acme")
+    dock.load(csv_bytes(["ID", "N"], *([n, 2] for n in range(500))), "--feed", "lab")
+    dock.configure("[feeds.acme]\npriority = 1\n[feeds.lab]")
     tracemalloc.start()
     try:
-        assert dock.json("withdraw", "manual")["removed"] == 500
-        assert tracemalloc.get_traced_memory()[1] < 12 * limits.MB
+        assert dock.run(*command.split()).exit_code == 0
+        assert tracemalloc.get_traced_memory()[1] < 14 * limits.MB
     finally:
         tracemalloc.stop()
+    left = {"texts": 0, "total": 1000} if "withdraw" in command else {"texts": 500, "total": 500}
+    assert dock.query("SELECT COUNT(Text) AS texts, SUM(N) AS total") == [left]
