@@ -5,12 +5,14 @@ from hashlib import sha256
 import msgspec
 
 from chalicelib.core.model import Record
+from chalicelib.core.values import shown
 from chalicelib.merge.batches import Merged
 
 CHANGED_SINCE_PREVIEW = "Its outcome has changed since the preview that it rests on. Look at it again."
 DIGEST_LENGTH = 20
 
-_encode = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
+# A number that has been through BSON may be the driver's 64-bit int, and must count as the one that a preview read.
+_encode = msgspec.json.Encoder(enc_hook=shown, order="sorted").encode
 
 
 class Digest:

@@ -5,6 +5,7 @@ import time
 import pytest
 import requests
 
+from chalicelib.flows.load import load
 from tests.support.dock import csv_bytes
 from tests.support.work import examined
 
@@ -153,6 +154,13 @@ def test_an_action_that_rests_on_a_stale_preview_is_refused(dock):
     fresh = dock.json("approve", held, "--dry-run")["digest"]
     dock.load("ID,Title\n77,Unrelated\n")
     assert dock.json("approve", held, "--based-on", fresh)["status"] == "loaded"
+
+
+def test_a_large_file_of_long_numbers_is_what_its_preview_showed(dock, monkeypatch):
+    monkeypatch.setattr(load, "LARGE_BYTES", 0)
+    barcodes = "ID,UPC\n1,1234567890123\n"
+    digest = dock.load(barcodes, "--dry-run")["digest"]
+    assert dock.load(barcodes, "--based-on", digest)["status"] == "loaded"
 
 
 def test_over_http_an_action_that_is_sent_twice_is_done_once(films, served):
