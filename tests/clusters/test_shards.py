@@ -7,14 +7,13 @@ from dataclasses import replace
 
 import pytest
 
+from chalicelib.flows.query.answers import NOT_WHOLE
 from chalicelib.flows.queue.queue import load_waiting
-from chalicelib.store.mongo.database import connect
-from tests.support.readers import answered
+from chalicelib.store.mongo.database import connect, own
+from tests.flows.query.test_moments import left_half_done, titles
+from tests.support.clusters import SNAPSHOT_SECONDS, wait_until
+from tests.support.readers import Mirror, answered
 from tests.support.state import stored_records
-
-
-def titles(word, count=100):
-    return "ID,Title\n" + "".join(f"{number},{word}\n" for number in range(count))
 
 
 def stored_titles(dock):
@@ -68,6 +67,28 @@ def test_an_answer_through_another_router_has_the_delivery_that_has_just_ended(d
         for word in ("One", "Two", "Three"):
             dock.load(titles(word))
             assert answered(replace(dock.services, database=database), "SELECT DISTINCT Title")[0] == [{"Title": word}]
+
+
+def test_a_delivery_under_way_stays_hidden_when_a_chunk_moves_until_no_snapshot_is_left(dock, sharded):
+    services, sql = dock.services, "SELECT Title, COUNT(*) AS N FROM metadata GROUP BY Title"
+    namespace, old = services.database["metadata"].full_name, ([{"Title": "Old", "N": 100}], None)
+
+    def keep_snapshots(seconds):
+        for member in sharded.members:
+            member.admin.command("setParameter", minSnapshotHistoryWindowInSeconds=seconds)
+
+    dock.load(titles("Old"))
+    with left_half_done(dock, titles("New")):
+        sharded.move(namespace, sharded.chunks(namespace)[0])
+        assert answered(services, sql)[::2] == old
+        keep_snapshots(0)
+        try:
+            wait_until(lambda: own(services.database, "scratch").insert_one({}) and answered(services, sql)[2])
+        finally:
+            keep_snapshots(SNAPSHOT_SECONDS)
+        assert answered(services, sql)[::2] == ([{"Title": "New", "N": 100}], NOT_WHOLE)
+        assert answered(services, sql, as_of="1")[::2] == old
+        assert [change["record"]["Title"] for change in Mirror(services).follow()] == ["Old"] * 100
 
 
 @pytest.mark.parametrize("key", [{"Title": "hashed"}, {"Title": 1}, {"_id": 1, "Title": 1}])
