@@ -14,6 +14,7 @@ LARGE_OWN_COLLECTIONS = {f"_feeddock.{name}" for name in ("journal", "absent", "
 NOT_WITH_SHARDS = {
     "Profiling is not permitted on mongoS": "A router has no profiler",
     "attempted to set unrecognized parameter": "A router lacks the parameters of a mongod",
+    "Can't use 'local' database through mongos": "A router has no oplog",
     "cannot create index with 'unique'": "A sharded collection has no unique index but on its key",
 }
 """By the words of MongoDB's refusal."""

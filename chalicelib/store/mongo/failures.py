@@ -35,7 +35,7 @@ def explain(error: PyMongoError) -> FeeddockError:
     if code == _DISK_FULL or (code == _ATLAS and "space quota" in words):
         return Unavailable("MongoDB refused an operation (its storage is full).")
     if code in _CHANGE_OF_PRIMARY | _CHANGE_OF_SHARD:
-        return Unavailable("MongoDB is changing its primary, or moving data between its servers.", "Try again.")
+        return Unavailable(f"MongoDB is changing its primary, or moving data between shards ({code}).", "Try again.")
     if code in _LOGIN_REFUSED or (code == _ATLAS and _ATLAS_LOGIN.search(words)):
         hint = "Check the user, its password and its readWrite role on this database."
         return Unavailable("MongoDB refused the login or the operation.", hint)
