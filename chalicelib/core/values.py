@@ -157,7 +157,7 @@ def shown(value: Any) -> Any:
         return [shown(inner) for inner in value]
     if isinstance(value, int) and not isinstance(value, bool):
         return int(value)  # the driver's 64-bit int is a class of its own
-    return value if value is None or isinstance(value, str | int | float) else as_text(value)
+    return value if value is None or type(value) in (str, bool, float) else as_text(value)
 
 
 def cell_text(value: Any) -> str:

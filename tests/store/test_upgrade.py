@@ -180,7 +180,8 @@ def test_it_can_be_killed_again_and_again(dock, story, monkeypatch):
 
 def test_a_lost_database_is_rebuilt_from_the_upgraded_bucket(dock, story):
     recover(dock.services)
-    before = {name: answer(dock, name) for name in [*story["seen"], "avails"] if name != "failing"}
+    # The bucket knows nothing of another program's index or documents.
+    before = {name: answer(dock, name) for name in [*story["seen"], "avails"] if name not in ("failing", "adopted")}
     before["companies"][0]["Code"] = None  # Read again, its `none` among numbers is a blank.
     lose_database(dock.services)
     report = dock.json("rebuild")
@@ -233,6 +234,12 @@ def test_a_loader_of_the_release_cannot_write_afterwards(dock, tmp_path):
     recover(dock.services)
     assert [one["Title"] for one in dock.query("ORDER BY ID")] == ["Uno", "Dos", "Three"]
     assert {one["status"] for one in receipts(dock.services)} == {"loaded"}
+
+
+def test_every_kind_of_value_is_unchanged_when_its_file_is_read_again(dock, story):
+    before = answer(dock, "varied")
+    assert dock.json("replay", "varied")["unchanged"] == 1
+    assert answer(dock, "varied") == before
 
 
 def test_a_retry_warns_of_what_another_feed_sent_later(dock, story):

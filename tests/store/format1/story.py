@@ -10,7 +10,7 @@ import sys
 from datetime import timedelta
 from pathlib import Path
 
-from bson import json_util
+from bson import Code, Decimal128, ObjectId, json_util
 from chalicelib.config import Feed
 from chalicelib.flows.export import request_export, run_exports
 from chalicelib.flows.land import land
@@ -41,6 +41,10 @@ id = ["Code", "Day"]
 types = { Code = "text" }
 [feeds.barcodes]
 collection = "barcodes"
+[feeds.varied]
+collection = "varied"
+clear = "<clear>"
+newer_by = "Edition"
 [feeds.prices]
 collection = "prices"
 hold_above = 0.5
@@ -64,6 +68,8 @@ COLLECTIONS = [
     "companies",
     "codes",
     "barcodes",
+    "varied",
+    "adopted",
     "prices",
     "aged",
     "shared",
@@ -72,6 +78,13 @@ COLLECTIONS = [
     "undoing",
     "failing",
 ]
+WITH_HISTORY = {
+    "metadata": [f"r{number}" for number in range(6)],
+    "companies": ["1", "2"],
+    "aged": ["1"],
+    "varied": ["9780000000001"],
+    "adopted": ["1"],
+}
 
 
 def run(*arguments):
@@ -147,6 +160,38 @@ def other_collections():
     return standing, held
 
 
+def every_kind_of_value():
+    """Each kind is overwritten, so that receipts and the journal hold it too."""
+
+    def values(step):
+        long = 2**40 + step
+        return {
+            "ID": 9780000000001,
+            "Edition": long,
+            "Least": -(2**63) + step,
+            "Huge": 10**25 + step,
+            "Share": 0.25 + step,
+            "Flag": bool(step % 2),
+            "Founded": f"{1066 + step}-10-14",
+            "Seen": f"2024-01-31T10:00:0{step}.123",
+            "Runtime": f"3{step}:00:00",
+            "Сюжет": "長い😀" * 100 + str(step),
+            "$ Audio 5.1": long,
+            "_id": long,
+            "Note": "<clear>" if step == 1 else "Infinity",
+            "Nested": {"a.b": [long, None, "", [True, 1], {"$c": long}]},
+            "Shape": [long, {"a": long}, [long], "text"][step],
+        }
+
+    loads = [load("varied", json.dumps([values(step)]), "values.json") for step in (0, 2, 1, 3)]
+    act(services, "undo", loads.pop(1))
+    cleared = {"ID": 9780000000001, "Edition": 2**41, "Note": "<clear>"}
+    loads.append(load("varied", json.dumps([cleared]), "cleared.json"))
+    foreign = {"Owner": ObjectId("0" * 24), "Price": Decimal128("1.10"), "Scan": b"\xff", "Script": Code("f()")}
+    services.database.adopted.insert_many([{"_id": f"adopted_{one}", "ID": one, **foreign} for one in "12"])
+    return [*loads, load("manual", "ID,Owner,Price,Scan,Script\n1,a,2,b,c\n", collection="adopted")]
+
+
 def half_done():
     """A load, an undo and a rollback, each with a loader that dies among its records."""
     members = zipped(a="ID,Title\n1,Uno\n3,Tres\n", b="ID,Title\n1,Un\n2,Deux\n4,Quatre\n")
@@ -167,7 +212,7 @@ def half_done():
 def seen(whole=False):
     shown = {}
     for name in COLLECTIONS:
-        ids = {"metadata": [f"r{number}" for number in range(6)], "companies": ["1", "2"], "aged": ["1"]}.get(name, [])
+        ids = WITH_HISTORY.get(name, [])
         shown[name] = {
             "records": json.loads(run("query", "--format", "json", f"SELECT * FROM {name}")),
             "history": {
@@ -195,7 +240,7 @@ def main(seed, output):
     key = run("keys", "add", "website").strip()
     export = request_export(services, Query("prices", "SELECT ID"), FORMATS["csv"])["_id"]
     run_exports(services, Deadline.after(600))
-    standing += more + half_done()
+    standing += more + every_kind_of_value() + half_done()
     standing.append(send("merging", "ID,Title\nr0,waiting\n"))
     story = {"feeds": FEEDS + MORE_FEEDS, "key": key, "export": export, "held": held, **stored()}
     receipts = [json.loads(run("deliveries", one["_id"], "--json")) for one in story["tables"]["_feeddock.deliveries"]]

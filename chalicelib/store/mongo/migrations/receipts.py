@@ -7,7 +7,7 @@ import msgspec
 
 from chalicelib.core.answers.receipts import Outcome, UndoOutcome
 from chalicelib.core.catalog import Fields
-from chalicelib.core.values import moment
+from chalicelib.core.values import moment, shown
 from chalicelib.store.delivery import Delivery, Reading
 from chalicelib.store.mongo.contents.journal import stamp_of
 from chalicelib.store.mongo.database import Document
@@ -41,5 +41,5 @@ def upgraded(old: OldDelivery, fields: Fields, first_arrival: int | None, retrie
 
 
 def _converted(outcome: Document, shape: type[_Outcome]) -> _Outcome:
-    """An example of a change may hold the driver's 64-bit int, which is a class of its own."""
-    return msgspec.convert(msgspec.to_builtins(outcome, enc_hook=int), shape)
+    """An example of a change may hold one of the driver's own classes, such as its 64-bit int."""
+    return msgspec.convert(msgspec.to_builtins(outcome, enc_hook=shown), shape)
