@@ -6,6 +6,7 @@ A blank has no key; only inside a JSON array do None and "" keep their places.
 """
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -113,9 +114,9 @@ def spell_values(readings: Mapping[str, int]) -> bool:
 
 
 def identical(a: Any, b: Any) -> bool:
-    """Equal at every depth, without taking true for 1 as Python does."""
+    """Equal at every depth, without taking true for 1 as Python does. Another program's NaN is itself."""
     if a is b or a != b:
-        return a is b
+        return a is b or (type(a) is type(b) is float and math.isnan(a) and math.isnan(b))
     if isinstance(a, dict):
         return all(identical(value, b[key]) for key, value in a.items())
     if isinstance(a, list):

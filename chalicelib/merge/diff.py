@@ -39,7 +39,8 @@ def change_to(record_id: str, current: Current, claims: list[Claim], ranks: Rank
 def change_between(record_id: str, current: Current, wanted: Current) -> Change | None:
     old, new = current.record, wanted.record
     if old is not None and new is not None:
-        old, new = differing(old, new, [key for key in old if key not in new], exact=new)
+        given = {key: value for key, value in new.items() if not identical(old.get(key), value)}
+        old, new = differing(old, given, [key for key in old if key not in new], exact=given)
     stays_absent, no_field_differs = old is None and new is None, old == {} and new == {}
     if (stays_absent or no_field_differs) and identical(wanted.claims, current.claims):
         return None

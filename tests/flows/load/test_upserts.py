@@ -208,6 +208,12 @@ def test_loading_into_an_existing_collection_keeps_its_documents_and_fields(dock
     assert dock.query("SELECT Make FROM cars WHERE ID = 'old'") == [{"Make": "Saab"}]
 
 
+def test_another_programs_nan_is_no_change(dock):
+    dock.services.database.cars.insert_one({"_id": "cars_1", "ID": "1", "Miles": float("nan")})
+    first, again = (dock.load("ID,Colour\n1,Red\n", "--collection", "cars") for _ in range(2))
+    assert (first["overwritten"], [one["field"] for one in first["changes"]], again["unchanged"]) == (0, ["Colour"], 1)
+
+
 def test_a_collection_whose_keys_would_be_stored_otherwise_is_refused(dock):
     dock.services.database.cars.insert_one({"_id": "cars_1", "Audio 5.1": "no"})
     assert 'the key "Audio 5.1"' in dock.load("ID,Audio 5.1\n1,yes\n", "--collection", "cars")["error"]
