@@ -62,7 +62,8 @@ def load(
         feed_name, intent.request, intent.author = CORRECTIONS, Correct(), author()
         intent.options = {**options, "collection": collection}
     if dry_run:
-        receipts = [preview_delivery(dock, feed_name, collection, path.name, intent, path) for path in files]
+        named = [(click.format_filename(path.name), path) for path in files]
+        receipts = [preview_delivery(dock, feed_name, collection, name, intent, path) for name, path in named]
     else:
         adopt(dock)
         landed = []

@@ -225,6 +225,12 @@ def test_a_view_fails_the_file_and_not_the_queue(dock):
     assert dock.load("ID\n1\n", "--collection", "recent")["status"] == "failed"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
+def test_a_file_whose_name_is_not_utf8_has_a_dry_run(dock):
+    (path := dock.folder / os.fsdecode(b"caf\xe9.csv")).write_text("ID\n1\n")
+    assert dock.load(path, "--dry-run")["inserted"] == 1
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who is writing, and allows such names")
 def test_a_file_is_not_taken_while_it_is_being_copied_into_the_folder(dock):
     folder = dock.folder / "bucket/landing/acme"
