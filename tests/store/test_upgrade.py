@@ -128,6 +128,7 @@ def test_dates_in_keys_are_respelled_and_the_later_of_two_records_wins(dock, sto
         one["new"] for one in dock.json("history", "C|2024-05-14", "--collection", "avails") if one["field"] == "Fee"
     ]
     assert fees == [6, 3]
+    assert "a date as 2024-05-14" in dock.run("history", "C|14 May 2024", "--collection", "avails").stderr
     dock.json("undo", [one["id"] for one in story["receipts"] if one["feed"] == "avails"][-1])
     assert dock.load("Title,Start,Fee\nA,31/01/2024,1\nC,14 May 2024,3\n", "--feed", "avails")["unchanged"] == 2
     assert catalogs.read_state(dock.services.database, "avails").fields["Fee"].kinds == {"number": 3}
