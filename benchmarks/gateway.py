@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
 import app
 from chalicelib import wiring
@@ -85,5 +84,5 @@ class Handlers:
 
     def _invoke(self, handler: Any, request: dict[str, Any], seconds: int = 900) -> Any:
         end = Deadline.after(seconds)
-        with patch.dict(os.environ, self._environment):
-            return handler(request, SimpleNamespace(get_remaining_time_in_millis=lambda: 1000 * end.left))
+        os.environ.update(self._environment)
+        return handler(request, SimpleNamespace(get_remaining_time_in_millis=lambda: 1000 * end.left))

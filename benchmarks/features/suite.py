@@ -16,6 +16,7 @@ DOORS = {"The command line": CommandLine, "The handlers": Lambdas}
 
 
 def time_features(bench: Bench, only: list[str], measures: list[str], seed: int) -> None:
+    """Each step is timed once, whatever `bench.runs` is: it changes its site."""
     for name, door in DOORS.items():
         wanted = (one for one in STEPS if all(words.lower() in f"{one.work} {name}".lower() for words in only))
         if steps := [one for one in wanted if one.has_handler or door is CommandLine]:
