@@ -46,8 +46,12 @@ def replay(job: Job, request: Replay) -> None:
     if not delivery.resumable:
         states.make_resumable(job)
     if not (delivery.saved and delivery.saved.complete):
+        readings = list(delivery.readings)
         for reading in _read_again(draft, request, job.turn, delivery.readings):
-            states.keep_readings(job, [*delivery.readings, reading], SavedWork(draft.summary))
+            readings.append(reading)
+            if job.save_is_due:
+                states.keep_readings(job, list(readings), SavedWork(draft.summary))
+        delivery.readings = readings
         states.keep_staged(job, SavedWork(draft.summary, complete=True))
     revision = _revision(draft, delivery.readings)
     job.announce(sum_fields(*(reading.fields for reading in revision.coming)), draft.summary.id_keys)

@@ -6,6 +6,8 @@ from chalicelib.core.deadline import Deadline
 from chalicelib.core.requests import Intent, Replay
 from chalicelib.flows.correct.requests import send_request
 from chalicelib.flows.operate.sweep import sweep
+from chalicelib.flows.queue.queue import load_waiting
+from tests.support.faults import Fault, under
 from tests.support.work import examined
 
 
@@ -99,3 +101,17 @@ def test_a_later_file_is_judged_by_fields_that_earlier_ones_did_not_need(dock):
     rules = 'Title = { required = true }\n"Audio.Channels" = { required = true }'
     dock.configure(f"[feeds.acme]\n[feeds.lab]\n[collections.metadata.fields]\n{rules}")
     assert [issue["member"] for issue in dock.json("replay", "acme")["issues"]] == ["first.json"]
+
+
+def test_a_replay_does_not_save_all_that_it_has_read_after_each_file(dock, monkeypatch):
+    monkeypatch.setattr("chalicelib.flows.load.job.SAVE_SECONDS", 3600)
+    dock.configure("[feeds.acme]")
+    saves = []
+    for _ in range(2):
+        for number in range(4):
+            dock.load(f"ID,Title\n{number},Old\n", "--feed", "acme")
+        send_request(dock.services, "acme", "metadata", Intent(request=Replay()))
+        with under(fault := Fault(), dock.services) as watched:
+            assert [done.outcome.unchanged for done in load_waiting(watched)] == [4]
+        saves.append(sum("update" in call for call in fault.calls))
+    assert saves[1] < saves[0] + 4
