@@ -2,6 +2,7 @@
 
 import base64
 import json
+import logging
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -38,6 +39,7 @@ class Handlers:
 
     def __init__(self, settings: wiring.Settings, key: str) -> None:
         self.services, self._key = wiring.services(settings), key
+        logging.getLogger("feeddock.alerts").disabled = True
         self._environment = {
             "FEEDDOCK_CONFIG": settings.config,
             "FEEDDOCK_MONGODB_URI": settings.mongodb_uri,
