@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Iterable, MutableSequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from chalicelib.core.catalog import Fields, KeyPath
 
@@ -103,6 +103,15 @@ class Rows:
         earlier = {one: self.earlier[one] for one in ids if one in self.earlier}
         settled = self.settled and [self.settled[at] for at in places]
         return Rows(ids, numbers, records, self.sheet, size, self.marked, earlier, self.restarted, settled)
+
+
+class Place(NamedTuple):
+    """Where a part lies in its file."""
+
+    number: int
+    trail: int
+    """A digest of the members' names up to its own. An inner archive counts as one part while it cannot be opened, so
+    two readings of one file may number its members differently."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,12 +10,14 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+from xxhash import xxh3_64_intdigest
+
 from chalicelib.core import limits
 from chalicelib.core.catalog import Fields, add_fields
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.core.interpreter import collect_new_garbage
-from chalicelib.core.model import Part, SheetReport
+from chalicelib.core.model import Part, Place, SheetReport
 from chalicelib.readers.archives import (
     GZIP_MARK,
     ZIP_MARKS,
@@ -42,8 +44,8 @@ from chalicelib.readers.tabular.find_tables import TableContent
 _COLLECT_EVERY = 100
 _NAMED = 20
 
-Via = Callable[[int, Callable[[], Part]], Part]
-"""Gives the part with this number, from 0: by the function that reads it, or from elsewhere."""
+Via = Callable[[Place, Callable[[], Part]], Part]
+"""Gives the part at this place: by the function that reads it, or from elsewhere."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,11 +100,11 @@ def read_file(
                 raise limits.oversized("it")
             files = unpack(lambda: source, None, 0, ArchiveUsage(), feed)
             outcomes = _Outcomes()
-            for number, unpacked in islice(enumerate(files), start, None):
-                if number and number % _COLLECT_EVERY == 0:
+            for place, unpacked in islice(_placed(files), start, None):
+                if place.number and place.number % _COLLECT_EVERY == 0:
                     collect_new_garbage()
                 read = partial(_read, unpacked, feed, known, recognizer)
-                part = via(number, read) if via and callable(unpacked.content) else read()
+                part = via(place, read) if via and callable(unpacked.content) else read()
                 recognizer = None if part.read else recognizer
                 outcomes.add(part)
                 add_fields(known, part.fields)
@@ -112,6 +114,13 @@ def read_file(
                 outcomes.check()
         except BadFile as error:
             raise BadFile(f"{name}: {error.message}", error.hint) from None
+
+
+def _placed(files: Iterator[_Unpacked]) -> Iterator[tuple[Place, _Unpacked]]:
+    trail = 0
+    for number, unpacked in enumerate(files):
+        trail = xxh3_64_intdigest(ascii(unpacked.member).encode(), trail)
+        yield Place(number, trail), unpacked
 
 
 def _read(unpacked: _Unpacked, feed: Feed, known: Fields, recognizer: Recognizer | None) -> Part:

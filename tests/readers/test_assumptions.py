@@ -17,7 +17,7 @@ def noted(path, content, known, **settings):
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     known, found = sum_fields(known), []
 
-    def via(number, read_part):
+    def via(place, read_part):
         part, assumptions = read_noting(read_part, known)
         found.append(assumptions)
         return part

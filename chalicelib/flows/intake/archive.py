@@ -11,7 +11,7 @@ from chalicelib.flows.intake.ledger_turns import record_turns
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.landing_notes import drop_notes
 from chalicelib.store.bucket.objects import Stored
-from chalicelib.store.bucket.prepared import is_worth_preparing
+from chalicelib.store.bucket.prepared import is_worth_preparing, withdraw_orders
 from chalicelib.store.bucket.staged import discard_batches
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.arrivals import delivery_queue
@@ -43,8 +43,9 @@ def _put_away(services: Services, delivery: Delivery, place: str | None) -> None
 
 def discard_spent_batches(services: Services, delivery: Delivery) -> None:
     """A replay's batches are what it said, so they stay."""
-    may_have_some = delivery.resumable or is_worth_preparing(delivery)
-    if may_have_some and (delivery.kind != "replay" or delivery.status == "failed"):
+    if may_be_prepared := is_worth_preparing(delivery):
+        withdraw_orders(services.bucket, delivery.collection, delivery.turn)
+    if (delivery.resumable or may_be_prepared) and (delivery.kind != "replay" or delivery.status == "failed"):
         discard_batches(services.bucket, delivery.collection, delivery.turn)
 
 

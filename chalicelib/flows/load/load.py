@@ -47,7 +47,7 @@ def load(job: Job, path: Path | None, resumed: bool) -> None:
     """Bring the delivery to `loaded` or `held`. After BadFile it may need rolling back."""
     draft = _begin(job, resumed)
     pause = job.deadline if job.delivery.resumable else NEVER
-    resent, ahead = Resent.of(job), ahead_of(draft, job.delivery)
+    resent, ahead = Resent.of(job), ahead_of(job, draft)
     batches: Iterable[Batch] = _staged(draft, path, SavedBatches(job, draft), pause, resent, ahead)
     judged = _needs_judging(draft)
     if judged or job.delivery.resumable:

@@ -121,6 +121,11 @@ class FolderBucket:
             return versions.is_same(self.root, earlier, found)
         return False
 
+    def free_bytes(self) -> float:
+        with self._errors("."):
+            disk = os.statvfs(self.root)
+        return disk.f_bavail * disk.f_frsize
+
     def tidy(self) -> None:
         for partial in self.root.glob(".partial/*"):
             with suppress(OSError), partial.open("rb") as file:

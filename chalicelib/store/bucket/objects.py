@@ -58,6 +58,8 @@ class Bucket(Protocol):
     def is_same(self, earlier: Stored, found: Stored) -> bool:
         """Whether an object that is listed now is the one that was `earlier`."""
 
+    def free_bytes(self) -> float: ...
+
     def tidy(self) -> None:
         """Remove what a `put` has left whose process was killed."""
 

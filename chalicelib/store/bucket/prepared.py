@@ -1,6 +1,7 @@
 """Parts that are read ahead of their turn, and the signs by which a writer follows those who read them.
 
-All lie beside the turn's staged batches, in a folder for the terms that the file is read by. For each order:
+All lie beside the turn's staged batches, in a folder for the file and the terms that it is read by. A turn alone does
+not tell the file, since a rebuild may give its number to another. For each order:
 
     <order>.asked            is there for as long as the writer wants it
     <order>.at.<number>.*    is put anew each second, with the number of the part that is being read
@@ -16,10 +17,11 @@ from typing import TYPE_CHECKING
 
 import bson
 import msgspec
+from xxhash import xxh3_128_hexdigest
 
 from chalicelib.core.errors import NotFound, Unavailable
 from chalicelib.core.limits import BATCH_RECORDS, MB
-from chalicelib.core.model import Issue, Part, Rows
+from chalicelib.core.model import Issue, Part, Place, Rows
 from chalicelib.store.bucket.objects import Bucket, Stored
 from chalicelib.store.bucket.staged import staged_folder
 from chalicelib.store.packed_rows import compress, decompress, pack_rows, unpack_rows
@@ -30,11 +32,24 @@ if TYPE_CHECKING:  # which would cost a preparer the import of the driver
 WORTH_BYTES = 2 * MB
 """A smaller file is read before a process or a Lambda has started."""
 SMALLEST_BYTES = 16 * 1024
+RESERVE_BYTES = 1024 * MB
+"""So much of the bucket's disk is left to the writer, whose saved batches take less."""
 _PIECE_BYTES = 8 * MB
 
 
 def is_worth_preparing(delivery: "Delivery") -> bool:
     return delivery.stored is not None and delivery.stored.size >= WORTH_BYTES and not delivery.request
+
+
+def has_room(bucket: Bucket) -> bool:
+    return bucket.free_bytes() > RESERVE_BYTES
+
+
+def withdraw_orders(bucket: Bucket, collection: str, turn: int) -> None:
+    """A preparer removes what it saves after this."""
+    for stored in bucket.list(f"{staged_folder(collection, turn)}prepared-"):
+        if stored.key.endswith(".asked"):
+            bucket.delete(stored)
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -62,6 +77,10 @@ class Signs:
     parts: dict[int, Stored] = field(default_factory=dict)
     objects: list[Stored] = field(default_factory=list)
 
+    def is_about_to_give(self, number: int, stride: int) -> bool:
+        is_near = self.reached is not None and 0 <= number - self.reached <= 2 * stride
+        return is_near and not self.ended and number not in self.parts
+
 
 class _Run(msgspec.Struct, frozen=True):
     """Encoded items, of which all but the last few are in objects of their own."""
@@ -78,6 +97,7 @@ class _Bare(Part):
 
 
 class _Saved(msgspec.Struct, frozen=True):
+    place: Place
     assumptions: bytes
     part: bytes
     issues: _Run
@@ -87,8 +107,9 @@ class _Saved(msgspec.Struct, frozen=True):
 class Shelf:
     """Where one turn's file is prepared."""
 
-    def __init__(self, bucket: Bucket, collection: str, turn: int, terms: bytes) -> None:
-        self._bucket, self._folder = bucket, f"{staged_folder(collection, turn)}prepared-{terms.hex()}/"
+    def __init__(self, bucket: Bucket, collection: str, turn: int, file: Stored, terms: bytes) -> None:
+        digest = xxh3_128_hexdigest(terms + msgspec.msgpack.encode(file))
+        self._bucket, self._folder = bucket, f"{staged_folder(collection, turn)}prepared-{digest}/"
 
     def signs(self, order: Order | None = None) -> dict[Order, Signs]:
         found: dict[Order, Signs] = {}
@@ -122,11 +143,13 @@ class Shelf:
         self._put(order, "ended")
 
     def clear(self, order: Order) -> None:
+        for stored in self._bucket.list(f"{self._folder}{order}.asked"):
+            self._bucket.delete(stored)
         for signs in self.signs(order).values():
             for stored in signs.objects:
                 self._bucket.delete(stored)
 
-    def save(self, order: Order, number: int, part: Part, assumptions: bytes) -> bool:
+    def save(self, order: Order, place: Place, part: Part, assumptions: bytes) -> bool:
         """False for a part so small that the writer reads it sooner than it would fetch it."""
         bare, unsaved = msgspec.msgpack.encode(replace(part, rows=[], issues=[])), iter(part.issues)
         lists = iter(lambda: list(islice(unsaved, BATCH_RECORDS)), [])
@@ -134,14 +157,17 @@ class Shelf:
         rows = self._save_run(order, (bson.encode({"": pack_rows(some)}) for some in part.rows))
         if not part.read or not (issues.pieces or rows.pieces or sum(map(len, rows.rest)) >= SMALLEST_BYTES):
             return False
-        self._put(order, f"part.{number}", compress(msgspec.msgpack.encode(_Saved(assumptions, bare, issues, rows))))
+        saved = _Saved(place, assumptions, bare, issues, rows)
+        self._put(order, f"part.{place.number}", compress(msgspec.msgpack.encode(saved)))
         return True
 
-    def take(self, stored: Stored) -> tuple[Part, bytes] | None:
-        """A part with its assumptions, which leaves the shelf. None if it is gone or damaged."""
+    def take(self, stored: Stored, place: Place) -> tuple[Part, bytes] | None:
+        """A part with its assumptions, which leaves the shelf. None if it is gone, damaged or another member."""
         try:
             saved = msgspec.msgpack.decode(self._take(stored), type=_Saved)
         except (NotFound, RuntimeError, msgspec.DecodeError):
+            return None
+        if saved.place != place:
             return None
         issues = (msgspec.msgpack.decode(some, type=list[Issue]) for some in self._items(saved.issues))
         rows: Iterator[Rows] = (unpack_rows(bson.decode(some)[""]) for some in self._items(saved.rows))
@@ -174,4 +200,6 @@ class Shelf:
         return decompress(packed)
 
     def _put(self, order: Order, name: str, content: bytes = b"") -> Stored:
+        if content and not has_room(self._bucket):
+            raise Unavailable("The rest of the bucket's disk is left to the writer.")
         return self._bucket.put(f"{self._folder}{order}.{name}", [content])

@@ -79,6 +79,9 @@ class S3Bucket:
     def is_same(self, earlier: Stored, found: Stored) -> bool:
         return earlier == found
 
+    def free_bytes(self) -> float:
+        return float("inf")
+
     def tidy(self) -> None:
         """The bucket's lifecycle rule ends abandoned uploads."""
 

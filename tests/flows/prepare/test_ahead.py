@@ -1,11 +1,13 @@
 """Files that are prepared ahead of their turn load as they would without, and a preparer only ever costs time."""
 
 import io
+import math
 import random
 import threading
 from dataclasses import replace
 
 import msgspec
+import pysequoia
 import pytest
 
 from chalicelib.core.deadline import Deadline
@@ -25,6 +27,7 @@ from tests.support import register
 from tests.support.dock import Dock
 from tests.support.drifting import drifting_file
 from tests.support.faults import Fault, recover, under
+from tests.support.state import lose_database
 
 REGISTER = "[feeds.egrul]\n" + "".join(f'{key} = "{value}"\n' for key, value in register.FEED.items())
 SETTINGS = [
@@ -55,6 +58,7 @@ class Crew:
 def any_size_is_worth_it(monkeypatch):
     monkeypatch.setattr(prepared, "WORTH_BYTES", 0)
     monkeypatch.setattr(prepared, "SMALLEST_BYTES", 0)
+    monkeypatch.setattr(prepared, "RESERVE_BYTES", 0)
     monkeypatch.setattr(ahead, "_FRESH_SECONDS", 0)
 
 
@@ -63,9 +67,9 @@ def writer(monkeypatch):
     """The parts that the writer has read itself, and those that it has taken from preparers."""
     seen, call = {"read": [], "taken": []}, ahead.Ahead.__call__
 
-    def watched(self, number, read):
+    def watched(self, place, read):
         was_read = []
-        part = call(self, number, lambda: was_read.append(True) or read())
+        part = call(self, place, lambda: was_read.append(True) or read())
         seen["read" if was_read else "taken"].append(part.member)
         return part
 
@@ -186,7 +190,9 @@ def never_starts(bucket, request):
 
 def falls_silent(bucket, request):
     asked = msgspec.msgpack.decode(request, type=preparer.Request)
-    Shelf(bucket, asked.collection, asked.turn, terms_of(asked.feed)).tell_place(asked.order, asked.order.first, None)
+    Shelf(bucket, asked.collection, asked.turn, asked.file, terms_of(asked.feed)).tell_place(
+        asked.order, asked.order.first, None
+    )
 
 
 def damages_its_parts(bucket, request):
@@ -197,7 +203,11 @@ def damages_its_parts(bucket, request):
             bucket.put(stored.key, [content[:200] + b"damage" + content[206:]])
 
 
-@pytest.mark.parametrize("run", [never_starts, falls_silent, damages_its_parts])
+def cannot_be_asked(bucket, request):
+    raise Unavailable("The bucket refuses the request.")
+
+
+@pytest.mark.parametrize("run", [never_starts, falls_silent, damages_its_parts, cannot_be_asked])
 def test_a_preparer_that_fails_only_costs_time(dock, writer, monkeypatch, run):
     monkeypatch.setattr(ahead, "SILENT_SECONDS", 0.05)
     dock.configure(REGISTER)
@@ -205,6 +215,98 @@ def test_a_preparer_that_fails_only_costs_time(dock, writer, monkeypatch, run):
     services = with_crew(dock, run=run)
     assert [one.outcome.inserted for one in load_waiting(services)] == [30, 6]
     assert services.crew.requests and writer["taken"] == [] and dock.services.bucket.list("staged/") == []
+
+
+def test_the_writer_does_not_wait_for_ever_for_a_preparer_that_lives_but_is_stuck(dock, monkeypatch):
+    monkeypatch.setattr(ahead, "SILENT_SECONDS", math.inf)
+    monkeypatch.setattr(ahead, "STUCK_SECONDS", 0)
+    dock.configure(REGISTER)
+    queue(dock, archive(range(15)))
+    assert [one.outcome.inserted for one in load_waiting(with_crew(dock, run=falls_silent))] == [15]
+
+
+def test_preparers_leave_the_last_of_the_disk_to_the_writer(dock, writer, monkeypatch):
+    def as_the_disk_fills(bucket, request):
+        monkeypatch.setattr(prepared, "RESERVE_BYTES", math.inf)
+        with pytest.raises(Unavailable, match="left to the writer"):
+            preparer.prepare(bucket, request)
+
+    dock.configure(REGISTER)
+    queue(dock, archive(range(15)))
+    load_waiting(with_crew(dock, run=as_the_disk_fills))
+    assert (writer["taken"], companies(dock)) == ([], 15)
+    queue(dock, archive(range(15, 30)))
+    load_waiting(services := with_crew(dock))
+    assert (services.crew.requests, companies(dock)) == ([], 30)
+
+
+def test_parts_are_not_taken_for_another_file_that_gets_their_turn(dock):
+    dock.configure(REGISTER)
+    queue(dock, archive(range(6)), archive(range(100, 109)))
+    load_waiting(with_crew(dock), deadline=Deadline.after(0))
+    bucket = dock.services.bucket
+    assert any(".part." in stored.key for stored in bucket.list("staged/companies/2/"))
+    for stored in bucket.list("landing/"):
+        bucket.delete(stored)
+    lose_database(dock.services)
+    assert dock.run("rebuild").exit_code == 0
+    queue(dock, archive(range(6, 15)))
+    assert [one.turn for one in load_waiting(with_crew(dock))] == [2]
+    assert [one["ОГРН"] for one in dock.query("SELECT ОГРН FROM companies")] == list(map(register.ogrn, range(15)))
+
+
+def test_a_preparer_that_could_not_open_an_inner_archive_shifts_no_members(dock, monkeypatch):
+    def without_the_key(bucket, request):
+        with monkeypatch.context() as patch:
+            patch.delenv("KEY")
+            preparer.prepare(bucket, request)
+
+    key = pysequoia.Tsk.generate("register@example.com")
+    monkeypatch.setenv("KEY", str(key))
+    dock.configure(REGISTER + 'pgp_key = "env:KEY"')
+    members = {f"{number}.xml": register.register_xml([number]) for number in range(12)}
+    members["3.xml"] = pysequoia.encrypt(archive(range(100, 109)), [key.extract_certificate()])
+    queue(dock, as_zip(members))
+    [loaded] = load_waiting(with_crew(dock, run=without_the_key))
+    assert (loaded.outcome.read, loaded.outcome.inserted, companies(dock)) == (20, 20, 20)
+
+
+def test_a_load_whose_preparers_were_cut_short_with_it_gets_new_ones(dock, writer):
+    def cut_short(bucket, request):
+        asked = msgspec.msgpack.decode(request, type=preparer.Request)
+        Shelf(bucket, asked.collection, asked.turn, asked.file, terms_of(asked.feed)).tell_end(asked.order)
+
+    dock.configure(REGISTER)
+    queue(dock, archive(range(30)))
+    with under(Fault("companies.insert_many", "kill"), with_crew(dock, run=cut_short)) as dying:
+        load_waiting(dying)
+    recover(with_crew(dock))
+    assert (writer["taken"], companies(dock)) == ([f"{number}.xml" for number in range(18, 30, 3)], 30)
+
+
+def test_a_preparer_is_told_to_quit_amid_a_part_once_its_turn_is_over(dock, monkeypatch):
+    dock.configure(REGISTER)
+    queue(dock, archive(range(15)))
+    told, reading, threads, read = threading.Event(), threading.Event(), [], files._read
+
+    def endless(*given):
+        if threading.current_thread() in threads:
+            reading.set()
+            told.wait(30)
+        return read(*given)
+
+    def start_one(bucket, request):
+        if not threads:
+            threads.append(threading.Thread(target=preparer.prepare, args=(bucket, request, told.set)))
+            threads[0].start()
+            reading.wait()
+
+    monkeypatch.setattr(files, "_read", endless)
+    monkeypatch.setattr(ahead, "STUCK_SECONDS", 0)
+    monkeypatch.setattr(preparer, "BEAT_SECONDS", 0.05)
+    load_waiting(with_crew(dock, run=start_one))
+    threads[0].join()
+    assert told.is_set() and dock.services.bucket.list("staged/") == []
 
 
 def test_a_part_that_has_lost_a_piece_is_read_from_the_file_at_the_next_try(dock, monkeypatch):
