@@ -21,6 +21,7 @@ from chalicelib.store.mongo.arrivals import deliveries, delivery_queue, delivery
 from chalicelib.store.mongo.database import now
 from chalicelib.store.mongo.leases import Lease, LeaseLost, hold_collection
 from chalicelib.store.mongo.pulls.remote_files import save_files
+from chalicelib.store.mongo.shards import check_shard_keys
 
 _UNRECORDED = "The bucket has its file, but no record of its settings and outcome. `feeddock retry` loads it."
 
@@ -75,6 +76,7 @@ def _all_leases(services: Services) -> Iterator[dict[str, Lease]]:
                 while (lease := held.enter_context(hold_collection(services.database, collection))) is None:
                     services.progress.update(task, 0)
                     time.sleep(0.2)
+            check_shard_keys(services.database, collection)
             leases[collection] = lease
         yield leases
 

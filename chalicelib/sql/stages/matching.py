@@ -174,7 +174,7 @@ def merge(
 
 def explained(error: BadQuery) -> BadQuery:
     """MongoDB's error in our words, if one of the documents that `merge` gathers was too large for it."""
-    if f"First element: {_MARK}" not in error.message:
+    if not any(f"First element: {start}{_MARK}" in error.message for start in ("", "_id: { ")):
         return error
     hint = "Add the joined field to its collection's indexes, or select fewer of that collection's columns."
     return BadQuery("Too many rows share one value for a join without an index.", hint)

@@ -15,6 +15,7 @@ from chalicelib.core.deadline import Deadline
 from chalicelib.core.errors import BadQuery, TooSlow
 from chalicelib.store.mongo.answers import snapshots
 from chalicelib.store.mongo.database import Database, Document, MongoCollection
+from chalicelib.store.mongo.shards import has_shards
 
 EXPORT_HINT = "Send the same query to POST /exports, which runs in the background, or page it with page_size."
 
@@ -68,6 +69,9 @@ def batches_at(
             yield rows
         return
     lost()
+    if given and has_shards(table.database) and not any("$sort" in stage for stage in pipeline):
+        message = "The answer has outlasted MongoDB's snapshot, and shards give rows in no fixed order."
+        raise TooSlow(message, "Ask again with ORDER BY, or as an export.")
     # Starting again at the last row that was given shows whether the rows have kept their places.
     with closing(batches(table, [*pipeline, {"$skip": max(given - 1, 0)}], deadline, most)) as found:
         rows = next(found, [])

@@ -9,6 +9,7 @@ from chalicelib.merge.stored import Current
 from chalicelib.store.mongo.contents.bookkeeping import bookkeeping
 from chalicelib.store.mongo.contents.journal import stamp_of
 from chalicelib.store.mongo.database import Database, Document, own
+from chalicelib.store.mongo.shards import delete_all
 
 
 def put_records_back(database: Database, collection: str, past: dict[str, Current]) -> None:
@@ -23,11 +24,11 @@ def put_records_back(database: Database, collection: str, past: dict[str, Curren
         if writes := [ReplaceOne({"_id": prefix + one}, _document(was), upsert=True) for one, was in kept.items()]:
             table.bulk_write(writes, ordered=False)
     for table, prefix, kept in places:
-        table.delete_many({"_id": {"$in": [prefix + one for one in past.keys() - kept.keys()]}})
+        delete_all(table, {"_id": {"$in": [prefix + one for one in past.keys() - kept.keys()]}})
 
 
 def forget_turn(database: Database, turn: int) -> None:
-    own(database, "journal").delete_many(_entries_of(turn))
+    delete_all(own(database, "journal"), _entries_of(turn))
 
 
 def date_turn(database: Database, turn: int, time: datetime) -> None:

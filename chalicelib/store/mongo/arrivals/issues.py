@@ -6,6 +6,7 @@ import msgspec
 
 from chalicelib.core.answers.receipts import ListedIssue
 from chalicelib.store.mongo.database import Database, MongoCollection, own
+from chalicelib.store.mongo.shards import delete_all
 
 
 def save_issues(database: Database, turn: int, start: int, issues: list[ListedIssue]) -> None:
@@ -24,7 +25,7 @@ def read_issues(database: Database, turn: int) -> Iterator[ListedIssue]:
 
 
 def drop_issues_from(database: Database, turn: int, start: int) -> None:
-    _table(database).delete_many({"turn": turn, "start": {"$gte": start}})
+    delete_all(_table(database), {"turn": turn, "start": {"$gte": start}})
 
 
 def turns_with_issues(database: Database) -> list[int]:

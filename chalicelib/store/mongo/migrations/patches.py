@@ -18,6 +18,7 @@ from chalicelib.store.mongo.database import Database, own
 from chalicelib.store.mongo.leases import Lease
 from chalicelib.store.mongo.migrations.format1 import kept
 from chalicelib.store.mongo.overflow import pack_bytes, unpack_bytes
+from chalicelib.store.mongo.shards import delete_all
 
 
 @dataclass
@@ -60,7 +61,7 @@ def apply_patches(database: Database, lease: Lease) -> None:
     table, later = database[lease.name], stamp_of(deliveries.newest_turn(database) + 1)
     for patch in _saved(database, lease):
         if patch.deleted:
-            table.delete_many({"_id": {"$in": patch.deleted}})
+            delete_all(table, {"_id": {"$in": patch.deleted}})
     for patch in _saved(database, lease):
         if patch.put:
             table.bulk_write([ReplaceOne({"_id": one["_id"]}, one, upsert=True) for one in patch.put], ordered=False)
