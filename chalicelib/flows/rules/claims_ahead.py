@@ -4,10 +4,8 @@ from collections.abc import Collection, Iterable
 
 from chalicelib.core.model import Record
 from chalicelib.flows.load.draft import Draft
-from chalicelib.flows.review.history import walk_back
 from chalicelib.merge.claims import Claim, withdrawn
 from chalicelib.merge.stored import NOTHING, Current, claims_of
-from chalicelib.store.mongo.contents.journal import stamp_of
 from chalicelib.store.spill import SpilledById
 
 
@@ -34,14 +32,4 @@ class ClaimsAhead:
         self._said.close()
 
     def _stored(self, draft: Draft, ids: list[str], keys: Collection[str]) -> dict[str, Current]:
-        if not (ids and draft.before.feeds):
-            return {}
-        if self.turn is None:
-            return draft.records.fetch(ids, keys=keys)
-        stored, start = draft.records.fetch(ids), stamp_of(self.turn)
-        later = {one: current for one, current in stored.items() if current.stamp >= start}
-        for entry, change, after in walk_back(draft.services.database, draft.feed.collection, later):
-            if entry.stamp < start:
-                break
-            stored[change.id] = change.before(after)
-        return stored
+        return draft.records.fetch(ids, keys=keys) if draft.before.feeds else {}

@@ -33,6 +33,9 @@ _INDEXES = {
         IndexModel([("queue", 1), ("turn", 1)], partialFilterExpression={"queue": {"$exists": True}}),
         IndexModel([("feed", 1), ("_id", 1)]),
         IndexModel([("feed", 1), ("received", 1)]),
+        IndexModel(
+            "feed", partialFilterExpression={"$or": [{"error": {"$type": "string"}}, {"outcome.rejected": {"$gt": 0}}]}
+        ),
         IndexModel([("status", 1), ("collection", 1)]),
         IndexModel([("collection", 1), ("loaded_turn", 1)]),
         IndexModel("untold", sparse=True),

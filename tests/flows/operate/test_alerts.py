@@ -15,6 +15,7 @@ from chalicelib.store.mongo.database import now, own
 from chalicelib.store.mongo.leases import hold
 from tests.support.deliver import put, zipped
 from tests.support.dock import csv_bytes
+from tests.support.work import examined
 
 
 @pytest.fixture
@@ -102,3 +103,15 @@ def test_without_a_topic_alerts_go_to_the_log(dock, caplog):
     dock.load("Title\nOne\n")
     tend(dock.services)
     assert "File failed. manual: titles.csv" in caplog.text
+
+
+def test_a_feeds_state_does_not_read_its_old_deliveries_that_went_well(dock):
+    dock.configure("[feeds.acme]")
+    dock.load("ID,Title\n1,One\n", "--feed", "acme")
+    table = own(dock.services.database, "deliveries")
+    old = table.find_one(1, {"landed": 0}) | {"received": now() - timedelta(days=30)}
+    table.insert_many([old | {"_id": n, "turn": n, "loaded_turn": n} for n in range(2, 201)])
+    dock.load("Name\nOne\n", "--feed", "acme")
+    with examined(dock.services.database) as read:
+        assert [feed["problem_count"] for feed in dock.json("feeds")] == [1]
+    assert read["_feeddock.deliveries"] < 50

@@ -149,8 +149,8 @@ def troubled(database: Database, feeds: list[str]) -> list[Delivery]:
     """Those that failed, wholly or in part, or had every row rejected, unless retried or dismissed. Newest first."""
     all_rejected = {"outcome.rejected": {"$gt": 0}, "$expr": {"$eq": ["$outcome.rejected", "$outcome.read"]}}
     where: Document = {"feed": {"$in": feeds}, "status": {"$in": ["failed", "loaded"]}, "retried_as": None}
-    where |= {"dismissed": {"$ne": True}, "$or": [{"error": {"$ne": None}}, all_rejected]}
-    return list(find_deliveries(database, where, BRIEF, ("_id", -1)))
+    where |= {"dismissed": {"$ne": True}, "$or": [{"error": {"$type": "string"}}, all_rejected]}
+    return list(find_deliveries(database, where, BRIEF, ("_id", -1), index=[("feed", 1)]))
 
 
 def last_whole(database: Database, feed: str, file: str | None = None) -> Delivery | None:
