@@ -13,6 +13,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
+from itertools import compress
+from operator import ne
 from typing import Any, Literal
 
 from chalicelib.core.amounts import AMOUNT_START, count_amounts, count_round_amounts, split_amount
@@ -46,6 +48,7 @@ ALL_NINES = bytes.maketrans(b"012345678", b"9" * 9)
 _NUMERIC_START = re.compile(rf"\0(?:{AMOUNT_START})")
 _NUMERIC_SHAPE = re.compile(rb"\0([-+.9][-+.:9EeTZ ]{0,63}+)(?=\0)")
 
+_SINGLE_TYPES = frozenset({str, bool, int, float, datetime})
 _KINDS: dict[type, Kind] = {
     str: "text",
     bool: "boolean",
@@ -122,6 +125,15 @@ def identical(a: Any, b: Any) -> bool:
     if isinstance(a, list):
         return all(map(identical, a, b))
     return isinstance(a, bool) == isinstance(b, bool)
+
+
+def keys_unlike(given: dict[str, Any], held: dict[str, Any]) -> list[str]:
+    """The keys of `given` at which `held` has no identical value. Single values of one type need only be compared."""
+    values, others = list(given.values()), list(map(held.get, given))
+    types = list(map(type, values))
+    are_plain = _SINGLE_TYPES.issuperset(types) and types == list(map(type, others))
+    doubtful = compress(given, map(ne, values, others)) if are_plain else given
+    return [key for key in doubtful if key not in held or not identical(held[key], given[key])]
 
 
 def date_text(value: datetime) -> str:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from chalicelib.core.catalog import Fields, KeyPath
 from chalicelib.core.model import EarlierRows, Keys, Marker, Record, Rows
 from chalicelib.core.names import CORRECTIONS
+from chalicelib.core.values import keys_unlike
 from chalicelib.merge.claims import DELETED, Mode, Sender, claims_after, has_markers, plain_values, row_effect, said_by
 from chalicelib.merge.diff import Change, change_to, differing, reads_the_same
 from chalicelib.merge.ranking import Ranks
@@ -208,4 +209,5 @@ def _merge_claims(
     tally.count_row(change)
     if any(claim.feed != sender.feed for claim in after):
         record, own = (change.after(current, 0) if change else current).record or {}, said_by(after, sender.feed)
-        tally.outranked += sum(not reads_the_same(own[key], record.get(key)) for key in (own.keys() & row) - {DELETED})
+        lost = (key for key in keys_unlike(own, record) if key in row and key != DELETED)
+        tally.outranked += sum(not reads_the_same(own[key], record.get(key)) for key in lost)

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from chalicelib.core.catalog import KeyPath
 from chalicelib.core.model import Doubtful, Marker, Record
 from chalicelib.core.names import BOOKKEEPING, CORRECTIONS, EARLIER, MANUAL
-from chalicelib.core.values import identical
+from chalicelib.core.values import identical, keys_unlike
 from chalicelib.merge.recency import is_older
 
 Mode = Literal["merge", "replace", "withdraw", "unset", "merge across feeds", "replace across feeds"]
@@ -59,7 +59,7 @@ def claims_after(claims: list[Claim], row: Record, sender: Sender) -> list[Claim
         given = plain_values(given, claims)
     sustains = _would_sustain(claims, feed)
     latest = said_by((claim for claim in _latest(claims, feed) if claim.sustains == sustains), feed)
-    news = {key: value for key, value in given.items() if key not in latest or not identical(latest[key], value)}
+    news = {key: given[key] for key in keys_unlike(given, latest)} if latest else dict(given)
     rest = _without(claims, feed, (news.keys() & own.keys()).union(dropped))
     return [*rest, Claim(feed, news, sender.delivery, sustains)] if news else rest
 

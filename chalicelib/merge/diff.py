@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from chalicelib.core.catalog import TEXT_KEY, Fields, walk
 from chalicelib.core.model import Record
 from chalicelib.core.names import name_of
-from chalicelib.core.values import as_text, identical
+from chalicelib.core.values import as_text, identical, keys_unlike
 from chalicelib.merge.claims import Claim
 from chalicelib.merge.ranking import Ranks, record_of
 from chalicelib.merge.stored import Current, Packed, pack_claims
@@ -39,7 +39,7 @@ def change_to(record_id: str, current: Current, claims: list[Claim], ranks: Rank
 def change_between(record_id: str, current: Current, wanted: Current) -> Change | None:
     old, new = current.record, wanted.record
     if old is not None and new is not None:
-        given = {key: value for key, value in new.items() if not identical(old.get(key), value)}
+        given = {key: new[key] for key in keys_unlike(new, old)}
         old, new = differing(old, given, [key for key in old if key not in new], exact=given)
     stays_absent, no_field_differs = old is None and new is None, old == {} and new == {}
     if (stays_absent or no_field_differs) and identical(wanted.claims, current.claims):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from chalicelib.core.model import Record
 from chalicelib.core.names import EARLIER
-from chalicelib.core.values import identical
+from chalicelib.core.values import keys_unlike
 from chalicelib.merge.claims import Claim
 
 Packed = list[dict[str, Any]] | None
@@ -50,18 +50,19 @@ def claims_of(current: Current, first_feed: str) -> list[Claim]:
         return [] if current.record is None else [Claim(first_feed, record)]
     claims = [_unpacked(packed, record) for packed in current.claims]
     # Another program has added these.
-    unclaimed = record.keys() - {key for claim in claims for key in claim.values}
+    unclaimed = set(record).difference(*(claim.values for claim in claims))
     return [Claim(EARLIER, {key: record[key] for key in unclaimed}, 0, False), *claims] if unclaimed else claims
 
 
 def _packed(claim: Claim, record: Record) -> dict[str, Any]:
-    other = {
-        key: value for key, value in claim.values.items() if key not in record or not identical(record[key], value)
-    }
-    packed = {FEED: claim.feed, _DELIVERY: claim.delivery, SHOWN_KEYS: [k for k in claim.values if k not in other]}
+    other = {key: claim.values[key] for key in keys_unlike(claim.values, record)}
+    shown = [key for key in claim.values if key not in other] if other else list(claim.values)
+    packed = {FEED: claim.feed, _DELIVERY: claim.delivery, SHOWN_KEYS: shown}
     return packed | ({OTHER_VALUES: other} if other else {}) | ({} if claim.sustains else {_WAITS: True})
 
 
 def _unpacked(packed: dict[str, Any], record: Record) -> Claim:
-    shown = {key: record[key] for key in packed.get(SHOWN_KEYS, record) if key in record}
+    keys = packed.get(SHOWN_KEYS)
+    is_all = keys is None or keys == list(record)
+    shown = record if is_all else {key: record[key] for key in keys or () if key in record}
     return Claim(packed[FEED], shown | packed.get(OTHER_VALUES, {}), packed.get(_DELIVERY, 0), _WAITS not in packed)

@@ -11,15 +11,15 @@ from chalicelib.core.answers.receipts import Outcome
 from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.errors import Conflict
 from chalicelib.core.interpreter import bulk_work
-from chalicelib.core.limits import MB
+from chalicelib.core.limits import BATCH_RECORDS, MB
 from chalicelib.core.requests import Correct
 from chalicelib.flows.load import states
 from chalicelib.flows.load.apply import apply, first_stamp
 from chalicelib.flows.load.check import check
 from chalicelib.flows.load.draft import Draft
-from chalicelib.flows.load.holds import may_collide
 from chalicelib.flows.load.job import Job
 from chalicelib.flows.load.outcomes import load_outcome
+from chalicelib.flows.load.overlap import collides, may_collide
 from chalicelib.flows.load.publish import publish, state_after_load
 from chalicelib.flows.load.read import read
 from chalicelib.flows.load.rehearse import Rehearsal, rehearse
@@ -49,12 +49,16 @@ def load(job: Job, path: Path | None, resumed: bool) -> None:
     pause = job.deadline if job.delivery.resumable else NEVER
     resent, ahead = Resent.of(job), ahead_of(job, draft)
     batches: Iterable[Batch] = _staged(draft, path, SavedBatches(job, draft), pause, resent, ahead)
-    judged = _needs_judging(draft)
+    judged = _needs_rehearsing(draft) or (may_collide(draft) and not draft.intent.request)
     if judged or job.delivery.resumable:
         batches = keep(job, draft, iter(batches))
     rehearsed: list[Merged] = []
-    if judged and job.delivery.written is None and _is_held(job, draft, batches, rehearsed):
-        return
+    if judged and job.delivery.written is None:
+        if not _is_plainly_fine(draft, batches) and _is_held(job, draft, batches, rehearsed):
+            return
+        if job.delivery.resumable:
+            # From here on the records change, so a later loader must not judge the file by them again.
+            states.keep_written(job, 0)
     publish(job, draft, apply(job, draft, batches, rehearsed, resent.observe if resent else None))
     if resent:
         job.series.catch_up()  # a load that may yet be taken back must not be remembered
@@ -103,11 +107,16 @@ def _begin(job: Job, resumed: bool) -> Draft:
     return draft_of(job)
 
 
-def _needs_judging(draft: Draft) -> bool:
+def _needs_rehearsing(draft: Draft) -> bool:
     """Whether all must be staged before anything is written: to judge a hold, or since staging reads the records."""
     intent = draft.intent
-    may_be_held = draft.feed.hold_above is not None or (may_collide(draft) and not intent.request)
-    return may_be_held or can_withdraw(draft) or bool(intent.based_on) or isinstance(intent.request, Correct)
+    may_be_held = draft.feed.hold_above is not None or can_withdraw(draft)
+    return may_be_held or bool(intent.based_on) or isinstance(intent.request, Correct)
+
+
+def _is_plainly_fine(draft: Draft, batches: Iterable[Batch]) -> bool:
+    """A large file that only other feeds' IDs could hold needs no rehearsal, if it agrees with those feeds."""
+    return draft.summary.read > BATCH_RECORDS and not _needs_rehearsing(draft) and not collides(draft, batches)
 
 
 def _is_held(job: Job, draft: Draft, batches: Iterable[Batch], rehearsed: list[Merged]) -> bool:
@@ -122,9 +131,6 @@ def _is_held(job: Job, draft: Draft, batches: Iterable[Batch], rehearsed: list[M
         states.hold(job, _outcome(draft, rehearsal), error or None)
         return True
     delivery.ids_confirmed = rehearsal.collides
-    if delivery.resumable:
-        # From here on the records change, so a later loader must not judge the file by them again.
-        states.keep_written(job, 0)
     return False
 
 

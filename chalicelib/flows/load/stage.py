@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 
 from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.core.limits import BATCH_BYTES, BATCH_RECORDS, MB
@@ -17,6 +18,7 @@ from chalicelib.flows.rules.whole_records import RecordRules
 from chalicelib.merge.batches import Batch, Role, Section
 from chalicelib.store.bucket.staged import save_batch, saved_batches
 from chalicelib.store.delivery import Delivery, SavedWork
+from chalicelib.store.mongo.answers.record_sizes import FEW, batch_size
 
 MEMORY_BYTES = 32 * MB
 """Batches that hold more than this are saved."""
@@ -105,13 +107,27 @@ def _save(job: Job, draft: Draft, first: list[Batch], rest: Iterator[Batch]) -> 
 def _sections(draft: Draft, part: Part, withdrawals: Withdrawals, rules: RecordRules) -> Iterator[Section]:
     request, role = draft.intent.request, _role(draft, part)
     newer_by = draft.feed.path_to(draft.feed.newer_by, draft.known)
-    for rows in part.rows:
+    for rows in _beside_their_records(draft, part):
         whole = Section(rows, role, part.member, newer_by, part.fields)
         for sent in [whole] if request and request.kind == "correction" else withdrawals.split(whole):
             section = rules.passing(sent, part.left_out)
             if section.rows.ids:
                 withdrawals.observe(section)
                 yield section
+
+
+def _beside_their_records(draft: Draft, part: Part) -> Iterator[Rows]:
+    """A batch also holds the stored records of its rows. Where those have more fields, they may be far larger."""
+    is_narrow = not draft.before.fields.keys() <= part.fields.keys()
+    for rows in part.rows:
+        count = most = len(rows.ids)
+        if is_narrow and count > FEW and not rows.settled:
+            most = batch_size(draft.services.database, draft.feed.collection, rows.ids)
+        if count <= most:
+            yield rows
+            continue
+        for start in range(0, count, most):
+            yield replace(rows.only(list(range(start, min(start + most, count)))), size=BATCH_BYTES)
 
 
 def _role(draft: Draft, part: Part) -> Role:

@@ -215,6 +215,20 @@ def test_other_things_under_the_same_ids_are_held_until_that_is_settled(dock, se
     assert dock.load(catalogue("By hand"))["status"] == "loaded"
 
 
+@pytest.mark.parametrize(("agreeing", "status"), [(60, "loaded"), (21, "loaded"), (19, "held"), (0, "held")])
+def test_a_file_of_many_batches_is_judged_by_all_its_values(dock, monkeypatch, agreeing, status):
+    def table(same):
+        rows = ([n, *(f"{'Red' if n < same else 'Blue'} {c}{n}" for c in "tcg")] for n in range(60))
+        return csv_bytes(["ID", "Title", "Cast", "Genre"], *rows)
+
+    for module in ("core.limits", "flows.load.load", "flows.load.stage"):
+        monkeypatch.setattr(f"chalicelib.{module}.BATCH_RECORDS", 5)
+    dock.configure("[feeds.a]\n[feeds.b]")
+    send(dock, "a", table(60))
+    receipt = send(dock, "b", table(agreeing))
+    assert (receipt["status"], receipt["updated"]) == (status, 60 - agreeing)
+
+
 @pytest.mark.parametrize("ids", [["SKU"], ["Region", "ID"], ["ID"]])
 def test_a_file_keyed_otherwise_is_refused_where_it_would_double_records(dock, ids):
     content = "ID,Region,SKU\n1,US,a\n2,CA,b\n"

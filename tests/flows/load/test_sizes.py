@@ -40,7 +40,7 @@ def test_a_judged_file_that_outgrows_memory_is_staged_in_the_bucket(dock, monkey
     assert dock.services.bucket.list("staged/") == []
 
 
-@pytest.mark.parametrize("command", ["withdraw acme", "undo 2", "pull"])
+@pytest.mark.parametrize("command", ["withdraw acme", "undo 2", "pull", "retry 2"])
 def test_work_on_large_stored_records_does_not_hold_them_all_in_memory(dock, monkeypatch, command):
     monkeypatch.setattr(load, "MEMORY_BYTES", limits.MB)
     monkeypatch.setattr(record_sizes, "_MOST_BYTES", limits.MB // 4)

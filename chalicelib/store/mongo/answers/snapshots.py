@@ -9,7 +9,7 @@ from bson import Timestamp
 from pymongo.errors import OperationFailure
 from pymongo.read_concern import ReadConcern
 
-from chalicelib.store.mongo.database import Database, Document, MongoCollection
+from chalicelib.store.mongo.database import Database, Document, MongoCollection, cluster_time
 from chalicelib.store.mongo.failures import across_elections
 from chalicelib.store.mongo.shards import has_shards
 
@@ -53,7 +53,7 @@ def find_now(database: Database, table: str, name: str) -> tuple[Document | None
         else:
             # The reply about a collection that does not exist has no time of its own.
             time = reply["cursor"].get("atClusterTime") or reply["operationTime"]
-            return next(iter(reply["cursor"]["firstBatch"]), None), f"{time.time:010}.{time.inc:010}"
+            return next(iter(reply["cursor"]["firstBatch"]), None), cluster_time(time)
     return database[f"_feeddock.{table}"].find_one({"_id": name}), None
 
 
