@@ -30,7 +30,8 @@ GAP = "\0"
 """Stands around each text when many are joined, so that one pattern can search them all."""
 
 PLACEHOLDER = re.compile(
-    r"\0(?i:tb[acd]|#?n\.?/?a\.?|none|null|nil|nan|\\N|-?inf(?:inity)?|unknown|open|pending|various|ongoing|perpetual"
+    r"\0(?=[^\0]{1,12}+\0)"  # none is longer, which soon rules most texts out
+    r"(?i:tb[acd]|#?n\.?/?a\.?|none|null|nil|nan|\\N|-?inf(?:inity)?|unknown|open|pending|various|ongoing|perpetual"
     r"|nat|undefined|[(<](?:null|none|blank|na)[)>]|[-–—−?.x]{1,3})(?=\0)"
 )
 """Finds, in joined texts, the words that people write where a number or a date would stand."""

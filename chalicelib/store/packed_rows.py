@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Any
 
 import bson
-import lz4.frame
+import lz4.block
+from xxhash import xxh3_64_digest
 
 from chalicelib.core.model import Record, Rows
 from chalicelib.store.markers import pack_row, unpack_row
@@ -45,12 +46,21 @@ class PackedRecords(UserList[Record]):
         return iter(self.data)
 
 
+class Damaged(Exception):
+    """Packed bytes do not match their checksum."""
+
+
 def compress(content: bytes) -> bytes:
-    return bytes(lz4.frame.compress(content, content_checksum=True))
+    """LZ4's own frames have a checksum too, but take ten times as long to open."""
+    packed: bytes = lz4.block.compress(content)
+    return xxh3_64_digest(packed) + packed
 
 
 def decompress(packed: bytes) -> bytes:
-    return bytes(lz4.frame.decompress(packed))
+    checksum, rest = packed[:8], memoryview(packed)[8:]
+    if xxh3_64_digest(rest) != checksum:
+        raise Damaged
+    return bytes(lz4.block.decompress(rest))
 
 
 def pack_rows(rows: Rows) -> list[Any]:

@@ -24,7 +24,7 @@ from chalicelib.core.limits import BATCH_RECORDS, MB
 from chalicelib.core.model import Issue, Part, Place, Rows
 from chalicelib.store.bucket.objects import Bucket, Stored
 from chalicelib.store.bucket.staged import staged_folder
-from chalicelib.store.packed_rows import compress, decompress, pack_rows, unpack_rows
+from chalicelib.store.packed_rows import Damaged, compress, decompress, pack_rows, unpack_rows
 
 if TYPE_CHECKING:  # which would cost a preparer the import of the driver
     from chalicelib.store.delivery import Delivery
@@ -165,7 +165,7 @@ class Shelf:
         """A part with its assumptions, which leaves the shelf. None if it is gone, damaged or another member."""
         try:
             saved = msgspec.msgpack.decode(self._take(stored), type=_Saved)
-        except (NotFound, RuntimeError, msgspec.DecodeError):
+        except (NotFound, Damaged):
             return None
         if saved.place != place:
             return None
@@ -188,7 +188,7 @@ class Shelf:
         for stored in run.pieces:
             try:
                 items = msgspec.msgpack.decode(self._take(stored), type=list[bytes])
-            except (NotFound, RuntimeError, msgspec.DecodeError):
+            except (NotFound, Damaged):
                 # Its part has left the shelf, so the next try reads it from the file.
                 raise Unavailable(f"{stored.key} is gone or damaged.", "The load will be tried again.") from None
             yield from items
