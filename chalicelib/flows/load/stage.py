@@ -16,7 +16,7 @@ from chalicelib.flows.load.withdrawals import Withdrawals
 from chalicelib.flows.rules.claims_ahead import ClaimsAhead
 from chalicelib.flows.rules.whole_records import RecordRules
 from chalicelib.merge.batches import Batch, Role, Section
-from chalicelib.store.bucket.staged import save_batch, saved_batches
+from chalicelib.store.bucket.staged import save_batches, saved_batches
 from chalicelib.store.delivery import Delivery, SavedWork
 from chalicelib.store.mongo.answers.record_sizes import FEW, batch_size
 
@@ -95,8 +95,8 @@ class SavedBatches:
 def _save(job: Job, draft: Draft, first: list[Batch], rest: Iterator[Batch]) -> None:
     keys = list(job.delivery.saved.staged) if job.delivery.saved else []
     try:
-        while batch := first.pop(0) if first else next(rest, None):
-            keys.append(save_batch(job.services.bucket, job.collection, job.turn, batch))
+        batches = iter(lambda: first.pop(0) if first else next(rest, None), None)
+        save_batches(job.services.bucket, job.collection, job.turn, batches, keys)
     except OutOfTime:
         states.keep_staged(job, SavedWork(draft.summary, keys))
         job.save_place()

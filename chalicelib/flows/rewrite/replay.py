@@ -32,7 +32,7 @@ from chalicelib.flows.rewrite.write import check_as_previewed, refusals, rehears
 from chalicelib.flows.rules.claims_ahead import ClaimsAhead
 from chalicelib.flows.rules.whole_records import RecordRules
 from chalicelib.merge.tally import Tally
-from chalicelib.store.bucket.staged import discard_batches, save_batch, saved_batches, scratch_turn
+from chalicelib.store.bucket.staged import discard_batches, save_batches, saved_batches, scratch_turn
 from chalicelib.store.delivery import Delivery, Reading, SavedWork, redo_of
 from chalicelib.store.mongo.arrivals import deliveries
 from chalicelib.store.mongo.contents import journal
@@ -109,7 +109,8 @@ def _read_again(whole: Draft, request: Replay, turn: int, done: list[Reading]) -
             with services.bucket.fetch(bytes_of(services, file)) as path:
                 parts, ahead.turn = (check(draft, part) for part in read(draft, path)), file.loaded_turn
                 batches = said_batches(draft, parts, Withdrawals(draft), RecordRules(draft, ahead, file))
-                staged = [save_batch(services.bucket, collection, turn, batch) for batch in batches]
+                staged: list[str] = []
+                save_batches(services.bucket, collection, turn, batches, staged)
             fields = draft.known
             _add_up(whole, draft)
             settings = None if feed == whole.feed else feed

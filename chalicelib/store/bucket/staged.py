@@ -2,7 +2,9 @@
 
 import os
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import bson
@@ -20,10 +22,19 @@ def staged_folder(collection: str, turn: int) -> str:
     return f"{_STAGED}{collection}/{turn}/"
 
 
-def save_batch(bucket: Bucket, collection: str, turn: int, batch: Batch) -> str:
-    key = staged_folder(collection, turn) + os.urandom(8).hex()
-    bucket.put(key, [compress(bson.encode({"sections": list(map(_packed, batch))}))])
-    return key
+def save_batches(bucket: Bucket, collection: str, turn: int, batches: Iterable[Batch], keys: list[str]) -> None:
+    """A few at once, while the next is made. Each that is added to `keys` is saved, also if `batches` raises."""
+    under_way: deque[Future[Stored]] = deque()
+    with ThreadPoolExecutor(bucket.lanes) as pool:
+        try:
+            for batch in batches:
+                content = compress(bson.encode({"sections": list(map(_packed, batch))}))
+                while len(under_way) >= bucket.lanes:
+                    keys.append(under_way.popleft().result().key)
+                key = staged_folder(collection, turn) + os.urandom(8).hex()
+                under_way.append(pool.submit(bucket.put, key, [content]))
+        finally:
+            keys += [saving.result().key for saving in under_way]
 
 
 def saved_batches(bucket: Bucket, keys: Iterable[str], fields: Fields) -> Iterator[Batch]:
@@ -39,8 +50,8 @@ def scratch_turn() -> int:
 
 
 def discard_batches(bucket: Bucket, collection: str, turn: int) -> None:
-    for stored in bucket.list(staged_folder(collection, turn)):
-        bucket.delete(stored)
+    with ThreadPoolExecutor(bucket.lanes) as pool:
+        list(pool.map(bucket.delete, bucket.list(staged_folder(collection, turn))))
 
 
 def staged_turns(bucket: Bucket, collection: str) -> set[int]:
