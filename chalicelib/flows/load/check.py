@@ -12,9 +12,9 @@ from chalicelib.core.model import Part, Record, Rows
 from chalicelib.core.names import fold, key_of, tidy
 from chalicelib.core.values import as_text, kind_of
 from chalicelib.flows.load.draft import Draft
-from chalicelib.flows.load.lost_zeros import LostZeros
-from chalicelib.flows.load.other_ids import check_not_doubling
-from chalicelib.flows.load.other_spellings import check_not_respelled
+from chalicelib.flows.load.ids.lost_zeros import LostZeros
+from chalicelib.flows.load.ids.other_ids import check_not_doubling
+from chalicelib.flows.load.ids.other_spellings import check_not_respelled
 from chalicelib.merge.recency import check_orderable
 from chalicelib.rules.amend import amend
 from chalicelib.rules.fields import field_rules

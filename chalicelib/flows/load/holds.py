@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from chalicelib.core.model import Record
 from chalicelib.flows.load.draft import Draft
-from chalicelib.flows.load.overlap import HANDFUL, Overlap, may_collide
+from chalicelib.flows.load.ids.overlap import HANDFUL, Overlap, may_collide
 from chalicelib.flows.review.later_values import count_sent_later
 from chalicelib.merge.batches import Batch, Merged
 from chalicelib.merge.claims import said_by

@@ -17,9 +17,9 @@ from chalicelib.flows.load import states
 from chalicelib.flows.load.apply import apply, first_stamp
 from chalicelib.flows.load.check import check
 from chalicelib.flows.load.draft import Draft
+from chalicelib.flows.load.ids.overlap import collides, may_collide
 from chalicelib.flows.load.job import Job
 from chalicelib.flows.load.outcomes import load_outcome
-from chalicelib.flows.load.overlap import collides, may_collide
 from chalicelib.flows.load.publish import publish, state_after_load
 from chalicelib.flows.load.read import read
 from chalicelib.flows.load.rehearse import Rehearsal, rehearse

@@ -9,7 +9,7 @@ from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Rows
 from chalicelib.core.names import fold
 from chalicelib.flows.load.draft import Draft
-from chalicelib.flows.load.other_ids import is_whole_snapshot
+from chalicelib.flows.load.ids.other_ids import is_whole_snapshot
 from chalicelib.readers.inference.date_keys import components_of
 from chalicelib.readers.inference.typed_dates import other_spellings, rival_readings
 from chalicelib.readers.naming import FieldSettings
