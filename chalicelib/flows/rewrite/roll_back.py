@@ -29,6 +29,7 @@ def take_back(job: Job, phase: Phase) -> None:
     span = span_of(job.turn, phase)
     if not journal.tallies(job.database, job.collection, span[0], span[1]):
         return
+    job.write_state(job.state)  # under this lease's epoch, which keeps a paused loader from publishing that work
 
     def subject() -> Iterator[list[str]]:
         for entry in journal.entries(job.database, job.collection, *span):

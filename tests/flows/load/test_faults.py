@@ -117,6 +117,24 @@ def test_a_paused_loader_cannot_write_over_its_successor(dock, scene, then):
     assert at > 20
 
 
+def test_a_paused_loader_cannot_publish_what_its_successor_has_rolled_back(dock):
+    services = dock.services
+    deliver(services, "first.csv", FIRST)
+    before = visible(services, IDS)
+    put(services, "second.csv", "ID,Title,Year\n4,Four,1994\n")
+
+    def successor():
+        for stored in services.bucket.list("landing/"):
+            services.bucket.delete(stored)
+        recover(services)
+
+    with under(Fault("_feeddock.catalogs.update_one", successor), services) as paused:
+        answer_event(paused, "landing/acme/second.csv")
+    after = visible(services, IDS)
+    assert after["receipts"][0]["status"] == "failed"
+    assert (after["records"], after["fields"]) == (before["records"], before["fields"])
+
+
 def test_the_sweep_removes_what_a_paused_loader_inserted_before_it_died(dock):
     services = dock.services
     put(services, "first.csv", FIRST)
