@@ -52,6 +52,8 @@ class Field:
     """How many files had an empty object here."""
     compact_dates: int = 0
     """How many files had IDs here that were mostly like 20240514."""
+    percentages: int = 0
+    """How many files gave its numbers with a % sign."""
     declared: Kind | None = None
     """The type that the collection's rules give it, whatever the counts say."""
 
@@ -59,10 +61,11 @@ class Field:
         children = {key: one.copy() for key, one in self.children.items()} if self.children else {}
         return Field(self.name, dict(self.kinds), dict(self.elements), children, *self.counts(), self.declared)
 
-    def counts(self) -> tuple[int, int, int, dict[str, int], dict[str, int], int, int, int]:
+    def counts(self) -> tuple[int, int, int, dict[str, int], dict[str, int], int, int, int, int]:
         """A copy of the counts that follow `children`."""
         texts, currencies = dict(self.texts), dict(self.currencies)
-        return self.files, self.repeats, self.codes, texts, currencies, self.verbatim, self.empties, self.compact_dates
+        rest = self.verbatim, self.empties, self.compact_dates, self.percentages
+        return self.files, self.repeats, self.codes, texts, currencies, *rest
 
     @property
     def votes(self) -> dict[Kind, float]:
@@ -146,6 +149,7 @@ def add_fields(total: Fields, more: Fields, sign: int = 1) -> None:
         known.verbatim += sign * extra.verbatim
         known.empties += sign * extra.empties
         known.compact_dates += sign * extra.compact_dates
+        known.percentages += sign * extra.percentages
         if sign > 0 and extra.declared:
             known.declared = extra.declared
         if known.files <= 0:

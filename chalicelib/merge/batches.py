@@ -1,7 +1,9 @@
 """Merging a batch of rows with what is stored under their IDs. Nothing is read or written here."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from chalicelib.core.catalog import Fields, KeyPath
@@ -13,7 +15,9 @@ from chalicelib.merge.diff import Change, change_to, differing, reads_the_same
 from chalicelib.merge.ranking import Ranks
 from chalicelib.merge.recency import is_older
 from chalicelib.merge.stored import NOTHING, Current, Packed, claims_of, sole_claim
-from chalicelib.merge.tally import Tally
+from chalicelib.merge.tally import NewRow, Tally
+
+_SAMPLED_NEW_ROWS = 100
 
 Role = Mode | Literal["omit", "wait"]
 """Besides the modes: records that a snapshot leaves out, and delete rows that wait for the end of their file."""
@@ -134,7 +138,16 @@ def merge_batch(batch: Batch, stored: dict[str, Current], merging: Merging) -> M
                 _count_settled(merged, rows.ids, rows.settled)
             else:
                 _merge_section(merged, section, sender, stored, merging)
+    if merged.tally.inserted:
+        merged.tally.new_rows = list(_sample_of_new_rows(merged))
     return merged
+
+
+def _sample_of_new_rows(merged: Merged) -> Iterator[NewRow]:
+    places = [at for at, sent in enumerate(merged.sent) if sent is None]
+    for at in places[:: len(places) // _SAMPLED_NEW_ROWS + 1]:
+        origin = merged.origins[bisect_right(merged.origins, at, key=attrgetter("start")) - 1]
+        yield NewRow(merged.ids[at], merged.numbers[at], origin.sheet, origin.member)
 
 
 def _count_settled(merged: Merged, ids: list[str], keys: list[Keys]) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -17,6 +17,14 @@ from chalicelib.merge.excerpts import excerpts
 _EXAMPLES = 3
 _WITHDRAWN_IDS = 100
 _PATHS_WITH_ALL_EXAMPLES = 100
+_NEW_ROWS = 3000
+
+
+class NewRow(NamedTuple):
+    id: str
+    number: int
+    sheet: str | None
+    member: str | None
 
 
 class Tally(Struct):
@@ -34,6 +42,8 @@ class Tally(Struct):
     outranked: int = 0
     withdrawn_ids: list[str] = []
     """The first few."""
+    new_rows: list[NewRow] = []
+    """Those that became new records. Of many, a sample."""
     paths: dict[str, int] = {}
     """By path, the stored records that change there."""
     examples: dict[str, list[Example]] = {}
@@ -101,6 +111,7 @@ class Tally(Struct):
             if isinstance(count := getattr(other, name), int):
                 setattr(self, name, getattr(self, name) + count)
         self.withdrawn_ids = (self.withdrawn_ids + other.withdrawn_ids)[:_WITHDRAWN_IDS]
+        self.new_rows += other.new_rows[: _NEW_ROWS - len(self.new_rows)]
         add_counts(self.paths, other.paths)
         for path, examples in other.examples.items():
             self._keep_examples(path, examples)

@@ -291,6 +291,22 @@ def test_percentages_among_plain_numbers_are_pointed_out():
     assert "5% is stored as 0.05" in found.said
 
 
+@pytest.mark.parametrize(
+    ("first", "then", "said"),
+    [
+        (["5%", "12%"], ["5", "12.5", "0"], "has no % sign"),
+        (["5", "12"], ["5%", "12%"], "came without a % sign"),
+        (["5%", "12%"], ["0.05", "0.12", "1.5"], ""),
+        (["5%", "12%"], ["6%", "120%"], ""),
+    ],
+)
+def test_a_field_remembers_that_it_holds_percentages(first, then, said):
+    known = {}
+    column(first, known)
+    _, found = column(then, known)
+    assert said in found.said and bool(found.said) == bool(said)
+
+
 def test_a_workbook_has_the_digits_that_excel_saves_in_csv():
     assert column([1.1 + 2.2, 0.1 + 0.2, 1 / 3, 2, "x"], write=as_xlsx)[0] == [3.3, 0.3, 0.333333333333333, 2, "x"]
 

@@ -12,7 +12,6 @@ from chalicelib.core.model import Part, Record, Rows
 from chalicelib.core.names import fold, key_of, tidy
 from chalicelib.core.values import as_text, kind_of
 from chalicelib.flows.load.draft import Draft
-from chalicelib.flows.load.ids.lost_zeros import LostZeros
 from chalicelib.flows.load.ids.other_ids import check_not_doubling
 from chalicelib.flows.load.ids.other_spellings import check_not_respelled
 from chalicelib.merge.recency import check_orderable
@@ -33,7 +32,6 @@ def check(draft: Draft, part: Part) -> Part:
 
     def checked() -> Iterator[Rows]:
         newer_by = feed.path_to(feed.newer_by, draft.known)
-        lost_zeros = LostZeros(draft, part.member)
         for rows in part.rows:
             rows = _prefixed(rows, feed, id_path) if feed.id_prefix else rows
             for record in rows.records if constants else ():
@@ -42,7 +40,6 @@ def check(draft: Draft, part: Part) -> Part:
                 check_orderable(feed.newer_by, records_with(rows, newer_by[0]), newer_by)
             check_not_doubling(draft, part.fields, rows)
             check_not_respelled(draft, part.fields, rows)
-            lost_zeros.observe(rows)
             _note_id_key(draft, id_path, rows)
             yield rows
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from chalicelib.core.answers.receipts import ListedIssue, Outcome, PathChange
 from chalicelib.core.catalog import TEXT_KEY, Field, Fields, walk
 from chalicelib.flows.load.draft import SHOWN_ISSUES, Draft
+from chalicelib.flows.load.ids.lookalikes import lookalike_issues
 from chalicelib.merge.tally import Tally
 
 _EARLIER_WORDS = (
@@ -16,7 +17,11 @@ _EARLIER_WORDS = (
 def load_outcome(draft: Draft, tally: Tally, fields: Fields) -> Outcome:
     """`fields` are the collection's afterwards. The issues that only the stored records reveal come first."""
     summary, read_issues = draft.summary, list(draft.summary.issues)
-    closing = [*_newer_by_issues(draft, tally), *_reshaped(draft.before.fields, fields)]
+    closing = [
+        *lookalike_issues(draft, tally),
+        *_newer_by_issues(draft, tally),
+        *_reshaped(draft.before.fields, fields),
+    ]
     for issue in closing:
         draft.note(issue)
     draft.flush_issues()

@@ -28,6 +28,7 @@ _DATE_NAME = re.compile(
 )
 _DAY_NUMBER = re.compile(r"[1-5]\d{4}(?:\.\d+)?")
 _COMPARED_NUMBERS = 200_000
+_PERCENT = "5% is stored as 0.05, and 5 as 5."
 
 
 def shown_decimal_mark(survey: Survey) -> set[str]:
@@ -66,9 +67,9 @@ def decide_numbers(evidence: Evidence) -> Decision:
     mark = evidence.decimal or _decimal_mark(evidence)
     if mark is None:
         return _decide_unsure_marks(evidence)
-    notations = [one for one in NUMERALS if one != ("comma" if mark == "." else "point")]
+    notations = _numerals_with(mark)
     decision = Decision("number", dict.fromkeys(notations, partial(read_number, mark)), mark=mark)
-    decision.doubts += _unit_doubts(evidence)
+    decision.doubts += _unit_doubts(evidence, mark)
     if evidence.declared:
         decision.readers["code"] = partial(read_number, ".")
         return decision
@@ -107,7 +108,7 @@ def _unless_identifiers(evidence: Evidence, mark: str, notations: list[Notation]
     return _unread_numbers(survey) if _is_respelled(survey, mark) and is_outvoted(evidence, "number") else None
 
 
-def _unit_doubts(evidence: Evidence) -> Iterator[tuple[tuple[Notation, ...], str]]:
+def _unit_doubts(evidence: Evidence, mark: str) -> Iterator[tuple[tuple[Notation, ...], str]]:
     survey = evidence.survey
     units = {unit for unit, _ in survey.amounts} - {""}
     mixed = units | {evidence.currency} if evidence.currency else units
@@ -120,7 +121,26 @@ def _unit_doubts(evidence: Evidence) -> Iterator[tuple[tuple[Notation, ...], str
     elif evidence.declared and not evidence.ruled and units and not is_one_currency(mixed):
         yield NUMERALS, f"and the other values lose their units, though the field mixes {' and '.join(sorted(mixed))}."
     elif units == {PERCENT} and survey.count(*VOTES["number"]) > survey.amounts.total():
-        yield VOTES["number"], "is among both percentages and plain numbers. 5% is stored as 0.05, and 5 as 5."
+        yield VOTES["number"], f"is among both percentages and plain numbers. {_PERCENT}"
+    elif units == {PERCENT} and evidence.known.type == "number" and not evidence.known.percentages:
+        yield VOTES["number"], f"is a percentage, but the field's stored numbers came without a % sign. {_PERCENT}"
+    elif not units and evidence.known.percentages and _are_mostly_above_one(evidence, mark):
+        yield VOTES["number"], f"has no % sign, as the field's stored numbers had. {_PERCENT}"
+
+
+def _are_mostly_above_one(evidence: Evidence, mark: str) -> bool:
+    """Smaller numbers are what a workbook or an export has for percentages."""
+    numbers = (read_number(mark, one) if _is_numeral(one, mark) else one for one in evidence.values())
+    above = Counter(abs(one) > 1 for one in numbers if type(one) in (int, float))
+    return above[True] > above[False]
+
+
+def _is_numeral(value: Any, mark: str) -> bool:
+    return type(value) is str and notation_of(value) in _numerals_with(mark)
+
+
+def _numerals_with(mark: str) -> list[Notation]:
+    return [one for one in NUMERALS if one != ("comma" if mark == "." else "point")]
 
 
 def _decide_unsure_marks(evidence: Evidence) -> Decision:

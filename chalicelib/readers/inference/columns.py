@@ -226,6 +226,7 @@ class Column:
             add_counts(field.texts, self._text_readings())
         field.codes |= decision.coded
         field.verbatim |= self._plain and "text" in self.counts
+        field.percentages |= decision.kind == "number" and PERCENT in decision.units
         currencies = decision.units - {"", PERCENT}
         if decision.kind == "number" and is_one_currency(currencies):
             field.currencies |= dict.fromkeys(sorted(currencies), 1)

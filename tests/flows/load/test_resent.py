@@ -273,7 +273,7 @@ def test_known_decimals_go_unread_once_their_column_has_shown_each_spelling(dock
 
     dock.load(priced())
     all_cells = work["cells"]
-    assert cost_of(dock, work, priced(["new", "New", *[prices[0]] * 8])) == (0, 100, 1)
+    assert cost_of(dock, work, priced(["7777", "New", *[prices[0]] * 8])) == (0, 100, 1)
     assert work["cells"] < all_cells * 0.4
 
 

@@ -255,14 +255,3 @@ def test_a_batch_may_be_larger_than_one_command(dock):
     # Two bytes a number in the file become thirteen in BSON.
     rows = "".join(json.dumps({"ID": n, "Samples": [1] * 500_000}, separators=",:") + "\n" for n in range(3))
     assert [dock.load(rows, name="a.jsonl")[count] for count in ("inserted", "unchanged")] == [3, 3]
-
-
-@pytest.mark.parametrize("prefix", ["", "acme:"])
-def test_ids_that_have_lost_their_zeros_are_pointed_out(dock, prefix):
-    dock.configure(f'[feeds.acme]\nid_prefix = "{prefix}"' if prefix else "[feeds.acme]")
-    dock.load("ID,Title\n0042,Up\n0107,Alien\n1234,Heat\n", "--feed", "acme")
-    assert dock.load("ID,Title\n1234,Heat\n99,Jaws\n", "--feed", "acme")["issues"] == []
-    resaved = "ID,Title\n1234,Heat\n42,Up\n107,Alien\n"
-    [issue] = dock.load(resaved, "--feed", "acme")["issues"]
-    assert issue["row"] == 3 and f'"{prefix}42" makes a new record beside "{prefix}0042"' in issue["message"]
-    assert dock.load(resaved, "--feed", "acme")["issues"] == []
