@@ -2,6 +2,7 @@
 
 import math
 import posixpath
+import threading
 import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,8 @@ class Package:
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
+        self._reading = threading.Lock()
+        """In some releases of Python 3.12 and 3.13, opening a member goes astray while another thread reads one."""
         self._members = {info.filename.replace("\\", "/").lstrip("/").lower(): info for info in archive.infolist()}
 
     def __contains__(self, member: str) -> bool:
@@ -61,8 +64,14 @@ class Package:
             raise encrypted()
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise damaged()  # no spreadsheet program uses another method, and zipfile would unpack it without bound
-        with self._archive.open(info) as stream:
-            read = partial(stream.read, BLOCK_BYTES)
+        with self._reading:
+            stream = self._archive.open(info)
+
+        def read() -> bytes:
+            with self._reading:
+                return stream.read(BLOCK_BYTES)
+
+        with stream:
             yield from _read_ahead(read) if info.file_size > BLOCK_BYTES else iter(read, b"")
 
     def read(self, member: str) -> bytes:
