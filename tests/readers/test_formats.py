@@ -42,7 +42,9 @@ def test_a_few_characters_are_enough_to_tell(title, saved_as):
     ("page", "in_page", "in_utf8"),
     [
         ("cp1252", "Léon", "Amélie"),
+        ("cp1252", "Léon", "JOSÉ"),
         ("cp1252", "Léon", "Мост"),
+        ("cp1250", "Príbeh", "Pamäť"),
         ("cp1251", "Брат", "Мост"),
         ("cp932", "羅生門", "東京物語"),
     ],
@@ -51,6 +53,18 @@ def test_a_code_page_mixed_with_utf8_is_refused(page, in_page, in_utf8, utf8_fir
     rows = [f"1,{in_page}\n".encode(page), b"\n" * between, f"2,{in_utf8}\n".encode()]
     with pytest.raises(BadFile, match="mixes UTF-8 with another encoding"):
         read(b"ID,Title\n" + b"".join(rows[::-1] if utf8_first else rows), encoding=page)
+
+
+@pytest.mark.parametrize(
+    ("page", "titles"),
+    [
+        ("cp1250", ["Žltý kôň", "PAMÄŤ", "SPÄŤ DO HRY"]),
+        ("cp1252", ["Coração", "AMANHÃ…", "IRMÃ\xa0DULCE"]),
+    ],
+)
+def test_capitals_that_are_valid_utf8_by_chance_stay_in_their_code_page(page, titles):
+    content = "ID,Title\n" + "".join(f"{number},{title}\n" for number, title in enumerate(titles))
+    assert read(content.encode(page), encoding=page).column("Title") == titles
 
 
 @pytest.mark.parametrize("writer", WRITERS)
