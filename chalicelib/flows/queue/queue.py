@@ -79,7 +79,8 @@ def _take_turns(services: Services, lease: Lease, waiting: list[Delivery], deadl
     with in_series(services, taken) as series:
         for delivery in taken:
             done.append(do_tasks(Job(services, lease, delivery, deadline, series)))
-            if deadline.passed:
+            # A later snapshot can reject a held one only once that has left the queue.
+            if deadline.passed or delivery.status == "held":
                 break
     return done
 

@@ -127,3 +127,14 @@ def test_in_s3_they_are_archived_side_by_side(s3_dock, monkeypatch):
     load_waiting(services)
     left = sorted(one.key for one in services.bucket.list("") if not one.key.startswith("ledger/"))
     assert left == [f"processed/manual/{number}/a.csv" for number in (1, 2, 3)]
+
+
+def test_a_snapshot_rejects_the_held_one_just_before_it(dock):
+    dock.configure('[feeds.acme]\nmode = "snapshot"')
+    days = {"monday": 100, "tuesday": 20, "wednesday": 100}
+    files = [
+        dock.file(f"{day}.csv", "ID,Day\n" + "".join(f"{number},{day}\n" for number in range(rows)))
+        for day, rows in days.items()
+    ]
+    dock.run("load", *files, "--feed", "acme")
+    assert [one["status"] for one in dock.json("deliveries")] == ["loaded", "rejected", "loaded"]
