@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Iterable, MutableSequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from chalicelib.core.catalog import Fields, KeyPath
@@ -96,13 +96,15 @@ class Rows:
     """The IDs whose rows follow a delete row, and so keep nothing that their feed said before."""
     settled: list[Keys] | None = None
     """For rows that are known to change nothing, the keys of each. Their records hold only what settings look at."""
+    sheet_place: int = 0
+    """Among the sheets of its part. Settled rows come after all others, so the order of rows does not tell it."""
 
     def only(self, places: list[int]) -> "Rows":
         ids, size = [self.ids[at] for at in places], self.size * len(places) // max(len(self.ids), 1)
         numbers, records = [self.numbers[at] for at in places], [self.records[at] for at in places]
         earlier = {one: self.earlier[one] for one in ids if one in self.earlier}
         settled = self.settled and [self.settled[at] for at in places]
-        return Rows(ids, numbers, records, self.sheet, size, self.marked, earlier, self.restarted, settled)
+        return replace(self, ids=ids, numbers=numbers, records=records, size=size, earlier=earlier, settled=settled)
 
 
 class Place(NamedTuple):

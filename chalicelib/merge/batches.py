@@ -10,7 +10,17 @@ from chalicelib.core.catalog import Fields, KeyPath
 from chalicelib.core.model import EarlierRows, Keys, Marker, Record, Rows
 from chalicelib.core.names import CORRECTIONS
 from chalicelib.core.values import keys_unlike
-from chalicelib.merge.claims import DELETED, Mode, Sender, claims_after, has_markers, plain_values, row_effect, said_by
+from chalicelib.merge.claims import (
+    DELETED,
+    GIVING,
+    Mode,
+    Sender,
+    claims_after,
+    has_markers,
+    plain_values,
+    row_effect,
+    said_by,
+)
 from chalicelib.merge.diff import Change, change_to, differing, reads_the_same
 from chalicelib.merge.ranking import Ranks
 from chalicelib.merge.recency import is_older
@@ -161,7 +171,7 @@ def _merge_section(
     merged: Merged, section: Section, sender: Sender, stored: dict[str, Current], merging: Merging
 ) -> None:
     """The first two cases are the common ones, in which the record is its feed's claim and nothing needs ranking."""
-    gives_records = sender.mode in ("merge", "replace") and sender.feed != CORRECTIONS
+    gives_records = sender.mode in GIVING and sender.feed != CORRECTIONS
     inserts, their_keys = [], []
     for record_id, row in zip(section.rows.ids, section.rows.records, strict=True):
         current, marked = stored.get(record_id, NOTHING), section.rows.marked and has_markers(row)
@@ -203,7 +213,7 @@ def _merge_claims(
 ) -> None:
     tally, before = merged.tally, claims_of(current, merging.first_feed)
     after = claims_after(before, row, sender)
-    in_claim = after is not None and sender.mode in ("merge", "replace") and not has_markers(row)
+    in_claim = after is not None and sender.mode in GIVING and not has_markers(row)
     merged.sent.append(tuple(row) if in_claim else row)
     tally.met += current.record is not None
     if after is None:

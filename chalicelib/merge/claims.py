@@ -16,6 +16,9 @@ Mode = Literal["merge", "replace", "withdraw", "unset", "merge across feeds", "r
 The last two are for rows that database format 1 loaded, which knew only the record and not who had sent its values.
 """
 
+GIVING = ("merge", "replace")
+"""The modes in which a row gives its own feed's values."""
+
 DELETED = BOOKKEEPING
 """The key of the correction that deletes a record. No field is stored under it."""
 

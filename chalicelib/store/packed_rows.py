@@ -15,7 +15,8 @@ from chalicelib.core.model import Record, Rows
 from chalicelib.store.markers import pack_row, unpack_row
 
 _NESTED = (dict, list)
-_size_at = struct.Struct("<i").unpack_from
+size_at = struct.Struct("<i").unpack_from
+"""Reads the length with which a BSON document or text begins."""
 
 
 class Sketch(dict[str, Any]):
@@ -72,17 +73,17 @@ def pack_rows(rows: Rows) -> list[Any]:
     elif not rows.marked and records and any(type(value) in _NESTED for value in records[0].values()):
         records, packed = list(map(_top_of, records)), compress(b"".join(map(bson.encode, records)))
     about = rows.sheet, rows.size, rows.marked, list(rows.earlier.items()), sorted(rows.restarted), rows.settled
-    return [rows.ids, rows.numbers, list(records), packed, *about]
+    return [rows.ids, rows.numbers, list(records), packed, *about, rows.sheet_place]
 
 
 def unpack_rows(packed_rows: list[Any]) -> Rows:
-    ids, numbers, records, packed, sheet, size, marked, earlier, restarted, settled = packed_rows
+    ids, numbers, records, packed, sheet, size, marked, earlier, restarted, settled, place = packed_rows
     if packed is not None:
         records = PackedRecords(records, packed)
     elif marked:
         records = [unpack_row(*row) for row in records]
     settled = settled and list(map(tuple, settled))
-    return Rows(ids, numbers, records, sheet, size, marked, dict(earlier), frozenset(restarted), settled)
+    return Rows(ids, numbers, records, sheet, size, marked, dict(earlier), frozenset(restarted), settled, place)
 
 
 def records_with(rows: Rows, key: str) -> Sequence[Record]:
@@ -99,7 +100,7 @@ def sketched(rows: Rows) -> Rows:
         return rows
     content, start, sketches = decompress(unopened.packed), 0, []
     for sketch in map(Sketch, unopened.tops):
-        stop = start + _size_at(content, start)[0]
+        stop = start + size_at(content, start)[0]
         sketch.encoded, start = content[start:stop], stop
         sketches.append(sketch)
     return replace(rows, records=list(sketches))

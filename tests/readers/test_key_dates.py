@@ -151,3 +151,22 @@ def test_only_ids_that_are_dates_in_digits_give_their_spelling_to_later_files(do
 def test_digits_meet_the_dates_of_their_own_first_file():
     assert keyed(["20240514", "2024-05-14", "20240515"], {}).column("S") == ["2024-05-14", "2024-05-15"]
     assert keyed(["20240514", "2024-05-14", "7"], {}).column("S") == ["20240514", "2024-05-14", "7"]
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "records"),
+    [
+        (["20240501", "20240502"], ["20240501", "20240502", "2024-05-03"], 3),
+        (["20240501", "20240502", "2024-05-03"], ["20240501", "20240502", "2024-05-03"], 3),
+        (["20240501", "20240502"], ["2024-05-01"], None),
+        (["2024-05-01"], ["20240501"], None),
+        (["03/04/2025"], ["2025-04-03"], None),
+        (["45750"], ["3 April 2025"], None),
+    ],
+)
+def test_behind_a_prefix_no_date_is_stored_twice(dock, first, then, records):
+    dock.configure('[feeds.acme]\nid = ["S", "A"]\nid_prefix = "acme:"')
+    deliver(dock, *first)
+    receipt = deliver(dock, *then)
+    assert ("would be stored again" in (receipt["error"] or "")) == (records is None)
+    assert len(dock.query()) == (records or len(first))

@@ -9,6 +9,7 @@ from chalicelib.flows.load import states
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.job import Job
 from chalicelib.merge.batches import Batch, Merged, Merging, ids_of, merge_batch, new_records, rows_by_id
+from chalicelib.merge.claims import GIVING
 from chalicelib.merge.stored import Current, sole_claim
 from chalicelib.merge.tally import Tally
 from chalicelib.store.mongo.contents import journal
@@ -16,7 +17,6 @@ from chalicelib.store.mongo.contents.journal import Entry, Phase, span_of
 from chalicelib.store.packed_rows import Sketch, sketched
 
 WRITERS = 3
-_GIVING = ("merge", "replace")
 
 Watch = Callable[[Merged], None]
 """Is shown each batch once it is written, on its writer's thread."""
@@ -64,7 +64,7 @@ class _Writer:
     def write(self, stamp: int, batch: Batch, merging: Merging, merged: Merged | None) -> None:
         job = self._job
         if merged is None:
-            batch = [one._replace(rows=sketched(one.rows)) if one.role in _GIVING else one for one in batch]
+            batch = [one._replace(rows=sketched(one.rows)) if one.role in GIVING else one for one in batch]
             rows = {} if self._is_all_new(batch) else rows_by_id(batch)
             stored = job.records.fetch(list(rows), rows, sole_claim(merging.feed, merging.first_feed))
             for section in batch if stored else ():
@@ -78,7 +78,7 @@ class _Writer:
 
     def _is_all_new(self, batch: Batch) -> bool:
         """A plain file gives each ID once, so its rows meet nothing in a collection that it is the first to fill."""
-        return self._began_empty and all(one.member is None and one.role in _GIVING for one in batch)
+        return self._began_empty and all(one.member is None and one.role in GIVING for one in batch)
 
     def make_room(self, ids: set[str]) -> None:
         while len(self.under_way) > WRITERS or any(not ids.isdisjoint(other) for _, other in self.under_way):

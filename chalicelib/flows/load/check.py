@@ -13,7 +13,7 @@ from chalicelib.core.names import fold, key_of, tidy
 from chalicelib.core.values import as_text, kind_of
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.ids.other_ids import check_not_doubling
-from chalicelib.flows.load.ids.other_spellings import check_not_respelled
+from chalicelib.flows.load.ids.other_spellings import OtherSpellings
 from chalicelib.merge.recency import check_orderable
 from chalicelib.rules.amend import amend
 from chalicelib.rules.fields import field_rules
@@ -26,7 +26,7 @@ def check(draft: Draft, part: Part) -> Part:
     feed = draft.feed
     constants = _constants(draft, part) if part.read else {}
     _check_names_fit(draft.known)
-    id_path = path_to(draft.id_names[0], part.fields)
+    id_path, other_spellings = path_to(draft.id_names[0], part.fields), OtherSpellings(draft, part.fields)
     if feed.id_prefix and id_path:
         field_at(part.fields, id_path).texts = {"word": part.read}
 
@@ -39,7 +39,7 @@ def check(draft: Draft, part: Part) -> Part:
             if feed.newer_by and newer_by:
                 check_orderable(feed.newer_by, records_with(rows, newer_by[0]), newer_by)
             check_not_doubling(draft, part.fields, rows)
-            check_not_respelled(draft, part.fields, rows)
+            other_spellings.check(rows)
             _note_id_key(draft, id_path, rows)
             yield rows
 

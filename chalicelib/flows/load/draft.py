@@ -16,6 +16,7 @@ from chalicelib.merge.batches import Merging
 from chalicelib.merge.diff import needing_exactness
 from chalicelib.merge.ranking import Ranking
 from chalicelib.merge.scope import Scope
+from chalicelib.readers.inference.date_keys import components_of
 from chalicelib.store.delivery import Summary
 from chalicelib.store.mongo.contents.catalogs import CollectionState
 from chalicelib.store.mongo.contents.records import Records
@@ -69,6 +70,10 @@ class Draft:
         errors = self.summary.errors
         more = self.summary.set_aside - len(errors)
         return " ".join([*errors, *([f"{more:,} more members were set aside."] if more else [])]) or None
+
+    def id_components(self, record_id: str) -> list[str]:
+        """Without the feed's prefix."""
+        return components_of(record_id.removeprefix(self.feed.id_prefix), len(self.feed.id) > 1)
 
     def merging(self) -> Merging:
         ranks = self.ranking.among([*self.before.feeds, self.feed.name]).for_fields(self.known)

@@ -18,7 +18,7 @@ from chalicelib.flows.rules.whole_records import RecordRules
 from chalicelib.merge.batches import Batch, Role, Section
 from chalicelib.store.bucket.staged import save_batches, saved_batches
 from chalicelib.store.delivery import Delivery, SavedWork
-from chalicelib.store.mongo.answers.record_sizes import FEW, batch_size
+from chalicelib.store.mongo.contents.record_sizes import FEW, batch_size
 
 MEMORY_BYTES = 32 * MB
 """Batches that hold more than this are saved."""

@@ -23,12 +23,15 @@ from chalicelib.merge.recency import is_earlier, recency_of
 from chalicelib.merge.scope import Scope, group_of, pack_groups
 from chalicelib.merge.stored import claims_of
 from chalicelib.readers.assemble.rejected_groups import loose_group
-from chalicelib.store.mongo.answers.record_sizes import in_batches
+from chalicelib.store.mongo.contents.record_sizes import in_batches
+
+_SheetPlace = tuple[int, int]
+"""Its member's place in the delivery, and its own in that."""
 
 
 class _Row(NamedTuple):
-    place: tuple[int, int]
-    """Its sheet's place in the delivery, and its number."""
+    place: tuple[_SheetPlace, int]
+    """Its sheet's place, and its number."""
     group: int
     version: str
     """The text of its `newer_by`."""
@@ -47,7 +50,8 @@ class Withdrawals:
 
     def __init__(self, draft: Draft) -> None:
         self._draft, self._feed = draft, draft.feed
-        self._sheets: dict[tuple[str | None, str | None], int] = {}
+        self._members: dict[str | None, int] = {}
+        self._sheets: dict[_SheetPlace, tuple[str | None, str | None]] = {}
         self._named: dict[str, _Row | None] = {}
         self._deletes: dict[str, _Row] = {}
         self._delete_rows = 0
@@ -136,9 +140,8 @@ class Withdrawals:
         """What the sender meant to end may be stored in another spelling. Nor does a blank stand for every value."""
         if self._feed.name not in self._draft.before.feeds:
             return
-        sheets = list(self._sheets)
         for row in (row for row in self._last_deletes.values() if row.group not in met):
-            member, sheet = sheets[row.place[0]]
+            member, sheet = self._sheets[row.place[0]]
             message = f"This delete row withdraws nothing: the feed has no record with {self._told(row.group)}."
             self._draft.note(ListedIssue(message, sheet, row.place[1], member=member or UNSET, kind="row"))
 
@@ -189,10 +192,10 @@ class Withdrawals:
 
     def _single_deletes(self) -> Iterator[Batch]:
         newer_by = self._newer_by()
-        by_sheet: dict[int, list[str]] = defaultdict(list)
+        by_sheet: dict[_SheetPlace, list[str]] = defaultdict(list)
         for record_id, row in self._deletes.items():
             by_sheet[row.place[0]].append(record_id)
-        for (member, sheet), place in self._sheets.items():
+        for place, (member, sheet) in self._sheets.items():
             for ids in self._in_batches(by_sheet[place]):
                 rows = [self._deletes[one] for one in ids]
                 numbers, versions = [row.place[1] for row in rows], [_holding(newer_by, row.version) for row in rows]
@@ -213,7 +216,8 @@ class Withdrawals:
             yield record_id, said_by(claims_of(current, draft.first_feed), feed)
 
     def _described(self, section: Section) -> Iterator[_Row]:
-        sheet = self._sheets.setdefault((section.member, section.rows.sheet), len(self._sheets))
+        sheet = self._members.setdefault(section.member, len(self._members)), section.rows.sheet_place
+        self._sheets[sheet] = section.member, section.rows.sheet
         paths, newer_by = self._paths(), self._newer_by()
         for number, row in zip(section.rows.numbers, section.rows.records, strict=True):
             version = value_at(row, newer_by) if newer_by else None

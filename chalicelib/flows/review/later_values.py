@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from chalicelib.flows.rewrite.standing import standing_readings
 from chalicelib.flows.services import Services
 from chalicelib.merge.batches import Sent
+from chalicelib.merge.claims import GIVING
 from chalicelib.store.bucket.staged import saved_batches
 from chalicelib.store.delivery import Reading
 from chalicelib.store.mongo.arrivals import deliveries
@@ -33,7 +34,7 @@ def count_sent_later(
 
 def _sent(services: Services, collection: str, reading: Reading) -> Iterator[tuple[str, Sent]]:
     for batch in saved_batches(services.bucket, reading.staged, {}):
-        for rows in (section.rows for section in batch if section.role in ("merge", "replace")):
+        for rows in (section.rows for section in batch if section.role in GIVING):
             yield from zip(rows.ids, rows.records, strict=True)
     for entry in journal.entries(services.database, collection, *reading.stamps):
         for origin, places in entry.merged.runs():

@@ -14,8 +14,8 @@ from chalicelib.flows.rewrite.write import Leave, refusals, write_changes
 from chalicelib.merge.batches import Merged, merged_of
 from chalicelib.merge.diff import change_to
 from chalicelib.merge.stored import claims_of
-from chalicelib.store.mongo.answers.record_sizes import FEW, batch_size
 from chalicelib.store.mongo.contents.journal import Phase
+from chalicelib.store.mongo.contents.record_sizes import FEW, batch_size
 
 
 @bulk_work()

@@ -23,8 +23,8 @@ from chalicelib.merge.scope import Scope
 from chalicelib.merge.stored import NOTHING, Current, claims_of
 from chalicelib.store.bucket.staged import saved_batches
 from chalicelib.store.delivery import Reading
-from chalicelib.store.mongo.answers.record_sizes import in_batches
 from chalicelib.store.mongo.contents import journal
+from chalicelib.store.mongo.contents.record_sizes import in_batches
 from chalicelib.store.mongo.contents.records import Records
 from chalicelib.store.spill import compressed, decompressed, open_spill
 

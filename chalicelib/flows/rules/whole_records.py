@@ -19,7 +19,7 @@ from chalicelib.core.values import cell_text
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.rules.claims_ahead import ClaimsAhead
 from chalicelib.merge.batches import Section
-from chalicelib.merge.claims import Sender, claims_after, has_markers, said_by
+from chalicelib.merge.claims import GIVING, Sender, claims_after, has_markers, said_by
 from chalicelib.merge.ranking import winning_values
 from chalicelib.readers.assemble.rejected_groups import loose_group
 from chalicelib.store.delivery import Delivery
@@ -55,7 +55,7 @@ class RecordRules:
 
     def passing(self, section: Section, left_out: LeftOut) -> Section:
         """The section without the rows that fail, each of which is counted and noted."""
-        if section.role not in ("merge", "replace"):
+        if section.role not in GIVING:
             return section
         if left_out:
             self._keep_earlier_values(section.rows, left_out)
@@ -76,7 +76,7 @@ class RecordRules:
 
     def observe(self, section: Section) -> None:
         """One that passed in an earlier run."""
-        if section.role in ("merge", "replace") and (self._required or self._texts):
+        if section.role in GIVING and (self._required or self._texts):
             self._remember(section, self._merged(section)[1], failed=set())
 
     def _merged(self, section: Section) -> tuple[list[Record | None], list[Record]]:

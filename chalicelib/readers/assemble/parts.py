@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain, starmap
 
@@ -56,10 +57,12 @@ def make_part(
     advice = id_advice(first, repeats.skipped, feed)
     strays = stray_rows(notes.issues, first.chunks)
     noted, counted = with_cells(notes.issues, first.chunks), with_cells(notes.counted_issues, first.chunks)
+    sheets, rows = content.reports(), chain(repeats.rows(), recognizer.settled_rows(ruled) if recognizer else ())
+    places = {sheet.name: place for place, sheet in enumerate(sheets)}
     part = Part(
         member=member,
         fields=fields,
-        rows=chain(repeats.rows(), recognizer.settled_rows(ruled) if recognizer else ()),
+        rows=(replace(some, sheet_place=places[some.sheet]) for some in rows),
         read=ruled.seen_ids.count + notes.rejected,
         skipped=repeats.skipped,
         rejected=notes.rejected,
@@ -69,7 +72,7 @@ def make_part(
         cut_off=notes.cut_off,
         excerpt=notes.excerpt,
         issues=chain(advice, alike, noted, repeats.conflicts(feed.rules.judge_records), counted, strays),
-        sheets=content.reports(),
+        sheets=sheets,
         replaces=replaces,
     )
     if recognizer:

@@ -34,8 +34,8 @@ class Outline(Struct, frozen=True):
 
     member: str | None
     replaces: bool
-    fields: list[tuple[str, str, int]]
-    """The key, name and `codes` of each, before the types were settled."""
+    fields: list[tuple[str, str, int, int]]
+    """The key, name, `codes` and `compact_dates` of each, before the types were settled."""
     sheets: list[SheetReport]
 
 

@@ -74,7 +74,7 @@ class Recognizer:
         self._thinned: set[Column] = set()
         self._whole: set[Column] = set()
         self._surveys: dict[Column, str] = {}
-        self._fields: list[tuple[str, str, int]] = []
+        self._fields: list[tuple[str, str, int, int]] = []
         self._columns: dict[str, LastColumn] = {}
         self._outline: Outline | None = None
         self._watched: set[Column] = set()
@@ -129,7 +129,7 @@ class Recognizer:
                     raise self._read_again()
                 column.surveyed.add_alike(filled[column.key])
         self._surveys = {column: column.surveyed.saved() for column in first.columns}
-        self._fields = [(key, one.name, one.codes) for key, one in fields.items()]
+        self._fields = [(key, one.name, one.codes, one.compact_dates) for key, one in fields.items()]
 
     def sift(self, first: FirstPass, feed: Feed, fields: Fields, issues: Iterable[Issue]) -> FirstPass:
         """The pass without the rows that are spared. The types are settled, and `issues` has what that showed."""

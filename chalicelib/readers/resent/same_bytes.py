@@ -20,7 +20,7 @@ def same_part(last: LastFile, feed: Feed, known: Fields) -> Part | None:
     looks_at_cells = feed.replace_by or feed.newer_by or feed.delete_when or feed.rules.fields or feed.rules.checks
     if not last.outline or looks_at_cells or any(one.children or holds_json(one) for one in known.values()):
         return None
-    fields = {key: Field(name, codes=codes) for key, name, codes in last.outline.fields}
+    fields = {key: Field(name, codes=codes, compact_dates=dates) for key, name, codes, dates in last.outline.fields}
     columns, notes = {}, ReadNotes()
     for one in last.columns.values():
         column = Column(fields[one.key], known.get(one.key), one.declared, one.sheet, one.is_id, source=one.source)

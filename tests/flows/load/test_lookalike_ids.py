@@ -65,3 +65,9 @@ def test_one_stray_is_found_in_a_large_file(dock):
 def test_other_ids_and_two_spellings_in_one_file_raise_nothing(dock):
     dock.load("ID,Title\n420,Up\n9.09,Heat\n9:05:07,Jaws\n")
     assert dock.load("ID,Title\n42,Up\n9.9,Heat\n9:05,Jaws\nab,Big\nAB,Elf\n")["issues"] == []
+
+
+def test_two_spellings_far_apart_in_one_file_raise_nothing(dock):
+    dock.load("ID,Title\n0001,Up\n")
+    rows = ["0007,Heat", *(f"x{number},Big" for number in range(5000)), "7,Jaws"]
+    assert dock.load("\n".join(["ID,Title", *rows]))["issues"] == []

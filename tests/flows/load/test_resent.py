@@ -144,17 +144,19 @@ class Partner:
     def _saved(self):
         rows = [self.columns, *([row.get(name, "") for name in self.columns] for row in self.rows)]
         if self.as_workbook:
-            return workbook(rows)
+            return workbook(rows, rows_per_sheet=12)
         csv.writer(text := io.StringIO(), **self.dialect).writerows(rows)
         return text.getvalue().encode()
 
 
-def workbook(rows, number_format="General"):
+def workbook(rows, number_format="General", rows_per_sheet=1000):
     with xlsxwriter.Workbook(content := io.BytesIO(), {"default_date_format": "yyyy-mm-dd", "in_memory": True}) as book:
-        sheet, style = book.add_worksheet(), book.add_format({"num_format": number_format})
-        for number, row in enumerate(rows):
-            for place, cell in enumerate(row):
-                sheet.write(number, place, cell, style if type(cell) is float else None)
+        style = book.add_format({"num_format": number_format})
+        for start in range(1, len(rows), rows_per_sheet):
+            sheet = book.add_worksheet()
+            for number, row in enumerate([rows[0], *rows[start : start + rows_per_sheet]]):
+                for place, cell in enumerate(row):
+                    sheet.write(number, place, cell, style if type(cell) is float else None)
     return content.getvalue()
 
 
@@ -379,3 +381,20 @@ def test_nothing_is_spared_once_the_journal_since_has_expired(dock, work):
     dock.run("set", "t5", "Title=Pinned")
     journal.forget(dock.services.database, "metadata", 2**62)
     assert cost_of(dock, work, titles())[2] == 100
+
+
+def test_a_delete_row_follows_the_settled_rows_of_an_earlier_sheet(dock, work):
+    dock.configure('[feeds.acme]\nreplace_by = ["ALID"]\ndelete_when = { Entry = "Delete" }')
+    header = ["ID", "ALID", "Entry"]
+    avails = [header, *([f"a{number}", f"g{number}", "Extract"] for number in range(100))]
+    dock.load(as_xlsx(Avails=avails, Takedowns=[header]), "--feed", "acme")
+    receipt = dock.load(as_xlsx(Avails=avails, Takedowns=[header, ["x", "g5", "Delete"]]), "--feed", "acme")
+    assert receipt["removed"] == 1 and "a5" not in stored_records(dock.services)
+
+
+def test_the_same_bytes_say_again_how_their_ids_spell_dates(dock, work):
+    content = csv_bytes(["ID", "Sales"], *([f"202405{day:02}", day] for day in range(1, 21)))
+    first = dock.load(content)
+    dock.load(content)
+    dock.run("undo", first["id"])
+    assert dock.load("ID,Sales\n2024-05-05,0\n")["updated"] == 1

@@ -7,7 +7,7 @@ import pytest
 
 from chalicelib.core import limits
 from chalicelib.flows.load import load, stage
-from chalicelib.store.mongo.answers import record_sizes
+from chalicelib.store.mongo.contents import record_sizes
 from tests.support.deliver import zipped
 from tests.support.dock import csv_bytes
 

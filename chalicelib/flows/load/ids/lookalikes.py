@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 
 from msgspec import UNSET
 
 from chalicelib.core.answers.receipts import ListedIssue
 from chalicelib.flows.load.draft import Draft
+from chalicelib.merge.stored import NOTHING
 from chalicelib.merge.tally import NewRow, Tally
-from chalicelib.readers.inference.date_keys import components_of
 from chalicelib.readers.inference.dates import read_time
+from chalicelib.store.mongo.contents import journal
 
 _Respell = Callable[[str], str]
 _FRACTION = re.compile(r"(-?\d+[.,]\d+?)0*")
@@ -27,17 +28,31 @@ def lookalike_issues(draft: Draft, tally: Tally) -> Iterator[ListedIssue]:
     """For the first new ID that is a stored one in another spelling. Only the partner knows if they are one thing."""
     if not (draft.before.feeds and tally.new_rows):
         return
-    zero, new = f"{draft.feed.id_prefix}0", {row.id for row in tally.new_rows}
+    zero = f"{draft.feed.id_prefix}0"
     padded = draft.records.some_ids(zero) + [one for one in tally.withdrawn_ids if one.startswith(zero)]
-    ways = _ways_to_respell({len(_components(draft, one)[0]) for one in padded})
+    ways = _ways_to_respell({len(draft.id_components(one)[0]) for one in padded})
     twins: dict[str, tuple[NewRow, str]] = {}
     for row in tally.new_rows:
         for twin, cause in _twins(draft, row.id, ways):
-            if twin not in new and (padded or not twin.startswith(zero)):
+            if twin != row.id and (padded or not twin.startswith(zero)):
                 twins.setdefault(twin, (row, cause))
-    stored = draft.records.present(list(twins)).union(tally.withdrawn_ids)
-    if twin := next((twin for twin in twins if twin in stored), ""):
+    if twin := next(_stored_before(draft, tally, list(twins)), ""):
         yield _issue(draft, *twins[twin], twin)
+
+
+def _stored_before(draft: Draft, tally: Tally, ids: list[str]) -> Iterator[str]:
+    """A file that brings both spellings means two things by them."""
+
+    @cache
+    def own_inserts(stamp: int) -> set[str]:
+        entry = journal.entry_at(draft.services.database, draft.feed.collection, stamp)
+        return set(entry.merged.inserted) if entry and entry.delivery == draft.number else set()
+
+    stored, withdrawn = draft.records.fetch(ids, keys=()), set(tally.withdrawn_ids)
+    for one in ids:
+        current = stored.get(one, NOTHING)
+        if one in withdrawn or (current.record is not None and one not in own_inserts(current.stamp)):
+            yield one
 
 
 def _ways_to_respell(widths: set[int]) -> list[tuple[_Respell, str]]:
@@ -52,16 +67,12 @@ def _ways_to_respell(widths: set[int]) -> list[tuple[_Respell, str]]:
 
 def _twins(draft: Draft, record_id: str, ways: list[tuple[_Respell, str]]) -> Iterator[tuple[str, str]]:
     """With one part of the ID spelled otherwise, or all."""
-    prefix, sent = draft.feed.id_prefix, _components(draft, record_id)
+    prefix, sent = draft.feed.id_prefix, draft.id_components(record_id)
     for respell, cause in ways:
         if (others := list(map(respell, sent))) != sent:
             yield prefix + "|".join(others), cause
             for at, other in enumerate(others):
                 yield prefix + "|".join([*sent[:at], other, *sent[at + 1 :]]), cause
-
-
-def _components(draft: Draft, record_id: str) -> list[str]:
-    return components_of(record_id.removeprefix(draft.feed.id_prefix), len(draft.feed.id) > 1)
 
 
 def _with_width(width: int, text: str) -> str:
@@ -87,6 +98,6 @@ def _issue(draft: Draft, row: NewRow, cause: str, stored: str) -> ListedIssue:
         f'The ID "{row.id}" makes a new record beside "{stored}", and others may too. {_CAUSES[cause]}. If they are '
         "one thing, undo this delivery, and ask for the IDs as they were, formatted as text."
     )
-    parts = zip(draft.id_names, _components(draft, row.id), _components(draft, stored), strict=False)
+    parts = zip(draft.id_names, draft.id_components(row.id), draft.id_components(stored), strict=False)
     column = next((name for name, sent, other in parts if sent != other), None)
     return ListedIssue(message, row.sheet, row.number or None, column, row.member or UNSET, "ambiguous", row.id)

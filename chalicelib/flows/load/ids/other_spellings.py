@@ -1,16 +1,21 @@
 """A date in an ID that is stored in another spelling, as one with two readings is, would store its record again."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import islice, product
 
-from chalicelib.core.catalog import Fields, field_at, path_to
+from chalicelib.core.catalog import Field, Fields, field_at, path_to
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Rows
 from chalicelib.core.names import fold
+from chalicelib.core.values import reads_as
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.ids.other_ids import is_whole_snapshot
-from chalicelib.readers.inference.date_keys import components_of
+from chalicelib.readers.inference.cells import Cells
+from chalicelib.readers.inference.choose_dates import UNSURE_DATES
+from chalicelib.readers.inference.choose_key_dates import are_compact_dates
+from chalicelib.readers.inference.text_values import notation_of
 from chalicelib.readers.inference.typed_dates import other_spellings, rival_readings
 from chalicelib.readers.naming import FieldSettings
 
@@ -18,15 +23,29 @@ _Speller = Callable[[str], dict[str, set[str]]]
 _AT_ONCE = 10_000
 
 
-def check_not_respelled(draft: Draft, fields: Fields, rows: Rows) -> None:
-    if rows.settled or not (spellers := dict(_spellers(draft, fields))):
-        return
-    composite, stored = len(draft.id_names) > 1, draft.records.present(rows.ids)
-    new = (one for one in rows.ids if one not in stored)
-    pairs = ((twin, one) for one in new for twin in _twins(components_of(one, composite), spellers) - {one})
-    while twins := dict(islice(pairs, _AT_ONCE)):
-        if twin := min(draft.records.present(list(twins)), default=None):
-            raise _respelled(draft, twin, twins[twin])
+class OtherSpellings:
+    """Is made of a part's fields as they were read, and is shown its rows with their `id_prefix`."""
+
+    def __init__(self, draft: Draft, fields: Fields) -> None:
+        self._draft, self._spellers = draft, dict(_spellers(draft, fields))
+
+    def check(self, rows: Rows) -> None:
+        if rows.settled or not self._spellers:
+            return
+        draft, stored = self._draft, self._draft.records.present(rows.ids)
+        new = (one for one in rows.ids if one not in stored)
+        pairs = ((twin, one) for one in new for twin in self._twins(one) - {one})
+        while twins := dict(islice(pairs, _AT_ONCE)):
+            if twin := min(draft.records.present(list(twins)), default=None):
+                raise _respelled(draft, twin, twins[twin])
+
+    def _twins(self, record_id: str) -> set[str]:
+        """The dates of one ID that were stored as typed were typed alike."""
+        parts, spellers = self._draft.id_components(record_id), self._spellers
+        spelled = [spellers[at](text) if at in spellers else {} for at, text in enumerate(parts)]
+        forms = {form for spellings in spelled for form in spellings}
+        choices = ([{text, *one.get(form, ())} for text, one in zip(parts, spelled, strict=True)] for form in forms)
+        return {self._draft.feed.id_prefix + "|".join(twin) for choice in choices for twin in product(*choice)}
 
 
 def _spellers(draft: Draft, fields: Fields) -> Iterator[tuple[int, _Speller]]:
@@ -39,22 +58,22 @@ def _spellers(draft: Draft, fields: Fields) -> Iterator[tuple[int, _Speller]]:
         return
     for at, name in enumerate(draft.id_names):
         if (path := path_to(name, before.fields)) and path == path_to(name, fields):
-            rivals = rival_readings(field_at(before.fields, path), field_at(fields, path))
+            stored = _behind_prefix(draft) if feed.id_prefix and at == 0 else field_at(before.fields, path)
+            rivals = rival_readings(stored, field_at(fields, path))
             if rivals and FieldSettings(feed).types.get(fold(name)) != "text":
                 yield at, cache(partial(other_spellings, rivals))
 
 
-def _twins(components: list[str], spellers: dict[int, _Speller]) -> set[str]:
-    """The dates of one ID that were stored as typed were typed alike."""
-    spelled = [spellers[at](text) if at in spellers else {} for at, text in enumerate(components)]
-    forms = {form for spellings in spelled for form in spellings}
-    choices = ([{text, *one.get(form, ())} for text, one in zip(components, spelled, strict=True)] for form in forms)
-    return {"|".join(twin) for choice in choices for twin in product(*choice)}
+def _behind_prefix(draft: Draft) -> Field:
+    """The catalog counts what has a prefix as words, so a few stored IDs must show what follows it."""
+    texts = [draft.id_components(one)[0] for one in draft.records.some_ids(draft.feed.id_prefix)]
+    cells = Cells(texts, list(range(len(texts))))
+    readings = Counter("doubtful" if notation_of(text) in UNSURE_DATES else reads_as(text) for text in texts)
+    return Field("", texts=readings, compact_dates=are_compact_dates(cells))
 
 
 def _respelled(draft: Draft, old: str, new: str) -> BadFile:
-    composite = len(draft.id_names) > 1
-    parts = zip(draft.id_names, components_of(old, composite), components_of(new, composite), strict=True)
+    parts = zip(draft.id_names, draft.id_components(old), draft.id_components(new), strict=True)
     name = next(name for name, stored, sent in parts if stored != sent)
     message = f'{draft.name} spells the date in {name} in another way: "{old}" would be stored again as "{new}".'
     hint = (

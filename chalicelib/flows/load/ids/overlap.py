@@ -6,6 +6,7 @@ from chalicelib.core.model import Marker, Record
 from chalicelib.core.names import CORRECTIONS, MANUAL
 from chalicelib.flows.load.draft import Draft
 from chalicelib.merge.batches import Batch, rows_by_id
+from chalicelib.merge.claims import GIVING
 from chalicelib.merge.diff import reads_the_same
 from chalicelib.merge.stored import Current, claims_of, sole_claim
 
@@ -49,7 +50,7 @@ class Overlap:
         for section in batch:
             for record_id, row in zip(section.rows.ids, section.rows.records, strict=True):
                 current = stored.get(record_id)
-                if section.role in ("merge", "replace") and current and current.claims != sole:
+                if section.role in GIVING and current and current.claims != sole:
                     self._compare(record_id, {key: row[key] for key in row.keys() - ignored}, current)
 
     @property

@@ -15,11 +15,10 @@ from chalicelib.core.model import Record
 from chalicelib.core.names import BOOKKEEPING
 from chalicelib.merge.stored import Current, Packed
 from chalicelib.store.mongo.contents.bookkeeping import bookkeeping
-from chalicelib.store.packed_rows import Sketch
+from chalicelib.store.packed_rows import Sketch, size_at
 
 _SAMPLE = 16
 _ID_AT = len(b"size\x02_id\0size")  # MongoDB keeps `_id` first
-_size_at = struct.Struct("<i").unpack_from
 # A Marker becomes a value that nothing stored can equal.
 _OPTIONS: CodecOptions[Record] = CodecOptions(type_registry=TypeRegistry(fallback_encoder=lambda _: os.urandom(16)))
 
@@ -39,7 +38,7 @@ def _split(
     same, others = {}, []
     before_stamp, ending = _ending(claims)
     skip, stop = _ID_AT + len(prefix.encode()), -ending.size
-    starts = [_ID_AT + _size_at(document, _ID_AT - 4)[0] for document in stored]
+    starts = [_ID_AT + size_at(document, _ID_AT - 4)[0] for document in stored]
     ids = [document[skip : start - 1].decode() for document, start in zip(stored, starts, strict=True)]
     encoded = _encoded_fields([sent.get(record_id, {}) for record_id in ids])
     for document, start, record_id, expected in zip(stored, starts, ids, encoded, strict=True):
@@ -63,5 +62,5 @@ def _encoded_fields(records: list[Record]) -> Iterator[bytes]:
     end = len(b"size\x04\0size")
     for _ in records:
         start = array.index(0, end) + 1  # past the element's type and index
-        end = start + _size_at(array, start)[0]
+        end = start + size_at(array, start)[0]
         yield array[start + 4 : end - 1]
