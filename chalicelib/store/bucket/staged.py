@@ -10,9 +10,10 @@ from typing import Any
 import bson
 
 from chalicelib.core.catalog import Fields
+from chalicelib.core.errors import BadFile
 from chalicelib.merge.batches import Batch, Section
 from chalicelib.store.bucket.objects import Bucket, Stored
-from chalicelib.store.packed_rows import compress, decompress, pack_rows, unpack_rows
+from chalicelib.store.packed_rows import Damaged, compress, decompress, pack_rows, unpack_rows
 
 _STAGED = "staged/"
 _LONGEST_DRY_RUN_NS = 24 * 3600 * 10**9
@@ -40,7 +41,10 @@ def save_batches(bucket: Bucket, collection: str, turn: int, batches: Iterable[B
 def saved_batches(bucket: Bucket, keys: Iterable[str], fields: Fields) -> Iterator[Batch]:
     """`fields` has at least the kinds that they hold."""
     for key in keys:
-        sections = bson.decode(decompress(b"".join(bucket.read(key))))["sections"]
+        try:
+            sections = bson.decode(decompress(b"".join(bucket.read(key))))["sections"]
+        except Damaged:
+            raise BadFile(f"{key} is damaged in the bucket.", "Restore it, or retry its delivery.") from None
         yield [_unpacked(section, fields) for section in sections]
 
 

@@ -238,6 +238,18 @@ def test_a_resumed_load_goes_on_from_its_saved_batches_however_the_file_would_be
     assert dock.services.bucket.list("staged/") == []
 
 
+def test_a_damaged_batch_fails_its_load_by_name_and_a_retry_reads_the_file(dock):
+    bucket = dock.services.bucket
+    put(dock.services, "titles.csv", many(0, 5000, "Film"))
+    assert not sweep(dock.services, Deadline.after(0))
+    for stored in bucket.list("staged/"):
+        bucket.put(stored.key, [b"".join(bucket.read(stored.key))[:-1]])
+    [delivery] = sweep(dock.services)
+    assert delivery.status == "failed" and "is damaged in the bucket" in delivery.error
+    assert stored_records(dock.services) == {}
+    assert dock.json("retry", delivery.id)["inserted"] == 5000
+
+
 def test_a_small_load_that_was_killed_begins_again_however_the_file_is_read_now(dock, monkeypatch):
     put(dock.services, "titles.csv", many(0, 5000, "Film"))
     with under(Fault("_feeddock.loaders.find", "kill"), dock.services) as dying:
