@@ -17,7 +17,6 @@ ENCODING_HINT = 'Save it as UTF-8, or name its code page in the feed, such as en
 
 _BLOCK = 64 * 1024
 _SAMPLE = re.compile(rb"(?s)[\x80-\xff].{0,4096}[\x80-\xbf]{0,3}")
-_ACCENTED_WORD = re.compile(r"(?<![A-Za-z])[A-Za-z]*+(?:[^\0-\x7f\xa0]++[A-Za-z]*+)+")
 _VALUE_END = re.compile(r"[\n\r\t,;|<>\"]")
 _MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
@@ -68,16 +67,9 @@ def _has_utf8_value(blocks: Iterable[bytes], code_page: str) -> bool:
         if sign.search(block.decode(errors="ignore")):
             # The values at a block's ends may be cut, and then seem valid.
             values = _VALUE_END.split(block.decode(errors="replace"))[1 : None if len(block) % _BLOCK else -1]
-            valid = (value for value in filter(sign.search, values) if "\ufffd" not in value)
-            if not all(_is_capitals(value.encode().decode(code_page, "replace")) for value in valid):
+            if any("\ufffd" not in value for value in filter(sign.search, values)):
                 return True
     return False
-
-
-def _is_capitals(text: str) -> bool:
-    """`PAMÄŤ` and `AMANHÃ…` are valid UTF-8 by chance, where garbled words are like `CafÃ©` and `JOSÃ‰`."""
-    words = (word.rstrip("…”’»™®") for word in _ACCENTED_WORD.findall(text))
-    return all(word.isalpha() and word.isupper() and word[0].isascii() for word in words)
 
 
 @cache

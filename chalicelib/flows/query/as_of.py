@@ -68,7 +68,7 @@ def _delivery(services: Services, query: Query, collections: list[str]) -> Deliv
         raise missing from None
     if query.key and not query.key.covers(delivery.collection):
         raise missing
-    if delivery.status in ("failed", "held", "rejected") and not delivery.loaded_turn:
+    if delivery.status in ("failed", "held", "rejected"):
         hint = "Give as_of a delivery that was loaded, or a time."
         raise Conflict(f"Delivery {delivery.id} was never applied: its status is {delivery.status}.", hint)
     if delivery.status in ("waiting", "loading") or not delivery.finished:

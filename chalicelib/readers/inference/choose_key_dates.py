@@ -84,8 +84,8 @@ def _in_digits(order: DateOrder | None, text: str) -> str:
 
 
 def _are_all_dates(evidence: Evidence) -> bool:
-    """Whether the column has dates, and its digits are all like 20240514. Stored ones like that stay so."""
-    if evidence.known.compact_dates or not evidence.survey.count(*KEY_DATES):
+    """Whether the column has dates, and its digits are all like 20240514."""
+    if not evidence.survey.count(*KEY_DATES):
         return False
     digits = (one for one in map(str, evidence.values()) if notation_of(one) in _DIGITS)
     return all(type(_digits_among_dates(one)) is str for one in digits)

@@ -98,12 +98,16 @@ def test_what_came_later_is_null_or_empty(dock, api):
     assert api.get("/records/metadata?as_of=1&query=Never>1").status_code == 400
 
 
-def test_a_delivery_that_was_never_applied_is_no_moment(dock, api):
-    dock.load("ID\n1\n")
-    own(dock.services.database, "deliveries").update_one(
-        {"_id": 1}, {"$set": {"status": "failed", "loaded_turn": None}}
-    )
-    assert api.get("/records/metadata?as_of=1").json()["error"]["message"].startswith("Delivery 1 was never applied")
+@pytest.mark.parametrize("status", ["failed", "held", "rejected"])
+def test_a_delivery_that_was_never_applied_is_no_moment(dock, api, status):
+    dock.configure('[feeds.acme]\nmode = "snapshot"')
+    dock.load("ID,Title\n1,Up\n", "--feed", "acme")
+    dock.load("Title\nHeat\n" if status == "failed" else "ID,Title\n2,Heat\n", "--feed", "acme")
+    if status == "rejected":
+        dock.run("reject", 2)
+    reply = api.get("/records/metadata?as_of=2")
+    assert reply.status_code == 409
+    assert reply.json()["error"]["message"] == f"Delivery 2 was never applied: its status is {status}."
 
 
 def test_there_is_no_looking_back_past_the_history_or_without_one(dock, api, cars):
