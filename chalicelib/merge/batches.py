@@ -94,6 +94,11 @@ class Merged:
     def inserted(self) -> list[str]:
         return [record_id for record_id, sent in zip(self.ids, self.sent, strict=True) if sent is None]
 
+    @property
+    def returned(self) -> list[str]:
+        """The records that come to be by a change, as one does that was once removed."""
+        return [change.id for change in self.changes if change.old is None and change.new is not None]
+
     def all_changes(self) -> list[Change]:
         """With those that insert a record, whose `new` is left empty."""
         return [*(Change(one, 0, None, {}, None, self.sole) for one in self.inserted), *self.changes]
@@ -154,7 +159,8 @@ def merge_batch(batch: Batch, stored: dict[str, Current], merging: Merging) -> M
 
 
 def _sample_of_new_rows(merged: Merged) -> Iterator[NewRow]:
-    places = [at for at, sent in enumerate(merged.sent) if sent is None]
+    returned = set(merged.returned)
+    places = [at for at, sent in enumerate(merged.sent) if sent is None or merged.ids[at] in returned]
     for at in places[:: len(places) // _SAMPLED_NEW_ROWS + 1]:
         origin = merged.origins[bisect_right(merged.origins, at, key=attrgetter("start")) - 1]
         yield NewRow(merged.ids[at], merged.numbers[at], origin.sheet, origin.member)

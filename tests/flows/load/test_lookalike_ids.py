@@ -2,6 +2,9 @@
 
 import pytest
 
+from tests.support.deliver import zipped
+from tests.support.dock import csv_bytes
+
 
 @pytest.mark.parametrize("prefix", ["", "acme:"])
 def test_ids_that_have_lost_their_zeros_are_pointed_out(dock, prefix):
@@ -71,3 +74,18 @@ def test_two_spellings_far_apart_in_one_file_raise_nothing(dock):
     dock.load("ID,Title\n0001,Up\n")
     rows = ["0007,Heat", *(f"x{number},Big" for number in range(5000)), "7,Jaws"]
     assert dock.load("\n".join(["ID,Title", *rows]))["issues"] == []
+
+
+def test_it_is_pointed_out_again_after_an_undo(dock):
+    dock.load("ID,Title\n0042,Up\n")
+    dock.run("undo", dock.load("ID,Title\n42,Up\n")["id"])
+    assert 'beside "0042"' in dock.load("ID,Title\n42,Up\n")["issues"][0]["message"]
+
+
+def test_long_ids_with_more_spellings_than_one_command_holds(dock):
+    names, part = [f"Part {number}" for number in range(6)], "Тихий Дон " * 15
+    dock.configure(f"[feeds.acme]\nid = {names}")
+    dock.load(csv_bytes(names, ["a"] * 6), "--feed", "acme")
+    members = {f"m{at}": csv_bytes(names, *([f"{part}{at}-{row}"] * 6 for row in range(99))) for at in range(30)}
+    receipt = dock.load(zipped(**members), "--feed", "acme", name="long.zip")
+    assert (receipt["inserted"], receipt["issues"]) == (2970, [])

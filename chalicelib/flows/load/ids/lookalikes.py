@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import islice
 
 from msgspec import UNSET
 
 from chalicelib.core.answers.receipts import ListedIssue
+from chalicelib.core.limits import BATCH_RECORDS
 from chalicelib.flows.load.draft import Draft
 from chalicelib.merge.stored import NOTHING
 from chalicelib.merge.tally import NewRow, Tally
@@ -31,13 +33,12 @@ def lookalike_issues(draft: Draft, tally: Tally) -> Iterator[ListedIssue]:
     zero = f"{draft.feed.id_prefix}0"
     padded = draft.records.some_ids(zero) + [one for one in tally.withdrawn_ids if one.startswith(zero)]
     ways = _ways_to_respell({len(draft.id_components(one)[0]) for one in padded})
-    twins: dict[str, tuple[NewRow, str]] = {}
-    for row in tally.new_rows:
-        for twin, cause in _twins(draft, row.id, ways):
-            if twin != row.id and (padded or not twin.startswith(zero)):
-                twins.setdefault(twin, (row, cause))
-    if twin := next(_stored_before(draft, tally, list(twins)), ""):
-        yield _issue(draft, *twins[twin], twin)
+    every = ((twin, row, cause) for row in tally.new_rows for twin, cause in _twins(draft, row.id, ways))
+    possible = ((twin, (row, cause)) for twin, row, cause in every if padded or not twin.startswith(zero))
+    while twins := dict(islice(possible, BATCH_RECORDS)):
+        if twin := next(_stored_before(draft, tally, list(twins)), ""):
+            yield _issue(draft, *twins[twin], twin)
+            return
 
 
 def _stored_before(draft: Draft, tally: Tally, ids: list[str]) -> Iterator[str]:
@@ -46,7 +47,7 @@ def _stored_before(draft: Draft, tally: Tally, ids: list[str]) -> Iterator[str]:
     @cache
     def own_inserts(stamp: int) -> set[str]:
         entry = journal.entry_at(draft.services.database, draft.feed.collection, stamp)
-        return set(entry.merged.inserted) if entry and entry.delivery == draft.number else set()
+        return {*entry.merged.inserted, *entry.merged.returned} if entry and entry.delivery == draft.number else set()
 
     stored, withdrawn = draft.records.fetch(ids, keys=()), set(tally.withdrawn_ids)
     for one in ids:
@@ -72,7 +73,8 @@ def _twins(draft: Draft, record_id: str, ways: list[tuple[_Respell, str]]) -> It
         if (others := list(map(respell, sent))) != sent:
             yield prefix + "|".join(others), cause
             for at, other in enumerate(others):
-                yield prefix + "|".join([*sent[:at], other, *sent[at + 1 :]]), cause
+                if other != sent[at]:
+                    yield prefix + "|".join([*sent[:at], other, *sent[at + 1 :]]), cause
 
 
 def _with_width(width: int, text: str) -> str:

@@ -138,7 +138,7 @@ class Records:
 
     def remove_late_inserts(self, entry: Entry) -> None:
         """Remove what a paused loader has inserted after a later entry had removed it."""
-        inserted = [change.id for change in entry.merged.all_changes() if change.old is None and change.new is not None]
+        inserted = entry.merged.inserted + entry.merged.returned
         later = {**_among(self._absent_prefix, inserted), **stamp_is({"$gt": entry.stamp})}
         if ids := [record_id for record_id, _ in self._find_absent(later)]:
             delete_all(self._present, {**_among(self._prefix, ids), **stamp_is({"$eq": entry.stamp})})
