@@ -10,6 +10,7 @@ from functools import cache, partial
 from itertools import chain, dropwhile, filterfalse, islice
 from typing import BinaryIO, TextIO
 
+from chalicelib.core.config.shapes import ONLY
 from chalicelib.core.errors import BadFile
 
 BOM = "\ufeff"
@@ -17,6 +18,7 @@ ENCODING_HINT = 'Save it as UTF-8, or name its code page in the feed, such as en
 
 _BLOCK = 64 * 1024
 _SAMPLE = re.compile(rb"(?s)[\x80-\xff].{0,4096}[\x80-\xbf]{0,3}")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]")
 _VALUE_END = re.compile(r"[\n\r\t,;|<>\"]")
 _MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
@@ -37,10 +39,8 @@ def encoding_of(blocks: Iterable[bytes], code_page: str | None) -> str:
 
     Text that mixes the two counts as UTF-8, so that it is refused: a code page would take any bytes, and garble them.
     """
-    name = codecs.lookup(code_page or "utf-8").name
-    # Latin-1 and ASCII are what programs call Windows-1252, whose dashes and quotes they lack.
-    name = "cp1252" if name in ("iso8859-1", "ascii") else name
-    if name.startswith("utf-"):
+    name = _codec(code_page or "utf-8")
+    if name.startswith("utf-") or (code_page or "").startswith(ONLY):
         return name
     rest = dropwhile(bytes.isascii, blocks)
     start = b"".join(islice(rest, 2))
@@ -53,7 +53,18 @@ def encoding_of(blocks: Iterable[bytes], code_page: str | None) -> str:
     starts_in_utf8 = any("utf_8" in match.could_be_from_charset for match in matches)
     # Many programs name the Western page whatever they write. XML in another is large, and its start is enough.
     searched = [start] if start.startswith(b"<?xml") and name != "cp1252" else chain([start], rest)
-    return "utf-8" if starts_in_utf8 or _has_utf8_value(searched, name) else name
+    return "utf-8" if starts_in_utf8 or _has_utf8_value(searched, _sign_of_utf8(name)) else name
+
+
+def declared_or_set(declared: str | None, setting: str | None) -> str | None:
+    """Where both name one code page, the setting may say more of it."""
+    return declared if declared and not (setting and _codec(setting) == _codec(declared)) else setting
+
+
+def _codec(encoding: str) -> str:
+    name = codecs.lookup(encoding.removeprefix(ONLY)).name
+    # Latin-1 and ASCII are what programs call Windows-1252, whose dashes and quotes they lack.
+    return "cp1252" if name in ("iso8859-1", "ascii") else name
 
 
 def blocks_of(source: BinaryIO) -> Iterator[bytes]:
@@ -61,8 +72,7 @@ def blocks_of(source: BinaryIO) -> Iterator[bytes]:
     return iter(partial(source.read, _BLOCK), b"")
 
 
-def _has_utf8_value(blocks: Iterable[bytes], code_page: str) -> bool:
-    sign = _sign_of_utf8(code_page)
+def _has_utf8_value(blocks: Iterable[bytes], sign: re.Pattern[str]) -> bool:
     for block in filterfalse(bytes.isascii, blocks):
         if sign.search(block.decode(errors="ignore")):
             # The values at a block's ends may be cut, and then seem valid.
@@ -96,8 +106,8 @@ def open_text(source: BinaryIO, encoding: str) -> Iterator[TextIO]:
     except UnicodeError as error:
         if "unexpected end of data" in str(error):
             raise BadFile("it ends in the middle of a character.", f"It may be cut short. {ENCODING_HINT}") from None
-        if encoding.startswith("utf-8") and _has_utf8_value(blocks_of(source), "cp1252"):
-            hint = "Save all of it as UTF-8. If it is in one code page after all, set the feed's encoding to that."
+        if encoding.startswith("utf-8") and _has_utf8_value(blocks_of(source), _NOT_ASCII):
+            hint = 'Save it as UTF-8. If it is all in one code page, say so, as in encoding = "only windows-1252".'
             raise BadFile("it mixes UTF-8 with another encoding, so some of it would be garbled.", hint) from None
         raise BadFile(f"it is not text in {encoding.removesuffix('-sig').upper()}.", ENCODING_HINT) from None
     finally:

@@ -42,9 +42,10 @@ def test_a_few_characters_are_enough_to_tell(title, saved_as):
     ("page", "in_page", "in_utf8"),
     [
         ("cp1252", "Léon", "Amélie"),
-        ("cp1252", "Léon", "JOSÉ"),
+        ("cp1252", "Léon", "LA FÊTE"),
+        ("cp1252", "Léon", "IMAX®"),
         ("cp1252", "Léon", "Мост"),
-        ("cp1250", "Príbeh", "Pamäť"),
+        ("cp1250", "Príbeh", "100 Kč"),
         ("cp1251", "Брат", "Мост"),
         ("cp932", "羅生門", "東京物語"),
     ],
@@ -55,16 +56,12 @@ def test_a_code_page_mixed_with_utf8_is_refused(page, in_page, in_utf8, utf8_fir
         read(b"ID,Title\n" + b"".join(rows[::-1] if utf8_first else rows), encoding=page)
 
 
-@pytest.mark.parametrize(
-    ("page", "titles"),
-    [
-        ("cp1250", ["Žltý kôň", "PAMÄŤ", "SPÄŤ DO HRY"]),
-        ("cp1252", ["Coração", "AMANHÃ…", "IRMÃ\xa0DULCE"]),
-    ],
-)
-def test_capitals_that_are_valid_utf8_by_chance_stay_in_their_code_page(page, titles):
-    content = "ID,Title\n" + "".join(f"{number},{title}\n" for number, title in enumerate(titles))
-    assert read(content.encode(page), encoding=page).column("Title") == titles
+@pytest.mark.parametrize("writer", WRITERS)
+def test_text_that_is_valid_utf8_by_chance_loads_once_the_feed_rules_utf8_out(writer):
+    with pytest.raises(BadFile, match=r"UTF-8|code page"):
+        titles(writer, "Coração; AMANHÃ…", "cp1252", encoding="cp1252")
+    for title in ("Coração; AMANHÃ…", "AMANHÃ…"):
+        assert titles(writer, title, "cp1252", encoding="only windows-1252") == [title]
 
 
 @pytest.mark.parametrize("writer", WRITERS)

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from chalicelib.core.config.collections import check_type
 from chalicelib.core.config.presets import read_preset
-from chalicelib.core.config.shapes import SECRET_KEYS, Feed, TomlTable
+from chalicelib.core.config.shapes import ONLY, SECRET_KEYS, Feed, TomlTable
 from chalicelib.core.config.tables import check_keys, check_name, convert, layered
 from chalicelib.core.errors import BadConfig
 from chalicelib.core.names import fold
@@ -85,7 +85,7 @@ def _check_reading(feed: Feed, where: str) -> None:
     for column, kind in feed.types.items():
         check_type(kind, f'{where} types gives "{column}"')
     try:
-        "a".encode(feed.encoding or "utf-8")
+        "a".encode((feed.encoding or "utf-8").removeprefix(ONLY))
     except (LookupError, ValueError):
         raise BadConfig(f'{where} encoding "{feed.encoding}" is unknown.', 'Try "windows-1252".') from None
 

@@ -26,6 +26,9 @@ Scalar = Text | int | float | bool
 TomlTable = dict[str, Any]
 """A section of the file as it is written."""
 
+ONLY = "only "
+"""Before the name of a code page, it says that nothing in the feed's files is UTF-8."""
+
 
 class DeclaredField(Struct, frozen=True, kw_only=True, omit_defaults=True):
     type: Text | None = None
@@ -43,6 +46,12 @@ class DeclaredField(Struct, frozen=True, kw_only=True, omit_defaults=True):
     required: bool = False
     on_invalid: Literal["omit", "reject", "warn"] = "omit"
     prefer: tuple[Text, ...] = ()
+
+    @property
+    def may_omit(self) -> bool:
+        """Whether a value can be invalid, and is then left out."""
+        demands = self.type, self.min, self.max, self.values or None, self.pattern, self.format
+        return self.on_invalid == "omit" and any(one is not None for one in demands)
 
 
 class Rules(Struct, frozen=True, omit_defaults=True):

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser, X
 from xml.parsers import expat
 
 from chalicelib.core.errors import BadFile
-from chalicelib.readers.text import ENCODING_HINT, blocks_of, encoding_of, marked_encoding, open_text
+from chalicelib.readers.text import ENCODING_HINT, blocks_of, declared_or_set, encoding_of, marked_encoding, open_text
 
 BLOCK = 32 * 1024
 
@@ -57,7 +57,8 @@ def _encoding(source: BinaryIO, setting: str | None) -> str:
     source.seek(0)
     head = source.read(4)
     try:
-        "".encode(encoding := marked_encoding(head) or encoding_of(blocks_of(source), declared or setting))
+        encoding = marked_encoding(head) or encoding_of(blocks_of(source), declared_or_set(declared, setting))
+        "".encode(encoding)
     except (LookupError, UnicodeError):
         raise BadFile(f'it declares the unknown encoding "{declared}".') from None
     return codecs.lookup(encoding).name

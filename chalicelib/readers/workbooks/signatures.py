@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable
 
-from chalicelib.readers.text import BOM, encoding_of
+from chalicelib.readers.text import BOM, declared_or_set, encoding_of
 from chalicelib.readers.workbooks.refusals import unknown_encoding
 
 HEAD_BYTES = 256 * 1024  # a page's styles come before its first table
@@ -63,7 +63,7 @@ def choose_codec(declared: str | None, setting: str | None) -> str | None:
         return setting
     if name in ("cp1252", "iso8859-1", "ascii"):
         return setting or "cp1252"
-    return name or setting
+    return declared_or_set(name, setting)
 
 
 def _marked_codec(head: bytes) -> str | None:

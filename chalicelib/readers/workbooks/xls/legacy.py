@@ -7,6 +7,7 @@ from typing import Any
 
 import xlrd
 
+from chalicelib.core.config.shapes import ONLY
 from chalicelib.readers.tabular.sheet import Row, Sheet
 from chalicelib.readers.workbooks.cells import error_cell, number_cell, style_at
 from chalicelib.readers.workbooks.grid import CellRange, SheetView, grid
@@ -24,7 +25,7 @@ def sheets(stream: bytes, code_page: int | None, encoding: str | None) -> list[S
     try:
         book = xlrd.open_workbook(
             file_contents=stream,
-            encoding_override=choose_codec(declared, encoding) or "ascii",
+            encoding_override=(choose_codec(declared, encoding) or "ascii").removeprefix(ONLY),
             formatting_info=True,
             ragged_rows=True,
             logfile=io.StringIO(),
