@@ -15,6 +15,7 @@ KeyPath = tuple[str, ...]
 TEXT_KEY = "#text"
 """Where an XML element with attributes keeps its text."""
 
+_COMPACT = "compact"
 _TIE_ORDER: tuple[Kind, ...] = ("number", "date", "boolean", "text", "object", "other")
 
 
@@ -54,6 +55,8 @@ class Field:
     """How many files had IDs here that were mostly like 20240514."""
     percentages: int = 0
     """How many files gave its numbers with a % sign."""
+    behind_prefixes: dict[str, int] = field(default_factory=dict)
+    """By "<reading>:<id_prefix>", `texts` and `compact_dates` of IDs as they were sent. `texts` has them as words."""
     declared: Kind | None = None
     """The type that the collection's rules give it, whatever the counts say."""
 
@@ -61,11 +64,23 @@ class Field:
         children = {key: one.copy() for key, one in self.children.items()} if self.children else {}
         return Field(self.name, dict(self.kinds), dict(self.elements), children, *self.counts(), self.declared)
 
-    def counts(self) -> tuple[int, int, int, dict[str, int], dict[str, int], int, int, int, int]:
+    def counts(self) -> tuple[int, int, int, dict[str, int], dict[str, int], int, int, int, int, dict[str, int]]:
         """A copy of the counts that follow `children`."""
         texts, currencies = dict(self.texts), dict(self.currencies)
-        rest = self.verbatim, self.empties, self.compact_dates, self.percentages
+        rest = self.verbatim, self.empties, self.compact_dates, self.percentages, dict(self.behind_prefixes)
         return self.files, self.repeats, self.codes, texts, currencies, *rest
+
+    def add_prefix(self, prefix: str, rows: int) -> None:
+        """For a file's own ID field, whose values become words by it."""
+        counts = self.texts | {_COMPACT: self.compact_dates}
+        self.behind_prefixes = {f"{reading}:{prefix}": count for reading, count in counts.items() if count}
+        self.texts, self.compact_dates = {"word": rows}, 0
+
+    def drop_prefix(self, prefix: str) -> None:
+        """Count only the IDs with this prefix, and as they were sent."""
+        pairs = ((key.partition(":"), count) for key, count in self.behind_prefixes.items())
+        self.texts = {reading: count for (reading, _, other), count in pairs if other == prefix}
+        self.compact_dates = self.texts.pop(_COMPACT, 0)
 
     @property
     def votes(self) -> dict[Kind, float]:
@@ -143,6 +158,7 @@ def add_fields(total: Fields, more: Fields, sign: int = 1) -> None:
             add_fields(known.children, extra.children, sign)
         add_counts(known.texts, extra.texts, sign)
         add_counts(known.currencies, extra.currencies, sign)
+        add_counts(known.behind_prefixes, extra.behind_prefixes, sign)
         known.files += sign * extra.files
         known.repeats += sign * extra.repeats
         known.codes += sign * extra.codes

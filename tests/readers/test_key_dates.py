@@ -154,19 +154,27 @@ def test_digits_meet_the_dates_of_their_own_first_file():
 
 
 @pytest.mark.parametrize(
-    ("first", "then", "records"),
+    ("files", "stored"),
     [
-        (["20240501", "20240502"], ["20240501", "20240502", "2024-05-03"], 3),
-        (["20240501", "20240502", "2024-05-03"], ["20240501", "20240502", "2024-05-03"], 3),
-        (["20240501", "20240502"], ["2024-05-01"], None),
-        (["2024-05-01"], ["20240501"], None),
-        (["03/04/2025"], ["2025-04-03"], None),
-        (["45750"], ["3 April 2025"], None),
+        ([["20240501", "20240502"], ["20240501", "2024-05-03"]], ["20240501", "20240502", "20240503"]),
+        ([["20240501", "2024-05-03"]] * 2, ["2024-05-01", "2024-05-03"]),
+        ([["20240501"], ["2024-06-01"], ["2024-05-01"]], ["20240501", "20240601"]),
+        ([["2024-05-01"], ["20240501"]], ["2024-05-01"]),
+        ([["03/04/2025"], ["2025-04-03"]], ["03/04/2025"]),
+        ([["45750"], ["3 April 2025"]], ["45750"]),
     ],
 )
-def test_behind_a_prefix_no_date_is_stored_twice(dock, first, then, records):
+def test_behind_a_prefix_no_date_is_stored_twice(dock, files, stored):
     dock.configure('[feeds.acme]\nid = ["S", "A"]\nid_prefix = "acme:"')
-    deliver(dock, *first)
-    receipt = deliver(dock, *then)
-    assert ("would be stored again" in (receipt["error"] or "")) == (records is None)
-    assert len(dock.query()) == (records or len(first))
+    for dates in files:
+        deliver(dock, *dates)
+    assert [one["S"] for one in dock.query("SELECT S ORDER BY S")] == [f"acme:{one}" for one in stored]
+    dock.run("replay", "acme")
+    assert len(dock.query()) == len(stored)
+
+
+def test_ids_with_another_prefix_have_no_say(dock):
+    dock.configure('[feeds.plain]\n[feeds.a]\nid_prefix = "a:"\n[feeds.b]\nid_prefix = "b:"')
+    for feed, sent in [("plain", "20240501"), ("a", "2024-05-01"), ("b", "45750"), ("a", "20240502")]:
+        dock.load(f"ID,V\n{sent},1\n", "--feed", feed)
+    assert {one["ID"] for one in dock.query()} == {"20240501", "a:2024-05-01", "a:2024-05-02", "b:45750"}

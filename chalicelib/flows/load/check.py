@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from chalicelib.core import limits
-from chalicelib.core.catalog import TEXT_KEY, Field, Fields, KeyPath, add_fields, field_at, path_to, walk
+from chalicelib.core.catalog import TEXT_KEY, Field, Fields, KeyPath, add_counts, add_fields, field_at, path_to, walk
 from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Part, Record, Rows
@@ -28,7 +28,8 @@ def check(draft: Draft, part: Part) -> Part:
     _check_names_fit(draft.known)
     id_path, other_spellings = path_to(draft.id_names[0], part.fields), OtherSpellings(draft, part.fields)
     if feed.id_prefix and id_path:
-        field_at(part.fields, id_path).texts = {"word": part.read}
+        (sent := field_at(part.fields, id_path)).add_prefix(feed.id_prefix, part.read)
+        add_counts(field_at(draft.known, id_path).behind_prefixes, sent.behind_prefixes)
 
     def checked() -> Iterator[Rows]:
         newer_by = feed.path_to(feed.newer_by, draft.known)

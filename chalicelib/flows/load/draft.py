@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from chalicelib.core.answers.receipts import ListedIssue
-from chalicelib.core.catalog import Fields, sum_fields
+from chalicelib.core.catalog import Fields, field_at, path_to, sum_fields
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Issue
 from chalicelib.core.requests import Intent
@@ -51,7 +52,19 @@ class Draft:
     @cached_property
     def known(self) -> Fields:
         """The collection's fields, with those that have been read."""
-        return sum_fields(self.before.fields, self.summary.fields)
+        return self.as_sent(self.before.fields, self.summary.fields)
+
+    def as_sent(self, *fields: Fields) -> Fields:
+        """Their sum, as the feed's files have the ID: without its prefix, and without those of other feeds."""
+        total = sum_fields(*fields)
+        if self.feed.id_prefix and (path := path_to(self.id_names[0], total)):
+            field_at(total, path).drop_prefix(self.feed.id_prefix)
+        return total
+
+    def take_id(self, names: tuple[str, ...]) -> None:
+        """Before anything is read."""
+        self.feed = replace(self.feed, id=names)
+        self.known = self.as_sent(self.before.fields, self.summary.fields)
 
     @property
     def is_dry_run(self) -> bool:

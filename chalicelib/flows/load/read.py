@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 
 from msgspec import UNSET
-from msgspec.structs import replace
 
 from chalicelib.core import limits
 from chalicelib.core.answers.receipts import ListedIssue, ListedSheet
@@ -45,7 +44,7 @@ def read(draft: Draft, path: Path | None, resent: Resent | None = None, via: Via
 
 def settle_id(draft: Draft, path: Path) -> None:
     if (usual := _usual_id(draft)) and not _has_its_own_id(draft, path):
-        draft.feed = replace(draft.feed, id=usual)
+        draft.take_id(usual)
 
 
 def _usual_id(draft: Draft) -> tuple[str, ...]:

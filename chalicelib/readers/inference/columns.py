@@ -180,7 +180,6 @@ class Column:
         if self._finds_key_dates:
             self._decision = consult(self.field, decide_key_dates, evidence)
             self.respells_ids = bool(self._decision.readers)
-            self.field.compact_dates &= "integer" not in self._decision.readers
         elif self.surveyed.notations and not (self._plain or self._is_exported_text()):
             self._decision = consult(self.field, choose_type, evidence)
         decision = self._decision

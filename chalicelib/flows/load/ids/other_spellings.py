@@ -1,21 +1,15 @@
 """A date in an ID that is stored in another spelling, as one with two readings is, would store its record again."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import islice, product
 
-from chalicelib.core.catalog import Field, Fields, field_at, path_to
+from chalicelib.core.catalog import Fields, field_at, path_to
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Rows
 from chalicelib.core.names import fold
-from chalicelib.core.values import reads_as
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.ids.other_ids import is_whole_snapshot
-from chalicelib.readers.inference.cells import Cells
-from chalicelib.readers.inference.choose_dates import UNSURE_DATES
-from chalicelib.readers.inference.choose_key_dates import are_compact_dates
-from chalicelib.readers.inference.text_values import notation_of
 from chalicelib.readers.inference.typed_dates import other_spellings, rival_readings
 from chalicelib.readers.naming import FieldSettings
 
@@ -56,20 +50,12 @@ def _spellers(draft: Draft, fields: Fields) -> Iterator[tuple[int, _Speller]]:
     feed, before = draft.feed, draft.before
     if draft.intent.request or (is_whole_snapshot(draft) and before.feeds.keys() == {feed.name}):
         return
+    stored = draft.as_sent(before.fields) if feed.id_prefix else before.fields
     for at, name in enumerate(draft.id_names):
         if (path := path_to(name, before.fields)) and path == path_to(name, fields):
-            stored = _behind_prefix(draft) if feed.id_prefix and at == 0 else field_at(before.fields, path)
-            rivals = rival_readings(stored, field_at(fields, path))
+            rivals = rival_readings(field_at(stored, path), field_at(fields, path))
             if rivals and FieldSettings(feed).types.get(fold(name)) != "text":
                 yield at, cache(partial(other_spellings, rivals))
-
-
-def _behind_prefix(draft: Draft) -> Field:
-    """The catalog counts what has a prefix as words, so a few stored IDs must show what follows it."""
-    texts = [draft.id_components(one)[0] for one in draft.records.some_ids(draft.feed.id_prefix)]
-    cells = Cells(texts, list(range(len(texts))))
-    readings = Counter("doubtful" if notation_of(text) in UNSURE_DATES else reads_as(text) for text in texts)
-    return Field("", texts=readings, compact_dates=are_compact_dates(cells))
 
 
 def _respelled(draft: Draft, old: str, new: str) -> BadFile:
