@@ -29,10 +29,10 @@ class Scope(Struct, frozen=True):
 
     def withdraws(self, record_id: str, said: Record, named: bool) -> bool:
         """`said` is the feed's claim, and `named` whether a row of the delivery has this ID."""
-        if record_id in self.spared:
-            return False
         if named:
             return record_id in self.overruled
+        if record_id in self.spared:
+            return False
         group = group_of(said, self.paths)
         if group in self.deleted:
             return not self.spares_as_newer(said)

@@ -30,9 +30,8 @@ def stage(
     draft: Draft, parts: Iterable[Part], earlier: Iterable[Batch] = (), pause: Deadline = NEVER
 ) -> Iterator[Batch]:
     """The batches that follow the `earlier` ones. Past `pause`, OutOfTime is raised at the end of a member."""
-    withdrawals = Withdrawals(draft)
     with closing(ClaimsAhead()) as ahead:
-        rules = RecordRules(draft, ahead)
+        withdrawals, rules = Withdrawals(draft, ahead), RecordRules(draft, ahead)
         for section in (section for batch in earlier for section in batch):
             withdrawals.observe(section)
             rules.observe(section)
@@ -60,7 +59,9 @@ def said_batches(
             raise OutOfTime
     if filling.batch:
         yield filling.take()
-    yield from withdrawals.close()
+    for batch in withdrawals.close():
+        rules.observe(batch[0])
+        yield batch
     draft.flush_issues()
 
 

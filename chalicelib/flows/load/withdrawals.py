@@ -16,6 +16,7 @@ from chalicelib.core.names import fold
 from chalicelib.core.requests import Withdraw
 from chalicelib.core.values import as_text
 from chalicelib.flows.load.draft import Draft
+from chalicelib.flows.rules.claims_ahead import ClaimsAhead
 from chalicelib.merge.batches import Batch, Role, Section
 from chalicelib.merge.claims import said_by
 from chalicelib.merge.delete_rows import delete_row_test
@@ -48,8 +49,8 @@ def _has_scope(draft: Draft) -> bool:
 class Withdrawals:
     """Is shown each section, and then gives the batches that withdraw."""
 
-    def __init__(self, draft: Draft) -> None:
-        self._draft, self._feed = draft, draft.feed
+    def __init__(self, draft: Draft, ahead: ClaimsAhead) -> None:
+        self._draft, self._feed, self._ahead = draft, draft.feed, ahead
         self._members: dict[str | None, int] = {}
         self._sheets: dict[_SheetPlace, tuple[str | None, str | None]] = {}
         self._named: dict[str, _Row | None] = {}
@@ -166,14 +167,11 @@ class Withdrawals:
         draft, prefix = self._draft, self._feed.id_prefix
         if not draft.summary.rejected_groups:
             return set()
-        stored, unnamed = set(), set()
-        for record_id, said in self._claims(scope):
-            stored.add(record_id.removeprefix(prefix))
-            if record_id not in self._named and record_id not in scope.spared:
-                unnamed.add(group_of(said, scope.paths))
+        rejected = [(one and prefix + one.removeprefix(prefix), group) for one, group in draft.summary.rejected_groups]
+        claimed = self._ahead.claimed(draft, sorted({one for one, _ in rejected if one}))
         by_places: dict[tuple[int, ...], set[LooseGroup]] = defaultdict(set)
-        for rejected_id, group in draft.summary.rejected_groups:
-            if any(group) and (rejected_id or "").removeprefix(prefix) not in stored:
+        for rejected_id, group in rejected:
+            if any(group) and rejected_id not in claimed and rejected_id not in self._named:
                 places = tuple(at for at, text in enumerate(group) if text)
                 by_places[places].add(_known_part(group, places, prefix))
         incomplete = set()
@@ -181,7 +179,9 @@ class Withdrawals:
             group = loose_group(self._group_values[one])
             if any(_known_part(group, places, prefix) in some for places, some in by_places.items()):
                 incomplete.add(one)
-        for one in sorted(incomplete & unnamed):
+        claims = self._claims(scope) if incomplete else ()
+        unnamed = (said for one, said in claims if one not in self._named and one not in scope.spared)
+        for one in sorted(incomplete.intersection(group_of(said, scope.paths) for said in unnamed)):
             message = f"Nothing is withdrawn for {self._told(one)}, since a rejected row may stand for a stored record."
             draft.note(ListedIssue(message, kind="file"))
         return incomplete

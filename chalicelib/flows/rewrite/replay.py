@@ -8,7 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from chalicelib.core.answers.receipts import ListedIssue, Outcome
-from chalicelib.core.catalog import Fields, add_fields, sum_fields
+from chalicelib.core.catalog import add_fields, sum_fields
 from chalicelib.core.errors import BadRequest
 from chalicelib.core.interpreter import bulk_work
 from chalicelib.core.requests import Replay
@@ -29,7 +29,6 @@ from chalicelib.flows.rewrite.revision import Revision
 from chalicelib.flows.rewrite.standing import clean_start, has_expired, standing_readings
 from chalicelib.flows.rewrite.stranded import point_out_stranded
 from chalicelib.flows.rewrite.write import check_as_previewed, refusals, rehearse_changes, write_changes
-from chalicelib.flows.rules.claims_ahead import ClaimsAhead
 from chalicelib.flows.rules.whole_records import RecordRules
 from chalicelib.merge.tally import Tally
 from chalicelib.store.bucket.staged import discard_batches, save_batches, saved_batches, scratch_turn
@@ -95,9 +94,16 @@ def _read_again(whole: Draft, request: Replay, turn: int, done: list[Reading]) -
     """The files that are not yet `done`. Their batches are saved under `turn`, and their issues go to `whole`."""
     services, collection, redo = whole.services, whole.feed.collection, redo_of(whole.intent)
     files, finished = replayable(whole, request), {reading.delivery for reading in done}
-    fields = _fields_without(whole, {one.number: one.loaded_turn or 0 for one in files})
-    fields = sum_fields(fields, *(reading.fields for reading in done))
-    with closing(ClaimsThen(whole.records)) as ahead:
+    first_turn, numbers = min(one.loaded_turn or 0 for one in files), {one.number for one in files}
+    # What the old readings taught the catalog must not steer the new ones.
+    fields = sum_fields(whole.before.fields)
+    with closing(ClaimsThen(whole.records, first_turn)) as ahead:
+        for old in standing_readings(services.database, collection, first_turn):
+            if old.delivery in numbers:
+                add_fields(fields, old.fields, -1)
+            elif old.feed == whole.feed.name:
+                ahead.note_scope(old)
+        fields = sum_fields(fields, *(reading.fields for reading in done))
         _recall(whole, ahead, done)
         for file in (one for one in files if one.number not in finished):
             feed = (redo.replayed[file.number] or whole.feed) if redo else replayed_feed(whole, file.options)
@@ -107,19 +113,19 @@ def _read_again(whole: Draft, request: Replay, turn: int, done: list[Reading]) -
                 services, whole.records, feed, whole.intent, file.file, before, whole.ranking, file.number, keep_issues
             )
             with services.bucket.fetch(bytes_of(services, file)) as path:
-                parts, ahead.turn = (check(draft, part) for part in read(draft, path)), file.loaded_turn
-                batches = said_batches(draft, parts, Withdrawals(draft), RecordRules(draft, ahead, file))
+                parts, ahead.turn = (check(draft, part) for part in read(draft, path)), file.loaded_turn or 0
+                batches = said_batches(draft, parts, Withdrawals(draft, ahead), RecordRules(draft, ahead, file))
                 staged: list[str] = []
                 save_batches(services.bucket, collection, turn, batches, staged)
             fields = draft.known
             _add_up(whole, draft)
             settings = None if feed == whole.feed else feed
-            reading = reading_of(draft, file.loaded_turn or 0)
+            ahead.note_scope(reading := reading_of(draft, ahead.turn))
             yield replace(reading, read_by=whole.number, staged=staged, settings=settings)
     point_out_stranded(whole, files, fields)
 
 
-def _recall(whole: Draft, ahead: ClaimsAhead, done: list[Reading]) -> None:
+def _recall(whole: Draft, ahead: ClaimsThen, done: list[Reading]) -> None:
     """Show the rules what an earlier run has read."""
     for reading in done:
         fields = sum_fields(whole.before.fields, *(one.fields for one in done))
@@ -128,15 +134,7 @@ def _recall(whole: Draft, ahead: ClaimsAhead, done: list[Reading]) -> None:
         for batch in saved_batches(whole.services.bucket, reading.staged, fields):
             for section in batch:
                 rules.observe(section)
-
-
-def _fields_without(whole: Draft, turns: dict[int, int]) -> Fields:
-    """What the old readings taught the catalog must not steer the new ones."""
-    fields = sum_fields(whole.before.fields)
-    for reading in standing_readings(whole.services.database, whole.feed.collection, min(turns.values())):
-        if reading.delivery in turns:
-            add_fields(fields, reading.fields, -1)
-    return fields
+        ahead.note_scope(reading)
 
 
 def _pass_on_issues(whole: Draft, file: str, start: int, issues: list[ListedIssue]) -> None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterable
 
+from chalicelib.core.limits import BATCH_RECORDS
 from chalicelib.core.model import Record
 from chalicelib.flows.load.draft import Draft
-from chalicelib.merge.claims import Claim, withdrawn
-from chalicelib.merge.stored import NOTHING, Current, claims_of
+from chalicelib.merge.claims import Claim, said_by, withdrawn
+from chalicelib.merge.stored import NOTHING, claims_of
 from chalicelib.store.spill import SpilledById
 
 
@@ -13,23 +14,40 @@ class ClaimsAhead:
     """The stored claims, with what earlier members or replayed files will have made of the feed's own."""
 
     def __init__(self) -> None:
-        self._said: SpilledById[Record] = SpilledById(compress=False)
-        self.turn: int | None = None
+        self._said: SpilledById[tuple[int, Record]] = SpilledById(compress=False)
+        """With the turn of the file that last named the record."""
+        self.turn = 0
         """In a replay, the place in the order of the file that is being read."""
 
     def claims(self, draft: Draft, ids: list[str], keys: Collection[str]) -> dict[str, list[Claim]]:
-        stored, feed = self._stored(draft, ids, keys), draft.feed.name
+        stored = draft.records.fetch(ids, keys=keys) if draft.before.feeds else {}
         claims = {one: claims_of(stored.get(one, NOTHING), draft.first_feed) for one in ids}
-        for record_id, said in self._said.read(ids).items():
-            claims[record_id] = [*withdrawn(claims[record_id], feed), Claim(feed, said)]
+        for record_id, (_, said) in self._said.read(ids).items():
+            claims[record_id] = with_latest_claim(claims[record_id], draft.feed.name, said)
         return claims
+
+    def claimed(self, draft: Draft, ids: list[str]) -> set[str]:
+        """Those that the feed has a claim on."""
+        keys, found = scope_keys(draft), set[str]()
+        for start in range(0, len(ids), BATCH_RECORDS):
+            claims = self.claims(draft, ids[start : start + BATCH_RECORDS], keys)
+            found.update(one for one in claims if said_by(claims[one], draft.feed.name))
+        return found
 
     def remember(self, said: Iterable[tuple[str, Record]]) -> None:
         """On disk, since an archive may hold millions of records."""
-        self._said.write(said)
+        self._said.write((record_id, (self.turn, values)) for record_id, values in said)
 
     def close(self) -> None:
         self._said.close()
 
-    def _stored(self, draft: Draft, ids: list[str], keys: Collection[str]) -> dict[str, Current]:
-        return draft.records.fetch(ids, keys=keys) if draft.before.feeds else {}
+
+def with_latest_claim(claims: list[Claim], feed: str, said: Record) -> list[Claim]:
+    return [*withdrawn(claims, feed), Claim(feed, said)]
+
+
+def scope_keys(draft: Draft) -> set[str]:
+    """The fields that tell whether a feed with `replace_by` claims a record, and in which group."""
+    feed = draft.feed
+    names = [*feed.id, *feed.replace_by] if feed.replace_by else []
+    return {path[0] for name in names if (path := feed.path_to(name, draft.known))}

@@ -17,9 +17,9 @@ from chalicelib.core.model import Issue, LeftOut, Record, Rows
 from chalicelib.core.requests import Delete, Pin, Unpin
 from chalicelib.core.values import cell_text
 from chalicelib.flows.load.draft import Draft
-from chalicelib.flows.rules.claims_ahead import ClaimsAhead
+from chalicelib.flows.rules.claims_ahead import ClaimsAhead, scope_keys
 from chalicelib.merge.batches import Section
-from chalicelib.merge.claims import GIVING, Sender, claims_after, has_markers, said_by
+from chalicelib.merge.claims import GIVING, Mode, Sender, claims_after, has_markers, said_by
 from chalicelib.merge.ranking import winning_values
 from chalicelib.readers.assemble.rejected_groups import loose_group
 from chalicelib.store.delivery import Delivery
@@ -60,6 +60,7 @@ class RecordRules:
         if left_out:
             self._keep_earlier_values(section.rows, left_out)
         if not (self._required or self._texts):
+            self.observe(section)
             return section
         rows, (records, said) = section.rows, self._merged(section)
         issues: dict[int, list[Issue]] = defaultdict(list)
@@ -75,8 +76,9 @@ class RecordRules:
         )
 
     def observe(self, section: Section) -> None:
-        """One that passed in an earlier run."""
-        if section.role in GIVING and (self._required or self._texts):
+        """One that needs no judging, or that passed in an earlier run."""
+        counts = section.role in GIVING or (section.role == "withdraw" and self._ahead.turn)
+        if counts and self._may_be_named_again(section) and self._keys(section):
             self._remember(section, self._merged(section)[1], failed=set())
 
     def _merged(self, section: Section) -> tuple[list[Record | None], list[Record]]:
@@ -84,15 +86,14 @@ class RecordRules:
 
         Both are right only in the fields that the rules read.
         """
-        draft, rows, keys = self._draft, section.rows, self._keys()
+        draft, rows, keys = self._draft, section.rows, self._keys(section)
         merging = draft.merging()
         keys |= {path[0] for path in (section.newer_by, *merging.ranks.newer_by.values()) if path}
         records: list[Record | None] = list(rows.records)
         said, places = list(rows.records), self._needing_claims(section, keys)
         claims = self._ahead.claims(draft, [rows.ids[at] for at in places], keys)
-        sender = Sender(
-            merging.feed, merging.delivery, "replace" if section.role == "replace" else "merge", section.newer_by
-        )
+        mode: Mode = "withdraw" if section.role == "withdraw" else "replace" if section.role == "replace" else "merge"
+        sender = Sender(merging.feed, merging.delivery, mode, section.newer_by)
         for at in places:
             row, before = rows.records[at], claims[rows.ids[at]]
             after = claims_after(before, {key: row[key] for key in keys if key in row}, sender)
@@ -111,10 +112,23 @@ class RecordRules:
             places.update(at for at, row in enumerate(rows.records) if has_markers({k: row.get(k) for k in keys}))
         return sorted(places)
 
-    def _keys(self) -> set[str]:
+    def _keys(self, section: Section) -> set[str]:
         known = self._draft.known
-        required = {path[0] for name in self._required if (path := path_to(name, known))}
-        return required | {path.top for check in self._compiled() for path in check.paths}
+        keys = {path[0] for name in self._required if (path := path_to(name, known))}
+        keys |= {path.top for check in self._compiled() for path in check.paths}
+        if self._may_be_named_again(section):
+            keys |= self._nested_keys()
+        return keys | scope_keys(self._draft) if self._ahead.turn else keys
+
+    def _nested_keys(self) -> set[str]:
+        """The fields inside which a value may be left out."""
+        known, rules = self._draft.known, self._draft.feed.rules.fields
+        paths = (path_to(name, known) for name, one in rules.items() if one.may_omit)
+        return {path[0] for path in paths if path and known[path[0]].children}
+
+    def _may_be_named_again(self, section: Section) -> bool:
+        """Only a later member or a later replayed file can name a record again."""
+        return section.member is not None or bool(self._ahead.turn)
 
     def _compiled(self) -> "list[Check]":
         """Each part may bring new fields, or new kinds of values."""
@@ -194,9 +208,8 @@ class RecordRules:
             )
 
     def _remember(self, section: Section, said: list[Record], failed: set[int]) -> None:
-        """Only a later member or a later replayed file can name a record again."""
-        if section.member is not None or self._ahead.turn:
-            keys = self._keys() | set(section.newer_by[:1])
+        if self._may_be_named_again(section):
+            keys = self._keys(section) | set(section.newer_by[:1])
             passed = (pair for at, pair in enumerate(zip(section.rows.ids, said, strict=True)) if at not in failed)
             self._ahead.remember((one, {key: row[key] for key in keys if key in row}) for one, row in passed)
 
