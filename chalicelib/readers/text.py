@@ -57,8 +57,8 @@ def encoding_of(blocks: Iterable[bytes], code_page: str | None) -> str:
 
 
 def declared_or_set(declared: str | None, setting: str | None) -> str | None:
-    """Where both name one code page, the setting may say more of it."""
-    return declared if declared and not (setting and _codec(setting) == _codec(declared)) else setting
+    """A setting that rules UTF-8 out does so whichever code page a file declares."""
+    return ONLY * (setting or "").startswith(ONLY) + declared if declared else setting
 
 
 def _codec(encoding: str) -> str:
@@ -107,7 +107,7 @@ def open_text(source: BinaryIO, encoding: str) -> Iterator[TextIO]:
         if "unexpected end of data" in str(error):
             raise BadFile("it ends in the middle of a character.", f"It may be cut short. {ENCODING_HINT}") from None
         if encoding.startswith("utf-8") and _has_utf8_value(blocks_of(source), _NOT_ASCII):
-            hint = 'Save it as UTF-8. If it is all in one code page, say so, as in encoding = "only windows-1252".'
+            hint = 'Save it as UTF-8. If it is all in one code page, set encoding to "only " and the name of that page.'
             raise BadFile("it mixes UTF-8 with another encoding, so some of it would be garbled.", hint) from None
         raise BadFile(f"it is not text in {encoding.removesuffix('-sig').upper()}.", ENCODING_HINT) from None
     finally:

@@ -64,6 +64,11 @@ def test_text_that_is_valid_utf8_by_chance_loads_once_the_feed_rules_utf8_out(wr
         assert titles(writer, title, "cp1252", encoding="only windows-1252") == [title]
 
 
+def test_ruling_utf8_out_holds_for_the_code_page_that_xml_declares():
+    content = '<?xml version="1.0" encoding="ISO-8859-2"?><F><ID>1</ID><T>PAMÄŤ</T></F>'.encode("iso8859-2")
+    assert read(content, encoding="only windows-1250", record="F").column("T") == ["PAMÄŤ"]
+
+
 @pytest.mark.parametrize("writer", WRITERS)
 def test_no_format_garbles_a_value_in_utf8_after_one_in_the_code_page(writer):
     with pytest.raises(BadFile, match=r"UTF-8|code page"):
