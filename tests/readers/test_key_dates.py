@@ -178,3 +178,12 @@ def test_ids_with_another_prefix_have_no_say(dock):
     for feed, sent in [("plain", "20240501"), ("a", "2024-05-01"), ("b", "45750"), ("a", "20240502")]:
         dock.load(f"ID,V\n{sent},1\n", "--feed", feed)
     assert {one["ID"] for one in dock.query()} == {"20240501", "a:2024-05-01", "a:2024-05-02", "b:45750"}
+
+
+@pytest.mark.parametrize("sent", ["20240504", "04/05/2024"])
+@pytest.mark.parametrize("options", [["--feed", "acme"], []])
+def test_a_date_that_came_with_its_prefix_is_not_stored_twice(dock, options, sent):
+    dock.configure('[feeds.acme]\nid_prefix = "a:"')
+    dock.load("ID,V\na:2024-05-04,1\n", *options)
+    dock.load(f"ID,V\n{sent},2\n", "--feed", "acme")
+    assert dock.query("SELECT ID") == [{"ID": "a:2024-05-04"}]

@@ -10,11 +10,13 @@ from chalicelib.core.config import Feed
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Part, Record, Rows
 from chalicelib.core.names import fold, key_of, tidy
-from chalicelib.core.values import as_text, kind_of
+from chalicelib.core.values import as_text, count_texts, kind_of
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.ids.other_ids import check_not_doubling
 from chalicelib.flows.load.ids.other_spellings import OtherSpellings
 from chalicelib.merge.recency import check_orderable
+from chalicelib.readers.inference.cells import Cells
+from chalicelib.readers.inference.choose_key_dates import are_compact_dates
 from chalicelib.rules.amend import amend
 from chalicelib.rules.fields import field_rules
 from chalicelib.store.packed_rows import records_with
@@ -34,7 +36,9 @@ def check(draft: Draft, part: Part) -> Part:
     def checked() -> Iterator[Rows]:
         newer_by = feed.path_to(feed.newer_by, draft.known)
         for rows in part.rows:
-            rows = _prefixed(rows, feed, id_path) if feed.id_prefix else rows
+            if feed.id_prefix:
+                _count_behind_prefix(draft, id_path, rows)
+                rows = _prefixed(rows, feed, id_path)
             for record in rows.records if constants else ():
                 record.update(constants)
             if feed.newer_by and newer_by:
@@ -92,6 +96,19 @@ def _prefixed(rows: Rows, feed: Feed, id_path: KeyPath) -> Rows:
         earlier={_with_prefix(prefix, one): earlier for one, earlier in rows.earlier.items()},
         restarted=frozenset(_with_prefix(prefix, one) for one in rows.restarted),
     )
+
+
+def _count_behind_prefix(draft: Draft, id_path: KeyPath, rows: Rows) -> None:
+    """IDs that come with the prefix, as an export's do, were read as words. What follows it may be a date."""
+    prefix = draft.feed.id_prefix
+    texts = [draft.id_components(one)[0] for one in rows.ids if _with_prefix(prefix, one) == one]
+    if id_path and texts:
+        cells = Cells(texts, list(range(len(texts))))
+        sent = Field("", texts=count_texts(cells.text, cells.texts), compact_dates=int(are_compact_dates(cells)))
+        sent.texts["word"] = sent.texts.get("word", 0) - len(texts)
+        sent.add_prefix(prefix, len(texts))
+        for fields in (draft.summary.fields, draft.known):
+            add_counts(field_at(fields, id_path).behind_prefixes, sent.behind_prefixes)
 
 
 def _with_prefix(prefix: str, text: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import islice, product
 
-from chalicelib.core.catalog import Fields, field_at, path_to
+from chalicelib.core.catalog import Field, Fields, field_at, path_to
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Rows
 from chalicelib.core.names import fold
@@ -53,7 +53,11 @@ def _spellers(draft: Draft, fields: Fields) -> Iterator[tuple[int, _Speller]]:
     stored = draft.as_sent(before.fields) if feed.id_prefix else before.fields
     for at, name in enumerate(draft.id_names):
         if (path := path_to(name, before.fields)) and path == path_to(name, fields):
-            rivals = rival_readings(field_at(stored, path), field_at(fields, path))
+            known = field_at(stored, path)
+            # Until a file with this prefix has come, such IDs are from elsewhere, as from an export loaded by hand.
+            if at == 0 and feed.id_prefix and not known.texts and draft.records.some_ids(feed.id_prefix):
+                known = Field(name, texts=dict.fromkeys(("date", "number", "doubtful"), 1), compact_dates=1)
+            rivals = rival_readings(known, field_at(fields, path))
             if rivals and FieldSettings(feed).types.get(fold(name)) != "text":
                 yield at, cache(partial(other_spellings, rivals))
 
