@@ -179,12 +179,17 @@ class Withdrawals:
             group = loose_group(self._group_values[one])
             if any(_known_part(group, places, prefix) in some for places, some in by_places.items()):
                 incomplete.add(one)
-        claims = self._claims(scope) if incomplete else ()
-        unnamed = (said for one, said in claims if one not in self._named and one not in scope.spared)
-        for one in sorted(incomplete.intersection(group_of(said, scope.paths) for said in unnamed)):
+        # Today's claims do not tell a replayed file whether it would have withdrawn any.
+        told = incomplete & self._with_unnamed(scope) if incomplete and not self._ahead.turn else incomplete
+        for one in sorted(told):
             message = f"Nothing is withdrawn for {self._told(one)}, since a rejected row may stand for a stored record."
             draft.note(ListedIssue(message, kind="file"))
         return incomplete
+
+    def _with_unnamed(self, scope: Scope) -> set[int]:
+        """The groups with a claim that no row names."""
+        unnamed = (said for one, said in self._claims(scope) if one not in self._named and one not in scope.spared)
+        return {group_of(said, scope.paths) for said in unnamed}
 
     def _told(self, group: int) -> str:
         pairs = zip(self._feed.replace_by, self._group_values[group], strict=True)

@@ -1,109 +1,130 @@
-"""The claims that a replayed file's rows met, for the rules to judge them by."""
+"""The claims that a replayed file's rows meet, for the rules to judge them by.
+
+They are what the standing readings before it make of a record, with the replay's own in the place of the old ones. Each
+row is noted by its ID, and merged only once its record is asked for.
+"""
 
 import pickle
-from bisect import bisect_left, insort
-from collections.abc import Collection
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator
 from operator import itemgetter
+from typing import NamedTuple
 
-from chalicelib.core.model import Record
-from chalicelib.core.values import keys_unlike
+from chalicelib.core.model import Keys, Record
 from chalicelib.flows.load.draft import Draft
-from chalicelib.flows.rules.claims_ahead import ClaimsAhead, with_latest_claim
-from chalicelib.merge.claims import Claim, Sender, claims_after, said_by
-from chalicelib.merge.diff import Change
+from chalicelib.flows.rewrite.earlier_states import EarlierStates
+from chalicelib.flows.rewrite.runs import journaled_runs, row_of, staged_runs
+from chalicelib.flows.rules.claims_ahead import ClaimsAhead
+from chalicelib.merge.batches import Sent
+from chalicelib.merge.claims import Claim, Sender, claims_after, said_by, withdrawn
 from chalicelib.merge.scope import Scope
 from chalicelib.merge.stored import NOTHING, Current, claims_of
+from chalicelib.store.bucket.staged import saved_batches
 from chalicelib.store.delivery import Reading
 from chalicelib.store.mongo.contents import journal
 from chalicelib.store.mongo.contents.journal import stamp_of
-from chalicelib.store.mongo.contents.records import Records
-from chalicelib.store.spill import open_spill
+from chalicelib.store.spill import SpilledById, open_spill
 
-_SCHEMA = """
-CREATE TABLE changes (stamp INTEGER, id TEXT, change BLOB, PRIMARY KEY (stamp, id));
-CREATE TABLE earlier (id TEXT, until INTEGER, state BLOB, PRIMARY KEY (id, until));
-"""
+_SCHEMA = "CREATE TABLE rows (id TEXT, run INTEGER, sent, PRIMARY KEY (id, run)) WITHOUT ROWID;"
+
+
+class _Run(NamedTuple):
+    turn: int
+    sender: Sender
+    stamp: int
+    """Of its journal entry, if it has one."""
+
+
+class _Merged(NamedTuple):
+    """A record's claims after some rows, and before the scope of the last one's reading."""
+
+    claims: list[Claim]
+    run: int = -1
+    turn: int = 0
 
 
 class ClaimsThen(ClaimsAhead):
-    """Other feeds' claims are as they were at the file's turn. The feed's own follow from the new readings alone.
-
-    File after file asks for the same records. So each entry is read once, and each change taken back once.
-    """
-
-    def __init__(self, records: Records, first_turn: int) -> None:
+    def __init__(self, whole: Draft, start: int, standing: Iterator[Reading]) -> None:
+        """`standing` are the readings from the clean `start` on, apart from those of the files that are yet to come."""
         super().__init__()
-        self._records, self._first_turn, self._disk = records, first_turn, open_spill(_SCHEMA)
-        self._scopes: list[tuple[int, Scope]] = []
-        self._entries: set[int] = set()
+        self._whole, self._start, self._standing, self._next = whole, start, standing, next(standing, None)
+        self._rows, self._runs = open_spill(_SCHEMA), list[_Run]()
+        self._patterns: dict[Keys | None, int] = {}
+        self._scopes: list[tuple[int, str, Scope]] = []
         self._keys: set[str] = set()
-        """The entries and the fields that are on disk."""
-
-    def note_scope(self, reading: Reading) -> None:
-        """Of one of the feed's own."""
-        if reading.scope:
-            insort(self._scopes, (reading.turn, reading.scope), key=itemgetter(0))
+        self._earlier, self._merged = EarlierStates(whole.records, ()), SpilledById[_Merged](compress=False)
 
     def claims(self, draft: Draft, ids: list[str], keys: Collection[str]) -> dict[str, list[Claim]]:
-        stored, remembered, feed = self._fetch(ids, keys), self._said.read(ids), draft.feed.name
+        if not ids:
+            return {}
+        self._catch_up()
+        self._keys.update(keys)
+        if self._keys != self._earlier.keys:
+            self._forget_merged()
+            self._earlier, self._merged = EarlierStates(draft.records, self._keys), SpilledById(compress=False)
+        stored, known, patterns = draft.records.fetch(ids, keys=self._keys), self._merged.read(ids), [*self._patterns]
+        merged = {one: self._merge(one, stored.get(one, NOTHING), known.get(one), patterns) for one in ids}
+        self._merged.write(merged.items())
+        return {one: self._after_scopes(one, merged[one], self.turn) for one in ids}
 
-        def claims_at(turn: int, record_id: str) -> list[Claim]:
-            state = self._before(stamp_of(turn), record_id, stored.get(record_id, NOTHING))
-            return claims_of(state, draft.first_feed)
+    def remember(self, sender: Sender, rows: Iterable[tuple[str, Record, Record]]) -> None:
+        self._catch_up()
+        self._note(_Run(self.turn, sender, 0), ((record_id, row) for record_id, row, _ in rows))
 
-        claims = {}
-        for one in ids:
-            named_at, said = remembered.get(one) or (0, said_by(claims_at(self._first_turn, one), feed))
-            if named_at == self.turn:
-                claims[one] = with_latest_claim(claims_at(self.turn, one), feed, said)
-            else:
-                said = {} if self._was_withdrawn(one, said, named_at) else said
-                claims[one] = _with_own_values(claims_at(self.turn, one), feed, said)
-        return claims
+    def note_scope(self, reading: Reading) -> None:
+        if scope := reading.scope:
+            self._scopes.append((reading.turn, reading.feed, scope))
+            self._scopes.sort(key=itemgetter(0))
+            self._keys.update(path[0] for path in (*scope.paths, scope.newer_by) if path)
 
     def close(self) -> None:
         super().close()
-        self._disk.close()
+        self._forget_merged()
+        self._rows.close()
 
-    def _was_withdrawn(self, record_id: str, said: Record, named_at: int) -> bool:
-        start, stop = (bisect_left(self._scopes, turn, key=itemgetter(0)) for turn in (named_at, self.turn))
-        return any(scope.withdraws(record_id, said, turn == named_at) for turn, scope in self._scopes[start:stop])
+    def _forget_merged(self) -> None:
+        self._earlier.close()
+        self._merged.close()
 
-    def _fetch(self, ids: list[str], keys: Collection[str]) -> dict[str, Current]:
-        if not self._keys.issuperset(keys):
-            self._keys.update(keys)
-            self._entries.clear()
-            self._disk.executescript("DELETE FROM changes; DELETE FROM earlier;")
-        return self._records.fetch(ids, keys=self._keys)
+    def _catch_up(self) -> None:
+        """Note the standing readings that come before the file."""
+        services, collection = self._whole.services, self._whole.feed.collection
+        while (reading := self._next) and reading.turn < self.turn:
+            for batch in saved_batches(services.bucket, reading.staged, {}):
+                for sender, rows in staged_runs(reading, batch):
+                    self._note(_Run(reading.turn, sender, 0), rows)
+            for entry in journal.entries(services.database, collection, *reading.stamps):
+                for sender, rows in journaled_runs(reading, entry.merged):
+                    self._note(_Run(reading.turn, sender, entry.stamp), rows)
+            self.note_scope(reading)
+            self._next = next(self._standing, None)
 
-    def _before(self, start: int, record_id: str, state: Current) -> Current:
-        nearest = "SELECT state FROM earlier WHERE id = ? AND until >= ? ORDER BY until LIMIT 1"
-        for (packed,) in self._disk.execute(nearest, [record_id, start]) if state.stamp >= start else ():
-            state = pickle.loads(packed)
-        while (stamp := state.stamp) >= start and (change := self._change(stamp, record_id)):
-            state = change.before(state)
-            self._disk.execute("INSERT INTO earlier VALUES (?, ?, ?)", [record_id, stamp, pickle.dumps(state)])
-        return state
+    def _note(self, run: _Run, rows: Iterable[tuple[str, Sent]]) -> None:
+        def packed(sent: Sent) -> bytes | int:
+            return pickle.dumps(sent) if isinstance(sent, dict) else patterns.setdefault(sent, len(patterns))
 
-    def _change(self, stamp: int, record_id: str) -> Change | None:
-        if stamp not in self._entries:
-            self._entries.add(stamp)
-            entry = journal.entry_at(self._records.database, self._records.collection, stamp)
-            changes = entry.merged.all_changes() if entry else ()
-            narrowed = (one._replace(old=self._narrowed(one.old), new=self._narrowed(one.new)) for one in changes)
-            rows = ((stamp, one.id, pickle.dumps(one)) for one in narrowed)
-            self._disk.executemany("INSERT OR IGNORE INTO changes VALUES (?, ?, ?)", rows)
-        found = self._disk.execute("SELECT change FROM changes WHERE stamp = ? AND id = ?", [stamp, record_id])
-        return next((pickle.loads(packed) for (packed,) in found), None)
+        patterns, number = self._patterns, len(self._runs)
+        self._rows.executemany("INSERT INTO rows VALUES (?, ?, ?)", ((one, number, packed(sent)) for one, sent in rows))
+        self._runs.append(run)
+        self._keys.update(run.sender.newer_by[:1])
 
-    def _narrowed(self, values: Record | None) -> Record | None:
-        return values and {key: values[key] for key in values.keys() & self._keys}
+    def _merge(self, record_id: str, now: Current, merged: _Merged | None, patterns: list[Keys | None]) -> _Merged:
+        earlier, first_feed = self._earlier, self._whole.first_feed
+        merged = merged or _Merged(claims_of(earlier.before(stamp_of(self._start), record_id, now), first_feed))
+        later = "SELECT run, sent FROM rows WHERE id = ? AND run > ? ORDER BY run"
+        for number, packed in self._rows.execute(later, [record_id, merged.run]):
+            turn, sender, stamp = self._runs[number]
+            sent = patterns[packed] if isinstance(packed, int) else pickle.loads(packed)
+            row = row_of(sender.feed, sent, earlier.before(stamp + 1, record_id, now) if stamp else now, first_feed)
+            claims = self._after_scopes(record_id, merged, turn)
+            after = claims_after(claims, earlier.narrowed(row) or {}, sender)
+            merged = _Merged(claims if after is None else after, number, turn)
+        return merged
 
-
-def _with_own_values(claims: list[Claim], feed: str, said: Record) -> list[Claim]:
-    """A value that the old readings gave too keeps its place in the order of claims."""
-    then = said_by(claims, feed)
-    news = {key: said[key] for key in keys_unlike(said, then)}
-    gone = {key: None for key in then if key in news or key not in said}
-    rest = claims_after(claims, gone, Sender(feed, 0, "unset")) or []
-    return [*rest, Claim(feed, news)] if news else rest
+    def _after_scopes(self, record_id: str, merged: _Merged, stop: int) -> list[Claim]:
+        claims = merged.claims
+        first, last = (bisect_left(self._scopes, turn, key=itemgetter(0)) for turn in (merged.turn, stop))
+        for turn, feed, scope in self._scopes[first:last]:
+            if (said := said_by(claims, feed)) and scope.withdraws(record_id, said, named=turn == merged.turn):
+                claims = withdrawn(claims, feed)
+        return claims

@@ -1,6 +1,5 @@
 """Reading a feed's files again under today's settings, each in its old place in the order."""
 
-import dataclasses
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -8,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from chalicelib.core.answers.receipts import ListedIssue, Outcome
-from chalicelib.core.catalog import add_fields, sum_fields
+from chalicelib.core.catalog import Fields, add_fields, sum_fields
 from chalicelib.core.errors import BadRequest
 from chalicelib.core.interpreter import bulk_work
 from chalicelib.core.requests import Replay
@@ -31,7 +30,7 @@ from chalicelib.flows.rewrite.stranded import point_out_stranded
 from chalicelib.flows.rewrite.write import check_as_previewed, refusals, rehearse_changes, write_changes
 from chalicelib.flows.rules.whole_records import RecordRules
 from chalicelib.merge.tally import Tally
-from chalicelib.store.bucket.staged import discard_batches, save_batches, saved_batches, scratch_turn
+from chalicelib.store.bucket.staged import discard_batches, save_batches, scratch_turn
 from chalicelib.store.delivery import Delivery, Reading, SavedWork, redo_of
 from chalicelib.store.mongo.arrivals import deliveries
 from chalicelib.store.mongo.contents import journal
@@ -73,7 +72,7 @@ def preview_replay(draft: Draft, request: Replay) -> tuple[Outcome, str]:
             tally, digest = rehearse_changes(partial(timeline.merged, revision.ranks))
     finally:
         discard_batches(draft.services.bucket, draft.feed.collection, turn)
-    return _outcome(draft, revision, revision.state(tally), tally), digest
+    return _outcome(draft, revision, with_feed(revision.state(tally), draft), tally), digest
 
 
 def replayable(draft: Draft, request: Replay) -> list[Delivery]:
@@ -94,17 +93,11 @@ def _read_again(whole: Draft, request: Replay, turn: int, done: list[Reading]) -
     """The files that are not yet `done`. Their batches are saved under `turn`, and their issues go to `whole`."""
     services, collection, redo = whole.services, whole.feed.collection, redo_of(whole.intent)
     files, finished = replayable(whole, request), {reading.delivery for reading in done}
-    first_turn, numbers = min(one.loaded_turn or 0 for one in files), {one.number for one in files}
-    # What the old readings taught the catalog must not steer the new ones.
-    fields = sum_fields(whole.before.fields)
-    with closing(ClaimsThen(whole.records, first_turn)) as ahead:
-        for old in standing_readings(services.database, collection, first_turn):
-            if old.delivery in numbers:
-                add_fields(fields, old.fields, -1)
-            elif old.feed == whole.feed.name:
-                ahead.note_scope(old)
-        fields = sum_fields(fields, *(reading.fields for reading in done))
-        _recall(whole, ahead, done)
+    turns = {one.number: one.loaded_turn or 0 for one in files}
+    fields = sum_fields(_fields_without(whole, turns), *(reading.fields for reading in done))
+    start, coming = clean_start(services.database, collection, min(turns.values())), turns.keys() - finished
+    standing = standing_readings(services.database, collection, start, replayed=done)
+    with closing(ClaimsThen(whole, start, (one for one in standing if one.delivery not in coming))) as ahead:
         for file in (one for one in files if one.number not in finished):
             feed = (redo.replayed[file.number] or whole.feed) if redo else replayed_feed(whole, file.options)
             before = replace(whole.before, fields=fields)
@@ -125,16 +118,13 @@ def _read_again(whole: Draft, request: Replay, turn: int, done: list[Reading]) -
     point_out_stranded(whole, files, fields)
 
 
-def _recall(whole: Draft, ahead: ClaimsThen, done: list[Reading]) -> None:
-    """Show the rules what an earlier run has read."""
-    for reading in done:
-        fields = sum_fields(whole.before.fields, *(one.fields for one in done))
-        draft = dataclasses.replace(whole, before=replace(whole.before, fields=fields))
-        rules, ahead.turn = RecordRules(draft, ahead), reading.turn
-        for batch in saved_batches(whole.services.bucket, reading.staged, fields):
-            for section in batch:
-                rules.observe(section)
-        ahead.note_scope(reading)
+def _fields_without(whole: Draft, turns: dict[int, int]) -> Fields:
+    """What the old readings taught the catalog must not steer the new ones."""
+    fields = sum_fields(whole.before.fields)
+    for reading in standing_readings(whole.services.database, whole.feed.collection, min(turns.values())):
+        if reading.delivery in turns:
+            add_fields(fields, reading.fields, -1)
+    return fields
 
 
 def _pass_on_issues(whole: Draft, file: str, start: int, issues: list[ListedIssue]) -> None:

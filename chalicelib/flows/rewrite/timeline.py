@@ -13,9 +13,9 @@ from hashlib import blake2b
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
-from chalicelib.core.model import Record
+from chalicelib.flows.rewrite.runs import SentRows, journaled_runs, row_of, staged_runs
 from chalicelib.flows.services import Services
-from chalicelib.merge.batches import Batch, Merged, Sent, merged_of
+from chalicelib.merge.batches import Merged, Sent, merged_of
 from chalicelib.merge.claims import Claim, Sender, claims_after, said_by, withdrawn
 from chalicelib.merge.diff import Change, change_to
 from chalicelib.merge.ranking import Ranks
@@ -96,12 +96,13 @@ class Timeline:
                 reading.delivery, reading.turn, reading.feed, 0, stamps=reading.stamps
             )
             for batch in saved_batches(self._services.bucket, reading.staged, {}):
-                self._sort(0, [], self._staged_runs(reading, batch))
+                self._sort(0, [], self._runs(reading, staged_runs(reading, batch)))
         for entry in journal.entries(
             self._services.database, self._records.collection, start, stop, changing=not journaled
         ):
             stands = journaled.get(entry.delivery)
-            runs = self._journaled_runs(stands, entry.merged) if stands and entry.stamp in range(*stands.stamps) else ()
+            is_own = stands and entry.stamp in range(*stands.stamps)
+            runs = self._runs(stands, journaled_runs(stands, entry.merged)) if stands and is_own else ()
             self._sort(entry.stamp, entry.merged.all_changes(), runs)
 
     def rewound(self, leave: Callable[[str, Current], bool]) -> Iterator[dict[str, tuple[Current, Current]]]:
@@ -121,21 +122,10 @@ class Timeline:
             changes = (change_to(one, batch[one][0], claims[one], ranks, self._first_feed) for one in sorted(batch))
             yield merged_of([change for change in changes if change])
 
-    def _journaled_runs(self, reading: Reading, merged: Merged) -> Iterator[_Run]:
-        for origin, places in merged.runs():
-            if origin.role not in ("omit", "wait"):
-                rows = [(merged.ids[at], merged.sent[at]) for at in places if merged.ids[at] in self._batch_of]
-                yield self._run(reading, Sender(reading.feed, reading.delivery, origin.role, origin.newer_by), rows)
-
-    def _staged_runs(self, reading: Reading, batch: Batch) -> Iterator[_Run]:
-        for rows, role, _, newer_by, _ in batch:
-            if role not in ("omit", "wait"):
-                sent: list[tuple[str, Sent]] = list(zip(rows.ids, rows.records, strict=True))
-                yield self._run(reading, Sender(reading.feed, reading.delivery, role, newer_by), sent)
-
-    def _run(self, reading: Reading, sender: Sender, rows: list[tuple[str, Sent]]) -> _Run:
-        self._places += 1
-        return _Run(reading.turn, self._places, sender, rows)
+    def _runs(self, reading: Reading, runs: Iterable[tuple[Sender, SentRows]]) -> Iterator[_Run]:
+        for sender, rows in runs:
+            self._places += 1
+            yield _Run(reading.turn, self._places, sender, [row for row in rows if row[0] in self._batch_of])
 
     def _sort(self, stamp: int, changes: list[Change], runs: Iterable[_Run]) -> None:
         steps: dict[int | None, _Step] = defaultdict(lambda: _Step([], []))
@@ -175,7 +165,7 @@ class Timeline:
                 continue
             known = keys.get(record_id)
             if known is None or known[0] != feed or known[1] != sent or type(sent) is dict:
-                row = pickle.dumps(self._row(feed, sent, states[record_id]))
+                row = pickle.dumps(row_of(feed, sent, states[record_id], self._first_feed))
                 known = keys[record_id] = feed, sent, blake2b(row, digest_size=16).digest()
                 new_rows.append((known[2], row))
             noted.append((record_id, known[2]))
@@ -183,12 +173,6 @@ class Timeline:
         self._spill.execute(
             "INSERT INTO runs VALUES (?, ?, ?)", [run.turn, run.place, pickle.dumps((run.sender, noted))]
         )
-
-    def _row(self, feed: str, sent: Sent, after: Current) -> Record:
-        if isinstance(sent, dict):
-            return sent
-        said = said_by(claims_of(after, self._first_feed), feed)
-        return said if sent is None else {key: said[key] for key in sent if key in said}
 
     def _merge_again(self, claims: dict[str, list[Claim]]) -> None:
         latest: dict[str, tuple[object, bytes]] = {}

@@ -4,18 +4,18 @@ A row that fails is dropped before it is staged, so no journal has it, and no un
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import compress, count, repeat
 from operator import is_
 from typing import TYPE_CHECKING, Any
 
-from chalicelib.core.catalog import TEXT_KEY, KeyPath, field_at, path_to, value_at
+from chalicelib.core.catalog import TEXT_KEY, Fields, KeyPath, field_at, path_to, sum_fields, value_at
 from chalicelib.core.errors import BadFile, BadQuery, BadRequest
 from chalicelib.core.model import Issue, LeftOut, Record, Rows
 from chalicelib.core.requests import Delete, Pin, Unpin
-from chalicelib.core.values import cell_text
+from chalicelib.core.values import Kind, cell_text, kind_of
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.rules.claims_ahead import ClaimsAhead, scope_keys
 from chalicelib.merge.batches import Section
@@ -52,6 +52,7 @@ class RecordRules:
         self._now = delivery.received if delivery else now()
         self._checks: list[Check] = []
         self._parts: int | None = None
+        self._unlisted: set[tuple[str, Kind]] = set()
 
     def passing(self, section: Section, left_out: LeftOut) -> Section:
         """The section without the rows that fail, each of which is counted and noted."""
@@ -86,20 +87,27 @@ class RecordRules:
 
         Both are right only in the fields that the rules read.
         """
-        draft, rows, keys = self._draft, section.rows, self._keys(section)
-        merging = draft.merging()
-        keys |= {path[0] for path in (section.newer_by, *merging.ranks.newer_by.values()) if path}
+        draft, rows, keys = self._draft, section.rows, self._claimed_keys(section)
+        merging, sender = draft.merging(), self._sender(section)
         records: list[Record | None] = list(rows.records)
         said, places = list(rows.records), self._needing_claims(section, keys)
         claims = self._ahead.claims(draft, [rows.ids[at] for at in places], keys)
-        mode: Mode = "withdraw" if section.role == "withdraw" else "replace" if section.role == "replace" else "merge"
-        sender = Sender(merging.feed, merging.delivery, mode, section.newer_by)
         for at in places:
             row, before = rows.records[at], claims[rows.ids[at]]
-            after = claims_after(before, {key: row[key] for key in keys if key in row}, sender)
+            after = claims_after(before, _only(keys, row), sender)
             said[at] = said_by(before if after is None else after, merging.feed)
             records[at] = None if after is None else winning_values(after, merging.ranks)
+        self._note_kinds(filter(None, map(records.__getitem__, places)))
         return records, said
+
+    def _sender(self, section: Section) -> Sender:
+        mode: Mode = "withdraw" if section.role == "withdraw" else "replace" if section.role == "replace" else "merge"
+        return Sender(self._draft.feed.name, self._draft.number, mode, section.newer_by)
+
+    def _claimed_keys(self, section: Section) -> set[str]:
+        """With those that rank the claims."""
+        newer_by = section.newer_by, *self._draft.merging().ranks.newer_by.values()
+        return self._keys(section) | {path[0] for path in newer_by if path}
 
     def _needing_claims(self, section: Section, keys: set[str]) -> list[int]:
         """Where no other feed has a say, a row that gives all these fields is the record."""
@@ -130,6 +138,22 @@ class RecordRules:
         """Only a later member or a later replayed file can name a record again."""
         return section.member is not None or bool(self._ahead.turn)
 
+    def _note_kinds(self, records: Iterable[Record]) -> None:
+        """The catalog does not list the kinds of values that are outranked, or were stored only earlier."""
+        known = self._draft.known
+        kinds = {(key, kind_of(value)) for record in records for key, value in record.items() if value is not None}
+        unlisted = {(key, kind) for key, kind in kinds if key in known and kind not in known[key].kinds}
+        if not unlisted <= self._unlisted:
+            self._unlisted, self._parts = self._unlisted | unlisted, None
+
+    def _judged_fields(self) -> Fields:
+        fields, prefix = sum_fields(self._draft.known), self._draft.feed.id_prefix
+        for key, kind in self._unlisted:
+            fields[key].kinds.setdefault(kind, 1)
+        if prefix and (path := path_to(self._draft.id_names[0], fields)):
+            field_at(fields, path).add_prefix(prefix, 1)
+        return fields
+
     def _compiled(self) -> "list[Check]":
         """Each part may bring new fields, or new kinds of values."""
         if self._parts != self._draft.summary.parts:
@@ -140,7 +164,7 @@ class RecordRules:
         from chalicelib.sql.checks import compile_check
 
         try:
-            return compile_check(text, self._draft.known, self._now)
+            return compile_check(text, self._judged_fields(), self._now)
         except BadQuery as error:
             raise BadFile(f'The check "{text}" does not fit {self._draft.name}: {error.message}', error.hint) from None
 
@@ -209,9 +233,10 @@ class RecordRules:
 
     def _remember(self, section: Section, said: list[Record], failed: set[int]) -> None:
         if self._may_be_named_again(section):
-            keys = self._keys(section) | set(section.newer_by[:1])
-            passed = (pair for at, pair in enumerate(zip(section.rows.ids, said, strict=True)) if at not in failed)
-            self._ahead.remember((one, {key: row[key] for key in keys if key in row}) for one, row in passed)
+            keys, rows = self._claimed_keys(section), section.rows
+            passed = (at for at in range(len(said)) if at not in failed)
+            narrowed = ((rows.ids[at], _only(keys, rows.records[at]), _only(keys, said[at])) for at in passed)
+            self._ahead.remember(self._sender(section), narrowed)
 
     def _keep_earlier_values(self, rows: Rows, left_out: LeftOut) -> None:
         """A claim is of a whole top-level field, so a value that is left out inside one is taken from the last."""
@@ -222,6 +247,10 @@ class RecordRules:
             said = said_by(claims[rows.ids[at]], self._draft.feed.name)
             for path in left_out[rows.sheet, rows.numbers[at]]:
                 rows.records[at] = _with_value_from(said, rows.records[at], path)
+
+
+def _only(keys: set[str], record: Record) -> Record:
+    return {key: record[key] for key in keys if key in record}
 
 
 def _lacking(records: Sequence[Record], key: str) -> Iterator[int]:

@@ -34,7 +34,8 @@ CELLS = {
 }
 
 
-def live_through(dock, seed):
+def live_through(dock, seed, undone=0):
+    """The first `undone` files are left out."""
     chance = random.Random(seed)
 
     def table():
@@ -44,21 +45,26 @@ def live_through(dock, seed):
     for step in range(7):
         if step and chance.random() < 0.1:
             dock.run("withdraw", "acme")
-        receipt = dock.load(table() if chance.random() < 0.8 else zipped(a=table(), b=table()), "--feed", "acme")
-        if receipt["status"] == "held":
+        content = table() if chance.random() < 0.8 else zipped(a=table(), b=table())
+        if step >= undone and (receipt := dock.load(content, "--feed", "acme"))["status"] == "held":
             dock.json("approve", receipt["id"])
+        if seed > 6 and seed % 2 and step > 1:  # rows that no rule rejects, whatever acme has said
+            row = [chance.randrange(6), "Other", *chance.choice([(0, 1), (4, 4), (8, 9)])]
+            dock.load(csv_bytes(["ID", "Title", "Start", "End"], row), "--feed", "other")
 
 
-@pytest.mark.parametrize("seed", [*range(2 * len(SETTINGS)), 17, 20, 111])
+@pytest.mark.parametrize("seed", [*range(2 * len(SETTINGS)), 20, 52, 111])
 def test_a_replay_gives_what_loading_the_files_under_todays_settings_would(dock, seed):
-    then, today = random.Random(-seed).choice(SETTINGS), SETTINGS[seed % len(SETTINGS)]
-    dock.configure(f"[feeds.acme]\n{then}")
+    then, today, undone = random.Random(-seed).choice(SETTINGS), SETTINGS[seed % len(SETTINGS)], seed % 3 == 1
+    dock.configure(f"[feeds.other]\n[feeds.acme]\n{then}")
     live_through(dock, seed)
-    dock.configure(f"[feeds.acme]\n{today}\n{RULES}")
+    if undone:
+        dock.json("undo", 1)
+    dock.configure(f"[feeds.other]\n[feeds.acme]\n{today}\n{RULES}")
     dock.json("replay", "acme")
     replayed = stored_records(dock.services)
     empty(dock.services)
-    live_through(dock, seed)
+    live_through(dock, seed, undone)
     assert replayed == stored_records(dock.services)
 
 
@@ -120,3 +126,23 @@ def test_an_invalid_nested_value_gives_way_to_the_last_valid_one(dock, way, requ
     if way == "replay":
         dock.json("replay", "acme")
     assert dock.query("SELECT Term") == [{"Term": {"Days": 30}}]
+
+
+def test_a_replay_goes_by_another_feeds_replay(dock):
+    dock.configure("[feeds.acme]\n[feeds.other]")
+    dock.load("ID,Name\n1,A\n", "--feed", "other")
+    dock.load("ID,Price\n1,5\n", "--feed", "acme")
+    dock.configure(f"[feeds.acme]\n[feeds.other]\nrename = {{ Name = 'Title' }}\n{RULES}")
+    dock.json("replay", "other")
+    assert rejected(dock.json("replay", "acme")) == []
+    assert stored_records(dock.services) == {"1": {"ID": "1", "Title": "A", "Price": 5}}
+
+
+def test_a_replay_brings_back_no_value_of_an_undone_file(dock):
+    dock.configure('[feeds.acme]\n[collections.metadata.fields]\n"Term.Days" = { max = 365 }')
+    dock.load('{"ID": 1, "Term": {"Days": 30}}', "--feed", "acme")
+    dock.load('{"ID": 2, "Term": {"Days": 1}}', "--feed", "acme")
+    dock.json("undo", 1)
+    dock.load('{"ID": 1, "Term": {"Days": 400, "Kind": "rental"}}', "--feed", "acme")
+    dock.json("replay", "acme")
+    assert stored_records(dock.services)["1"]["Term"] == {"Kind": "rental"}

@@ -271,3 +271,16 @@ def test_each_of_the_rows_that_fail_alike_is_rejected(dock):
     dock.configure(RULES)
     receipt = dock.load("ID,Title,Start,End\n1,A,5,2\n2,B,5,9\n3,C,5,2\n4,D,5,9\n5,E,5,\n")
     assert rejected(receipt) == [("1", "check"), ("3", "check")]
+
+
+def test_a_check_reads_the_text_of_a_value_that_was_outranked(dock):
+    dock.configure(f"[feeds.acme]\nmode = 'replace'\n[feeds.other]\npriority = -1\nrecord = 'Film'\n{RULES}")
+    dock.load("ID,Title,Start,End\n1,A,1,2\n", "--feed", "acme")
+    dock.load("<Film><ID>1</ID><Start>2</Start></Film>", "--feed", "other", name="film.xml")
+    assert rejected(dock.load("ID,Title,End\n1,A,1\n", "--feed", "acme")) == [("1", "check")]
+    assert rejected(dock.load("ID,Title,End\n1,A,10\n", "--feed", "acme")) == []
+
+
+def test_a_check_sees_an_id_with_its_prefix(dock):
+    dock.configure("[feeds.acme]\nid_prefix = 'a:'\n[collections.metadata]\nchecks = [\"ID >= 'a:2'\"]")
+    assert rejected(dock.load("ID,Title\n1,A\n2,B\n", "--feed", "acme")) == [("a:1", "check")]
