@@ -83,6 +83,12 @@ class Field:
         self.compact_dates = self.texts.pop(_COMPACT, 0)
 
     @property
+    def has_uncounted_prefixes(self) -> bool:
+        """Whether some of its words were loaded without an `id_prefix`, and so may have brought one along."""
+        counted = (count for key, count in self.behind_prefixes.items() if key.partition(":")[0] != _COMPACT)
+        return self.texts.get("word", 0) > sum(counted)
+
+    @property
     def votes(self) -> dict[Kind, float]:
         """How many values speak for each type, looking through arrays.
 

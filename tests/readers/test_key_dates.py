@@ -187,3 +187,28 @@ def test_a_date_that_came_with_its_prefix_is_not_stored_twice(dock, options, sen
     dock.load("ID,V\na:2024-05-04,1\n", *options)
     dock.load(f"ID,V\n{sent},2\n", "--feed", "acme")
     assert dock.query("SELECT ID") == [{"ID": "a:2024-05-04"}]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["export first", "feed first"])
+@pytest.mark.parametrize(
+    ("exported", "earlier", "sent"),
+    [
+        ("2024-05-04", "20240601", "20240504"),
+        ("20240504", "2024-06-01", "2024-05-04"),
+        ("2024-05-04", "x", "45416"),
+    ],
+)
+def test_nor_is_it_by_a_later_file_of_the_feed(dock, order, exported, earlier, sent):
+    dock.configure('[feeds.acme]\nid_prefix = "a:"')
+    for one, options in [(f"a:{exported}", []), (earlier, ["--feed", "acme"])][::order]:
+        dock.load(f"ID,V\n{one},1\n", *options)
+    assert "spells the date in ID in another way" in dock.load(f"ID,V\n{sent},2\n", "--feed", "acme")["error"]
+    assert {one["ID"] for one in dock.query()} == {f"a:{exported}", f"a:{earlier}"}
+
+
+def test_numbers_behind_a_prefix_are_no_dates_for_the_words_of_another_feed(dock):
+    dock.configure('[feeds.plain]\n[feeds.acme]\nid_prefix = "a:"')
+    dock.load("ID,V\nred,1\n", "--feed", "plain")
+    dock.load("ID,V\n7,1\n20240504,1\n240504,1\n", "--feed", "acme")
+    dock.load("ID,V\n45416,1\n040524,1\n", "--feed", "acme")
+    assert len(dock.query()) == 6

@@ -15,6 +15,7 @@ from chalicelib.readers.naming import FieldSettings
 
 _Speller = Callable[[str], dict[str, set[str]]]
 _AT_ONCE = 10_000
+_ANY_SPELLING = Field("", texts=dict.fromkeys(("date", "number", "doubtful"), 1), compact_dates=1)
 
 
 class OtherSpellings:
@@ -53,11 +54,12 @@ def _spellers(draft: Draft, fields: Fields) -> Iterator[tuple[int, _Speller]]:
     stored = draft.as_sent(before.fields) if feed.id_prefix else before.fields
     for at, name in enumerate(draft.id_names):
         if (path := path_to(name, before.fields)) and path == path_to(name, fields):
-            known = field_at(stored, path)
-            # Until a file with this prefix has come, such IDs are from elsewhere, as from an export loaded by hand.
-            if at == 0 and feed.id_prefix and not known.texts and draft.records.some_ids(feed.id_prefix):
-                known = Field(name, texts=dict.fromkeys(("date", "number", "doubtful"), 1), compact_dates=1)
-            rivals = rival_readings(known, field_at(fields, path))
+            known, sent = field_at(stored, path), field_at(fields, path)
+            rivals = rival_readings(known, sent)
+            # IDs with this prefix may also be from elsewhere, as from an export loaded by hand, in any spelling.
+            uncounted = not known.texts or field_at(before.fields, path).has_uncounted_prefixes
+            if at == 0 and feed.id_prefix and uncounted and draft.records.some_ids(feed.id_prefix):
+                rivals |= rival_readings(_ANY_SPELLING, sent) - known.texts.keys()
             if rivals and FieldSettings(feed).types.get(fold(name)) != "text":
                 yield at, cache(partial(other_spellings, rivals))
 
