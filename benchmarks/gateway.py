@@ -11,7 +11,8 @@ from typing import Any
 import app
 from chalicelib import wiring
 from chalicelib.core.deadline import Deadline
-from chalicelib.flows.intake.landing import LANDING, WAKE
+from chalicelib.flows.intake.landing import WAKE
+from chalicelib.store.bucket.objects import LANDING
 
 
 def event(

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from chalicelib import wiring
 from chalicelib.core.deadline import NEVER
 from chalicelib.core.errors import BadConfig, FeeddockError
-from chalicelib.flows.intake.landing import LANDING
 from chalicelib.flows.operate.sweep import answer_event, sweep
 from chalicelib.flows.pull.schedule import pull
 from chalicelib.flows.query.export_runs import REQUESTS, run_exports
@@ -16,7 +15,7 @@ from chalicelib.flows.services import Services
 from chalicelib.handlers.api import Api
 from chalicelib.local.server import Gateway
 from chalicelib.store.bucket.folder import FolderBucket
-from chalicelib.store.bucket.objects import Stored
+from chalicelib.store.bucket.objects import LANDING, Stored
 from chalicelib.store.mongo.database import database_errors
 
 PULL_SECONDS = 2

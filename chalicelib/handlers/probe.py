@@ -1,7 +1,7 @@
 """The deploy's proof that the bucket triggers the load function: an object that no sweep would take away."""
 
 from chalicelib import wiring
-from chalicelib.flows.intake.landing import LANDING
+from chalicelib.store.bucket.objects import LANDING
 
 PROBES = f"{LANDING}.probe/"
 

@@ -21,14 +21,13 @@ from chalicelib.core.requests import Intent
 from chalicelib.flows.intake.bucket_ahead import check_not_ahead
 from chalicelib.flows.services import Services
 from chalicelib.store.bucket.landing_notes import LandingNote, drop_notes, read_note, write_note
-from chalicelib.store.bucket.objects import Bucket, Stored, is_tagged
+from chalicelib.store.bucket.objects import LANDING, Bucket, Stored, is_tagged
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.arrivals import deliveries, delivery_queue
 from chalicelib.store.mongo.database import Database, Document, now
 from chalicelib.store.mongo.pulls.pull_tokens import last_landings, next_token
 from chalicelib.store.mongo.pulls.remote_files import FileState
 
-LANDING = "landing/"
 WAKE = f"{LANDING}.wake/"
 
 _NAME_BYTES = 240

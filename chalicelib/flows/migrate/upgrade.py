@@ -1,9 +1,9 @@
 """Bringing an installation that an earlier release wrote up to date: its database, and then its bucket."""
 
-from chalicelib.flows.intake.landing import LANDING
 from chalicelib.flows.intake.ledger_turns import record_earlier_turns
 from chalicelib.flows.migrate.spelling import spelling
 from chalicelib.flows.services import Services
+from chalicelib.store.bucket.objects import LANDING
 from chalicelib.store.mongo.database import database_errors
 from chalicelib.store.mongo.migrations.from_format1 import upgrade_database
 from chalicelib.store.mongo.migrations.intents import move_intents

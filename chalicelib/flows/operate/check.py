@@ -9,10 +9,9 @@ from functools import partial
 from chalicelib.core.config import Config, Webhook
 from chalicelib.core.errors import BadConfig, FeeddockError
 from chalicelib.flows.intake.bucket_ahead import check_not_ahead
-from chalicelib.flows.intake.landing import LANDING
 from chalicelib.flows.operate.check_feed import check_feed
 from chalicelib.flows.webhooks.post import signing_key
-from chalicelib.store.bucket.objects import Bucket
+from chalicelib.store.bucket.objects import LANDING, Bucket
 from chalicelib.store.mongo import probe
 from chalicelib.store.mongo.answers import snapshots
 from chalicelib.store.mongo.database import database_errors

@@ -3,7 +3,7 @@
 from chalicelib.core.deadline import NEVER, Deadline
 from chalicelib.flows.correct.requests import send_rerankings
 from chalicelib.flows.intake import uploads
-from chalicelib.flows.intake.landing import LANDING, WAKE, adopt, feed_of
+from chalicelib.flows.intake.landing import WAKE, adopt, feed_of
 from chalicelib.flows.operate.alerts import raise_alerts
 from chalicelib.flows.operate.retention import tend
 from chalicelib.flows.operate.steps import run_each
@@ -13,6 +13,7 @@ from chalicelib.flows.queue.queue import load_waiting
 from chalicelib.flows.review.previews import run_previews
 from chalicelib.flows.services import Services
 from chalicelib.flows.webhooks.send import send_events
+from chalicelib.store.bucket.objects import LANDING
 from chalicelib.store.delivery import Delivery
 from chalicelib.store.mongo.arrivals import deliveries
 from chalicelib.store.mongo.database import now

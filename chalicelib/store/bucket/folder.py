@@ -20,6 +20,7 @@ from chalicelib.store.bucket.objects import (
     Stored,
     attachment,
     chunks_of,
+    is_dropped,
     is_tagged,
     lasting_path,
     scratch_file,
@@ -76,17 +77,30 @@ class FolderBucket:
 
     @contextmanager
     def fetch(self, stored: Stored) -> Iterator[Path]:
+        # Another loader may move any file while it is being read, and a person may overwrite their own.
+        key = self._keep(stored) if is_dropped(stored.key) else stored.key
         with ExitStack() as files:
-            with self._errors(stored.key):
-                original = files.enter_context(self._path(stored.key).open("rb"))
-            # Another loader may move any file while it is being read, and a person may overwrite their own.
-            path = lasting_path(original) if is_tagged(stored.key) else None
+            with self._errors(key):
+                original = files.enter_context(self._path(key).open("rb"))
+            path = lasting_path(original) if key != stored.key or is_tagged(key) else None
             if path is None:
                 path = files.enter_context(scratch_file())
                 with path.open("wb") as copy:
-                    copy.writelines(self._chunks(stored.key, original))
-            self._exactly(stored)
+                    copy.writelines(self._chunks(key, original))
+            if key == stored.key:
+                self._exactly(stored)
             yield path
+
+    def _keep(self, dropped: Stored) -> str:
+        """The key of a copy that lasts until the file is moved, so that what was loaded can always be archived."""
+
+        def unchanged() -> Iterator[bytes]:
+            yield from self.read(dropped.key)
+            self._exactly(dropped)
+
+        if not self.versions(key := versions.kept_key(dropped)):
+            self.put(key, unchanged())
+        return key
 
     def versions(self, key: str) -> builtins.list[Stored]:
         """A listing would go through all that lies beside it."""
@@ -140,6 +154,11 @@ class FolderBucket:
         return self.put(key, self.read(stored.key))
 
     def move(self, stored: Stored, key: str) -> None:
+        for kept in self.versions(versions.kept_key(stored)):
+            with suppress(NotFound), self._errors(key):
+                self._rename(self._path(kept.key), key)
+            if not self.versions(stored.key):
+                self._clear_up_after(stored.key)
         with suppress(NotFound), self._errors(key):
             self._rename(self._exactly(stored), key)
             self._clear_up_after(stored.key)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, BinaryIO, Protocol
 from urllib.parse import quote
 
+LANDING = "landing/"
 CHUNK_BYTES = 1024 * 1024
 LINK_SECONDS = 300
 _HAS_PROC = sys.platform == "linux"
@@ -82,6 +83,11 @@ def is_tagged(key: str) -> bool:
     """Whether feeddock landed this object itself, as landing/<feed>/@<tag>/<name>."""
     parts = key.split("/")
     return len(parts) == 4 and len(parts[2]) == 42 and parts[2].startswith("@")
+
+
+def is_dropped(key: str) -> bool:
+    """Whether someone else put this object into landing/, who may put another in its place."""
+    return key.startswith(LANDING) and not is_tagged(key)
 
 
 def chunks_of(file: BinaryIO) -> Iterator[bytes]:

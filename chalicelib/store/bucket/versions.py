@@ -41,6 +41,10 @@ def drop_note(root: Path, key: str) -> None:
     _note(root, key).unlink(missing_ok=True)
 
 
+def kept_key(dropped: Stored) -> str:
+    return f".kept/{hashlib.sha256(f'{dropped.key} {dropped.version}'.encode()).hexdigest()}"
+
+
 def _note(root: Path, key: str) -> Path:
     return root / ".digests" / hashlib.sha256(key.encode()).hexdigest()
 

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 
@@ -57,6 +58,31 @@ def test_an_archived_file_is_never_overwritten(dock):
     dock.load("ID\n2\n")
     assert sorted(archived(dock.services).values()) == [b"ID\n1\n", b"ID\n2\n", b"ID\n9\n"]
     assert dock.json("retry", 2)["unchanged"] == 1
+
+
+@pytest.mark.parametrize("fate", ["written over", "replaced", "removed"])
+def test_a_dropped_file_is_archived_whatever_befalls_it_while_it_loads(dock, monkeypatch, fate):
+    services, fetch = dock.services, FolderBucket.fetch
+    dropped, first, second = services.bucket.root / "landing/acme/titles.csv", b"ID,N\n1,1\n", b"ID,N\n2,22\n"
+
+    @contextmanager
+    def fetch_then_meddle(bucket, stored):
+        monkeypatch.setattr(FolderBucket, "fetch", fetch)
+        with fetch(bucket, stored) as path:
+            if fate != "written over":
+                dropped.unlink()
+            if fate != "removed":
+                dropped.write_bytes(second)
+            yield path
+
+    monkeypatch.setattr(FolderBucket, "fetch", fetch_then_meddle)
+    deliver(services, "titles.csv", first)
+    sweep(services)
+    sent = [first] if fate == "removed" else [first, second]
+    assert list(archived(services).values()) == sent
+    assert dock.json("replay", "acme")["status"] == "loaded"
+    assert dock.query() == [{"ID": "1", "N": 1}, {"ID": "2", "N": 22}][: len(sent)]
+    assert services.bucket.list("landing/") == services.bucket.list(".") == []
 
 
 @pytest.mark.parametrize("copy", [shutil.copy, shutil.copy2], ids=["new times", "same times"])
