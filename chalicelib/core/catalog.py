@@ -83,6 +83,10 @@ class Field:
         self.compact_dates = self.texts.pop(_COMPACT, 0)
 
     @property
+    def prefixes(self) -> set[str]:
+        return {key.partition(":")[2] for key in self.behind_prefixes}
+
+    @property
     def has_uncounted_prefixes(self) -> bool:
         """Whether some of its words were loaded without an `id_prefix`, and so may have brought one along."""
         counted = (count for key, count in self.behind_prefixes.items() if key.partition(":")[0] != _COMPACT)

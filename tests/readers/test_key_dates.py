@@ -212,3 +212,76 @@ def test_numbers_behind_a_prefix_are_no_dates_for_the_words_of_another_feed(dock
     dock.load("ID,V\n7,1\n20240504,1\n240504,1\n", "--feed", "acme")
     dock.load("ID,V\n45416,1\n040524,1\n", "--feed", "acme")
     assert len(dock.query()) == 6
+
+
+TYPED_DATES = ["14.05.2024", "14 May 2024", "2024/05/14", "14/05/2024", "2024-05-14 00:00:00", "2024-05-14T00:00:00Z"]
+
+
+@pytest.mark.parametrize("typed", TYPED_DATES)
+@pytest.mark.parametrize("key", ['"ID"', '["ID", "V"]'])
+def test_a_date_is_spelled_behind_the_prefix_that_came_with_it(dock, key, typed):
+    dock.configure(f'[feeds.acme]\nid = {key}\nid_prefix = "a:"')
+    assert dock.load(f"ID,V\na:{typed},x\n", "--feed", "acme")["inserted"] == 1
+    assert dock.load(f"ID,V\n{typed},x\n", "--feed", "acme")["unchanged"] == 1
+    assert dock.query("SELECT ID") == [{"ID": "a:2024-05-14"}]
+
+
+def test_an_id_of_type_text_stays_as_typed_behind_its_prefix(dock):
+    dock.configure('[feeds.acme]\nid_prefix = "a:"\ntypes = { ID = "text" }')
+    dock.load("ID,V\na:14.05.2024,1\n", "--feed", "acme")
+    assert dock.query("SELECT ID") == [{"ID": "a:14.05.2024"}]
+
+
+@pytest.mark.parametrize(
+    ("feed", "stored", "later_feed", "sent"),
+    [
+        *(("manual", f"a:{typed}", "acme", "2024-05-14") for typed in [*TYPED_DATES, "2024.5.14"]),
+        ("manual", "a:14.05.2024", "acme", "a:14.05.2024"),
+        ("manual", "a:20240514", "acme", "45426"),
+        ("acme", "a:03/04/2025", "acme", "2025-04-03"),
+        ("acme", "a:03.04.2025", "acme", "03.04.2025"),
+        ("acme", "a:03.04.2025", "acme", "2025-03-04"),
+        ("acme", "a:2024-05-14", "manual", "a:20240514"),
+        ("acme", "a:2024-05-14", "plain", "a:14.05.2024"),
+        ("acme", "a:20240514", "plain", "a:2024-05-14"),
+    ],
+)
+def test_a_prefixed_date_is_one_record_whichever_feed_sends_it(dock, feed, stored, later_feed, sent):
+    dock.configure('[feeds.plain]\n[feeds.acme]\nid_prefix = "a:"')
+    dock.load(f"ID,V\n{stored},1\n", "--feed", feed)
+    assert "spells the date in ID in another way" in dock.load(f"ID,V\n{sent},2\n", "--feed", later_feed)["error"]
+    assert dock.query("SELECT ID") == [{"ID": stored}]
+
+
+def test_serial_numbers_are_no_dates_after_an_export_of_them(dock):
+    dock.configure('[feeds.acme]\nid_prefix = "a:"')
+    dock.load("ID,V\na:1,1\na:43835,1\n")
+    assert dock.load("ID,V\n200105,1\n", "--feed", "acme")["inserted"] == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "row", "end"),
+    [
+        ("a.csv", "ID,V\n", "{},1\n", ""),
+        ("a.jsonl", "", '{{"ID": "{}", "V": 1}}\n', ""),
+        ("a.xml", "<all>", "<one><ID>{}</ID><V>1</V></one>", "</all>"),
+    ],
+    ids=["csv", "json", "xml"],
+)
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["14.05.2024", "03.04.2024"],
+        ["05.14.2024", "03.04.2024"],
+        ["14.05.2024", "05.15.2024", "03.04.2024"],
+        ["red", "green", "blue", "14 May 2024", "03/04/2025", "14-May-23"],
+        ["1.2.3", "1.10.2024", "2024.1.5", "2024.10.15"],
+        ["20240514", "20240515", "2024-05-16T10:00:00+02:00"],
+    ],
+)
+def test_a_prefixed_feed_finds_its_records_in_its_own_export(dock, ids, name, start, row, end):
+    dock.configure('[feeds.acme]\nid_prefix = "a:"\n' + ('record = "one"' if "xml" in name else ""))
+    assert dock.load(start + "".join(map(row.format, ids)) + end, "--feed", "acme", name=name)["inserted"] == len(ids)
+    stored = dock.query("SELECT ID ORDER BY ID")
+    assert dock.load(dock.run("query", "--format", "csv", "SELECT *").stdout, "--feed", "acme")["status"] == "loaded"
+    assert dock.query("SELECT ID ORDER BY ID") == stored

@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 from chalicelib.core import limits
-from chalicelib.core.catalog import TEXT_KEY, Field, Fields, KeyPath, add_counts, add_fields, field_at, path_to, walk
-from chalicelib.core.config import Feed
+from chalicelib.core.catalog import Field, Fields, KeyPath, add_counts, add_fields, field_at, path_to, walk
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Part, Record, Rows
 from chalicelib.core.names import fold, key_of, tidy
-from chalicelib.core.values import as_text, count_texts, kind_of
+from chalicelib.core.values import kind_of
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.ids.other_ids import check_not_doubling
 from chalicelib.flows.load.ids.other_spellings import OtherSpellings
+from chalicelib.flows.load.ids.prefixes import count_behind_prefix, prefixed, prefixer
 from chalicelib.merge.recency import check_orderable
-from chalicelib.readers.inference.cells import Cells
-from chalicelib.readers.inference.choose_key_dates import are_compact_dates
 from chalicelib.rules.amend import amend
 from chalicelib.rules.fields import field_rules
 from chalicelib.store.packed_rows import records_with
@@ -37,8 +34,8 @@ def check(draft: Draft, part: Part) -> Part:
         newer_by = feed.path_to(feed.newer_by, draft.known)
         for rows in part.rows:
             if feed.id_prefix:
-                _count_behind_prefix(draft, id_path, rows)
-                rows = _prefixed(rows, feed, id_path)
+                count_behind_prefix(draft, id_path, rows)
+                rows = prefixed(draft, id_path, rows)
             for record in rows.records if constants else ():
                 record.update(constants)
             if feed.newer_by and newer_by:
@@ -48,9 +45,9 @@ def check(draft: Draft, part: Part) -> Part:
             _note_id_key(draft, id_path, rows)
             yield rows
 
-    prefixed = partial(_with_prefix, feed.id_prefix)
-    issues = (replace(one, id=prefixed(one.id)) if feed.id_prefix and one.id else one for one in part.issues)
-    return replace(part, rows=checked(), issues=issues, rejected_ids=list(map(prefixed, part.rejected_ids)))
+    stored_id = prefixer(draft)
+    issues = (replace(one, id=stored_id(one.id)) if feed.id_prefix and one.id else one for one in part.issues)
+    return replace(part, rows=checked(), issues=issues, rejected_ids=list(map(stored_id, part.rejected_ids)))
 
 
 def _constants(draft: Draft, part: Part) -> Record:
@@ -75,45 +72,6 @@ def _check_names_fit(fields: Fields) -> None:
     if sum(len(key_of(one.name).encode()) for _, one in walk(fields)) > limits.CATALOG_NAME_BYTES:
         size = f"{limits.CATALOG_NAME_BYTES // limits.MB} MB"
         raise BadFile(f"It would take the names of the collection's fields past {size} in all.", "Shorten them.")
-
-
-def _prefixed(rows: Rows, feed: Feed, id_path: KeyPath) -> Rows:
-    """The prefix goes before the ID, and before the value of its first part."""
-    prefix = feed.id_prefix
-    for record in rows.records:
-        holder, (*above, key) = record, id_path
-        for step in above:
-            holder = holder.setdefault(step, {})
-        if isinstance(holder.get(key), dict):
-            holder, key = holder[key], TEXT_KEY
-        holder[key] = _with_prefix(prefix, as_text(holder.get(key, "")))
-    ids = [_with_prefix(prefix, one) for one in rows.ids]
-    if len(set(ids)) < len(ids):
-        raise BadFile(f'The file has one ID both with and without the id_prefix "{prefix}".', "Choose another prefix.")
-    return replace(
-        rows,
-        ids=ids,
-        earlier={_with_prefix(prefix, one): earlier for one, earlier in rows.earlier.items()},
-        restarted=frozenset(_with_prefix(prefix, one) for one in rows.restarted),
-    )
-
-
-def _count_behind_prefix(draft: Draft, id_path: KeyPath, rows: Rows) -> None:
-    """IDs that come with the prefix, as an export's do, were read as words. What follows it may be a date."""
-    prefix = draft.feed.id_prefix
-    texts = [draft.id_components(one)[0] for one in rows.ids if _with_prefix(prefix, one) == one]
-    if id_path and texts:
-        cells = Cells(texts, list(range(len(texts))))
-        sent = Field("", texts=count_texts(cells.text, cells.texts), compact_dates=int(are_compact_dates(cells)))
-        sent.texts["word"] = sent.texts.get("word", 0) - len(texts)
-        sent.add_prefix(prefix, len(texts))
-        for fields in (draft.summary.fields, draft.known):
-            add_counts(field_at(fields, id_path).behind_prefixes, sent.behind_prefixes)
-
-
-def _with_prefix(prefix: str, text: str) -> str:
-    """An export has it already. A prefix that ends in a letter or digit may also be how a partner's own IDs begin."""
-    return text if text.startswith(prefix) and not prefix[-1:].isalnum() else prefix + text
 
 
 def _note_id_key(draft: Draft, id_path: KeyPath, rows: Rows) -> None:

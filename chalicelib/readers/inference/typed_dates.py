@@ -9,6 +9,9 @@ from chalicelib.core.catalog import Field
 from chalicelib.readers.inference.date_keys import possible_ids
 from chalicelib.readers.inference.dates import read_date, read_with_format
 
+UNREAD = "unread"
+"""Stands for the spellings that a reader would have changed, had the date not been part of a word."""
+
 _EXCEL_EPOCH = datetime(1899, 12, 30)
 _DAY_NUMBER = re.compile(r"[2-5][0-9]{4}")
 _DIGIT_FORMATS = {8: ("%Y%m%d", "%d%m%Y", "%m%d%Y"), 6: ("%y%m%d",)}
@@ -18,10 +21,15 @@ _SPELLINGS = {
     "number": ("{Y}{mm}{dd}", "{dd}{mm}{Y}", "{mm}{dd}{Y}", "{y}{mm}{dd}", "{days}"),
     "doubtful": (
         *(start + year for start in _DAY_AND_MONTH for year in ("{Y}", "{y}")),
-        *(start.replace("/", "-") + "{Y}" for start in _DAY_AND_MONTH),
+        *(start.replace("/", mark) + "{Y}" for start in _DAY_AND_MONTH for mark in "-."),
         *("{dd}.{mm}.{y}", "{d}-{b}-{y}", "{dd}-{b}-{y}", "{dd}-{B}-{y}", "{d} {b} {y}", "{dd} {b} {y}"),
     ),
     "word": ("{Y}.{m}.{d}",),
+    UNREAD: (
+        *("{Y}.{mm}.{dd}", "{Y}.{m}.{d}", "{Y}/{mm}/{dd}", "{Y}/{m}/{d}"),
+        *("{d} {b} {Y}", "{dd} {b} {Y}", "{d}-{b}-{Y}", "{dd}-{b}-{Y}", "{dd}-{B}-{Y}"),
+        *("{Y}-{mm}-{dd}" + midnight for midnight in (" 00:00:00", "T00:00:00", "T00:00:00Z")),
+    ),
 }
 """By what the catalog counts them as."""
 

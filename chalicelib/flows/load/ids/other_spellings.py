@@ -10,12 +10,12 @@ from chalicelib.core.model import Rows
 from chalicelib.core.names import fold
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.ids.other_ids import is_whole_snapshot
-from chalicelib.readers.inference.typed_dates import other_spellings, rival_readings
+from chalicelib.flows.load.ids.prefixes import counted_first_parts
+from chalicelib.readers.inference.typed_dates import UNREAD, other_spellings, rival_readings
 from chalicelib.readers.naming import FieldSettings
 
 _Speller = Callable[[str], dict[str, set[str]]]
 _AT_ONCE = 10_000
-_ANY_SPELLING = Field("", texts=dict.fromkeys(("date", "number", "doubtful"), 1), compact_dates=1)
 
 
 class OtherSpellings:
@@ -53,15 +53,44 @@ def _spellers(draft: Draft, fields: Fields) -> Iterator[tuple[int, _Speller]]:
         return
     stored = draft.as_sent(before.fields) if feed.id_prefix else before.fields
     for at, name in enumerate(draft.id_names):
-        if (path := path_to(name, before.fields)) and path == path_to(name, fields):
-            known, sent = field_at(stored, path), field_at(fields, path)
-            rivals = rival_readings(known, sent)
-            # IDs with this prefix may also be from elsewhere, as from an export loaded by hand, in any spelling.
-            uncounted = not known.texts or field_at(before.fields, path).has_uncounted_prefixes
-            if at == 0 and feed.id_prefix and uncounted and draft.records.some_ids(feed.id_prefix):
-                rivals |= rival_readings(_ANY_SPELLING, sent) - known.texts.keys()
-            if rivals and FieldSettings(feed).types.get(fold(name)) != "text":
-                yield at, cache(partial(other_spellings, rivals))
+        path = path_to(name, before.fields)
+        if path and path == path_to(name, fields) and FieldSettings(feed).types.get(fold(name)) != "text":
+            every, known, sent = (field_at(one, path) for one in (before.fields, stored, fields))
+            rivals = {"": rival_readings(known, sent)}
+            if at == 0 and not feed.id_prefix:
+                rivals |= _behind_other_prefixes(every, sent)
+            elif at == 0 and (every.has_uncounted_prefixes or not known.texts):
+                rivals[""] |= _from_elsewhere(draft, sent) - known.texts.keys()
+            if any(rivals.values()):
+                yield at, cache(partial(_spellings_behind, rivals))
+
+
+def _from_elsewhere(draft: Draft, sent: Field) -> set[str]:
+    """IDs with the feed's prefix that it did not send, as from an export loaded by hand, may have any spelling."""
+    if not (some := draft.records.some_ids(draft.feed.id_prefix)):
+        return set()
+    stored = counted_first_parts(draft, some)
+    stored.texts = dict.fromkeys(("date", "number", "doubtful", UNREAD), 1)
+    return rival_readings(stored, sent)
+
+
+def _behind_other_prefixes(stored: Field, sent: Field) -> dict[str, set[str]]:
+    """The words that a feed without a prefix sends may begin with another feed's."""
+    rivals = {}
+    for prefix in stored.prefixes if "word" in sent.texts else ():
+        (behind := stored.copy()).drop_prefix(prefix)
+        rivals[prefix] = rival_readings(behind, Field("", texts={"word": 1}))
+    return rivals
+
+
+def _spellings_behind(rivals: dict[str, set[str]], text: str) -> dict[str, set[str]]:
+    """`rivals` are by the prefix that comes before the date."""
+    return {
+        form: {prefix + one for one in spellings}
+        for prefix, readings in rivals.items()
+        if readings and text.startswith(prefix)
+        for form, spellings in other_spellings(readings, text.removeprefix(prefix)).items()
+    }
 
 
 def _respelled(draft: Draft, old: str, new: str) -> BadFile:
