@@ -2,6 +2,7 @@
 
 import builtins
 import fcntl
+import filecmp
 import hmac
 import os
 import signal
@@ -98,9 +99,12 @@ class FolderBucket:
             yield from self.read(dropped.key)
             self._exactly(dropped)
 
-        if not self.versions(key := versions.kept_key(dropped)):
-            self.put(key, unchanged())
-        return key
+        if not self.has_copy(dropped):
+            self.put(versions.kept_key(dropped), unchanged())
+        return versions.kept_key(dropped)
+
+    def has_copy(self, stored: Stored) -> bool:
+        return bool(self.versions(versions.kept_key(stored)))
 
     def versions(self, key: str) -> builtins.list[Stored]:
         """A listing would go through all that lies beside it."""
@@ -154,17 +158,26 @@ class FolderBucket:
         return self.put(key, self.read(stored.key))
 
     def move(self, stored: Stored, key: str) -> None:
-        for kept in self.versions(versions.kept_key(stored)):
-            with suppress(NotFound), self._errors(key):
-                self._rename(self._path(kept.key), key)
-            if not self.versions(stored.key):
-                self._clear_up_after(stored.key)
         with suppress(NotFound), self._errors(key):
-            self._rename(self._exactly(stored), key)
-            self._clear_up_after(stored.key)
+            if is_dropped(stored.key):
+                self._move_dropped(stored, key)
+            else:
+                self._rename(self._exactly(stored), key)
+                self._clear_up_after(stored.key)
+
+    def _move_dropped(self, dropped: Stored, key: str) -> None:
+        """Only its copy moves: it may be a link to a file that goes on changing, or have other bytes by now."""
+        if self.has_copy(dropped) or not self.versions(key):
+            self._rename(self._path(self._keep(dropped)), key)
+        if not self.versions(dropped.key):
+            self._clear_up_after(dropped.key)
+        elif filecmp.cmp(self._exactly(dropped), self._path(key), shallow=False):
+            self.delete(dropped)
 
     def delete(self, stored: Stored) -> None:
         with suppress(NotFound), self._errors(stored.key):
+            if is_dropped(stored.key):
+                self._path(versions.kept_key(stored)).unlink(missing_ok=True)
             self._exactly(stored).unlink()
             self._clear_up_after(stored.key)
 

@@ -56,6 +56,9 @@ class Bucket(Protocol):
     def is_complete(self, stored: Stored) -> bool:
         """False while another program may still be writing the object."""
 
+    def has_copy(self, stored: Stored) -> bool:
+        """Whether this version can be fetched and moved from a copy that no listing of its key shows."""
+
     def is_same(self, earlier: Stored, found: Stored) -> bool:
         """Whether an object that is listed now is the one that was `earlier`."""
 

@@ -76,6 +76,9 @@ class S3Bucket:
     def is_complete(self, stored: Stored) -> bool:
         return True
 
+    def has_copy(self, stored: Stored) -> bool:
+        return False
+
     def is_same(self, earlier: Stored, found: Stored) -> bool:
         return earlier == found
 

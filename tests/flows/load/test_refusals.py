@@ -81,9 +81,11 @@ def test_a_full_temporary_disk_fails_the_file_and_the_queue_moves_on(dock, monke
     def full():
         yield Path("/dev/full")
 
-    monkeypatch.setattr(folder, "scratch_file", full)
     put(dock.services, "dropped.csv", "ID\n1\n")
-    [delivery] = sweep(dock.services)
+    with monkeypatch.context() as patch:
+        patch.setattr(folder, "scratch_file", full)
+        patch.setattr(folder, "lasting_path", lambda file: None)  # as on a system without /proc
+        [delivery] = sweep(dock.services)
     assert delivery.status == "failed" and "The temporary disk" in delivery.error
     assert dock.load("ID\n2\n")["inserted"] == 1
 

@@ -20,7 +20,7 @@ from chalicelib.store.bucket.folder import FolderBucket
 from chalicelib.store.mongo.database import now, own
 from tests.support.deliver import deliver, put
 from tests.support.faults import Fault, under
-from tests.support.state import backup
+from tests.support.state import backup, lose_database
 
 
 def archived(services):
@@ -60,19 +60,22 @@ def test_an_archived_file_is_never_overwritten(dock):
     assert dock.json("retry", 2)["unchanged"] == 1
 
 
-@pytest.mark.parametrize("fate", ["written over", "replaced", "removed"])
+@pytest.mark.parametrize("fate", ["written over", "written over with its old time", "replaced", "removed"])
 def test_a_dropped_file_is_archived_whatever_befalls_it_while_it_loads(dock, monkeypatch, fate):
     services, fetch = dock.services, FolderBucket.fetch
-    dropped, first, second = services.bucket.root / "landing/acme/titles.csv", b"ID,N\n1,1\n", b"ID,N\n2,22\n"
+    dropped, first, second = services.bucket.root / "landing/acme/titles.csv", b"ID,N\n1,1\n", b"ID,N\n2,2\n"
 
     @contextmanager
     def fetch_then_meddle(bucket, stored):
         monkeypatch.setattr(FolderBucket, "fetch", fetch)
         with fetch(bucket, stored) as path:
-            if fate != "written over":
+            before = dropped.stat()
+            if fate in ("replaced", "removed"):
                 dropped.unlink()
             if fate != "removed":
                 dropped.write_bytes(second)
+            if fate == "written over with its old time":
+                os.utime(dropped, ns=(before.st_atime_ns, before.st_mtime_ns))
             yield path
 
     monkeypatch.setattr(FolderBucket, "fetch", fetch_then_meddle)
@@ -81,8 +84,33 @@ def test_a_dropped_file_is_archived_whatever_befalls_it_while_it_loads(dock, mon
     sent = [first] if fate == "removed" else [first, second]
     assert list(archived(services).values()) == sent
     assert dock.json("replay", "acme")["status"] == "loaded"
-    assert dock.query() == [{"ID": "1", "N": 1}, {"ID": "2", "N": 22}][: len(sent)]
+    assert dock.query() == [{"ID": "1", "N": 1}, {"ID": "2", "N": 2}][: len(sent)]
     assert services.bucket.list("landing/") == services.bucket.list(".") == []
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_the_archive_does_not_follow_a_file_that_was_linked_into_the_bucket(dock, link):
+    services, source = dock.services, dock.file("export.csv", "ID,Price\n1,10\n")
+    (folder := services.bucket.root / "landing/acme").mkdir(parents=True)
+    link(source, folder / "titles.csv")
+    sweep(services)
+    source.write_text("ID,Price\n1,99\n")
+    assert list(archived(services).values()) == [b"ID,Price\n1,10\n"]
+    assert services.bucket.list("landing/") == []
+
+
+def test_a_rebuild_finds_a_dropped_file_that_went_just_before_it_was_archived(dock, monkeypatch):
+    def die(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(FolderBucket, "move", die)
+        deliver(dock.services, "titles.csv", b"ID,N\n1,1\n")
+    (dock.services.bucket.root / "landing/acme/titles.csv").unlink()
+    lose_database(dock.services)
+    assert dock.json("rebuild")["missing"] == []
+    assert dock.query() == [{"ID": "1", "N": 1}]
+    assert list(archived(dock.services).values()) == [b"ID,N\n1,1\n"]
 
 
 @pytest.mark.parametrize("copy", [shutil.copy, shutil.copy2], ids=["new times", "same times"])
