@@ -12,7 +12,7 @@ from chalicelib.core.values import kind_of
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.ids.other_ids import check_not_doubling
 from chalicelib.flows.load.ids.other_spellings import OtherSpellings
-from chalicelib.flows.load.ids.prefixes import count_behind_prefix, prefixed, prefixer
+from chalicelib.flows.load.ids.prefixes import Prefix
 from chalicelib.merge.recency import check_orderable
 from chalicelib.rules.amend import amend
 from chalicelib.rules.fields import field_rules
@@ -26,16 +26,16 @@ def check(draft: Draft, part: Part) -> Part:
     constants = _constants(draft, part) if part.read else {}
     _check_names_fit(draft.known)
     id_path, other_spellings = path_to(draft.id_names[0], part.fields), OtherSpellings(draft, part.fields)
-    if feed.id_prefix and id_path:
+    prefix = Prefix(draft, id_path) if feed.id_prefix else None
+    if prefix and id_path:
         (sent := field_at(part.fields, id_path)).add_prefix(feed.id_prefix, part.read)
         add_counts(field_at(draft.known, id_path).behind_prefixes, sent.behind_prefixes)
 
     def checked() -> Iterator[Rows]:
         newer_by = feed.path_to(feed.newer_by, draft.known)
         for rows in part.rows:
-            if feed.id_prefix:
-                count_behind_prefix(draft, id_path, rows)
-                rows = prefixed(draft, id_path, rows)
+            if prefix:
+                rows = prefix.on_rows(rows)
             for record in rows.records if constants else ():
                 record.update(constants)
             if feed.newer_by and newer_by:
@@ -45,9 +45,9 @@ def check(draft: Draft, part: Part) -> Part:
             _note_id_key(draft, id_path, rows)
             yield rows
 
-    stored_id = prefixer(draft)
-    issues = (replace(one, id=stored_id(one.id)) if feed.id_prefix and one.id else one for one in part.issues)
-    return replace(part, rows=checked(), issues=issues, rejected_ids=list(map(stored_id, part.rejected_ids)))
+    issues = (replace(one, id=prefix.on_id(one.id)) if prefix and one.id else one for one in part.issues)
+    rejected_ids = [prefix.on_id(one) if prefix else one for one in part.rejected_ids]
+    return replace(part, rows=checked(), issues=issues, rejected_ids=rejected_ids)
 
 
 def _constants(draft: Draft, part: Part) -> Record:

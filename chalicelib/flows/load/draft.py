@@ -1,6 +1,6 @@
 """A delivery on its way through the stages: what it is read and merged by, and what has been found so far."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from chalicelib.core.answers.receipts import ListedIssue
 from chalicelib.core.catalog import Fields, field_at, path_to, sum_fields
 from chalicelib.core.config import Feed
 from chalicelib.core.model import Issue
+from chalicelib.core.names import fold
 from chalicelib.core.requests import Intent
 from chalicelib.flows.services import Services
 from chalicelib.merge.batches import Merging
@@ -18,6 +19,7 @@ from chalicelib.merge.diff import needing_exactness
 from chalicelib.merge.ranking import Ranking
 from chalicelib.merge.scope import Scope
 from chalicelib.readers.inference.date_keys import components_of
+from chalicelib.readers.naming import FieldSettings
 from chalicelib.store.delivery import Summary
 from chalicelib.store.mongo.contents.catalogs import CollectionState
 from chalicelib.store.mongo.contents.records import Records
@@ -87,6 +89,14 @@ class Draft:
     def id_components(self, record_id: str) -> list[str]:
         """Without the feed's prefix."""
         return components_of(record_id.removeprefix(self.feed.id_prefix), len(self.feed.id) > 1)
+
+    def keeps_as_typed(self, name: str) -> bool:
+        """Whether this part of the ID has the type "text", so that no date in it is respelled."""
+        return self._types.get(fold(name)) == "text"
+
+    @cached_property
+    def _types(self) -> Mapping[str, str]:
+        return FieldSettings(self.feed).types
 
     def merging(self) -> Merging:
         ranks = self.ranking.among([*self.before.feeds, self.feed.name]).for_fields(self.known)

@@ -81,7 +81,7 @@ def _find_file(services: Services, found: Inventory, turn: Turn, archived: Store
     arrived = arrived or any(one.key == delivery.archive for one in bucket.list(delivery.archive))
     if turn.was_archived:
         left = bucket.list(turn.was_archived) if turn.was_archived != delivery.archive else []
-    elif bucket.has_copy(stored) and not arrived:
+    elif not arrived and bucket.has_copy(stored):
         left = [stored]
     elif arrived and stored.reusable and not is_tagged(stored.key):
         left = []  # the same bytes under the same name have been sent again

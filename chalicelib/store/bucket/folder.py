@@ -79,16 +79,17 @@ class FolderBucket:
     @contextmanager
     def fetch(self, stored: Stored) -> Iterator[Path]:
         # Another loader may move any file while it is being read, and a person may overwrite their own.
-        key = self._keep(stored) if is_dropped(stored.key) else stored.key
+        dropped = is_dropped(stored.key)
+        key = self._keep(stored) if dropped else stored.key
         with ExitStack() as files:
             with self._errors(key):
                 original = files.enter_context(self._path(key).open("rb"))
-            path = lasting_path(original) if key != stored.key or is_tagged(key) else None
+            path = lasting_path(original) if dropped or is_tagged(key) else None
             if path is None:
                 path = files.enter_context(scratch_file())
                 with path.open("wb") as copy:
                     copy.writelines(self._chunks(key, original))
-            if key == stored.key:
+            if not dropped:
                 self._exactly(stored)
             yield path
 

@@ -99,13 +99,10 @@ def test_the_archive_does_not_follow_a_file_that_was_linked_into_the_bucket(dock
     assert services.bucket.list("landing/") == []
 
 
-def test_a_rebuild_finds_a_dropped_file_that_went_just_before_it_was_archived(dock, monkeypatch):
-    def die(*_):
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(FolderBucket, "move", die)
-        deliver(dock.services, "titles.csv", b"ID,N\n1,1\n")
+def test_a_rebuild_finds_a_dropped_file_that_went_just_before_it_was_archived(dock):
+    put(dock.services, "titles.csv", b"ID,N\n1,1\n")
+    with under(Fault("bucket.move", "kill"), dock.services) as doomed:
+        sweep(doomed)
     (dock.services.bucket.root / "landing/acme/titles.csv").unlink()
     lose_database(dock.services)
     assert dock.json("rebuild")["missing"] == []

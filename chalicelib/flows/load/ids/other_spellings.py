@@ -7,12 +7,10 @@ from itertools import islice, product
 from chalicelib.core.catalog import Field, Fields, field_at, path_to
 from chalicelib.core.errors import BadFile
 from chalicelib.core.model import Rows
-from chalicelib.core.names import fold
 from chalicelib.flows.load.draft import Draft
 from chalicelib.flows.load.ids.other_ids import is_whole_snapshot
 from chalicelib.flows.load.ids.prefixes import counted_first_parts
 from chalicelib.readers.inference.typed_dates import UNREAD, other_spellings, rival_readings
-from chalicelib.readers.naming import FieldSettings
 
 _Speller = Callable[[str], dict[str, set[str]]]
 _AT_ONCE = 10_000
@@ -53,15 +51,14 @@ def _spellers(draft: Draft, fields: Fields) -> Iterator[tuple[int, _Speller]]:
         return
     stored = draft.as_sent(before.fields) if feed.id_prefix else before.fields
     for at, name in enumerate(draft.id_names):
-        path = path_to(name, before.fields)
-        if path and path == path_to(name, fields) and FieldSettings(feed).types.get(fold(name)) != "text":
+        if (path := path_to(name, before.fields)) and path == path_to(name, fields):
             every, known, sent = (field_at(one, path) for one in (before.fields, stored, fields))
             rivals = {"": rival_readings(known, sent)}
             if at == 0 and not feed.id_prefix:
                 rivals |= _behind_other_prefixes(every, sent)
             elif at == 0 and (every.has_uncounted_prefixes or not known.texts):
                 rivals[""] |= _from_elsewhere(draft, sent) - known.texts.keys()
-            if any(rivals.values()):
+            if any(rivals.values()) and not draft.keeps_as_typed(name):
                 yield at, cache(partial(_spellings_behind, rivals))
 
 
